@@ -1,0 +1,74 @@
+---@meta _
+
+---A line of commands for one device. Commands that touch the same memory keep their order across queues.
+---@class clw.Queue: clw.Native
+---@field context clw.Context The context that owns it.
+---@field device clw.Device The device that runs its commands.
+---@field properties clw.Set Whether it profiles and runs out of order.
+---@field reference_count integer The driver's count of references, for debugging.
+local queue = {}
+
+---Sends the queued commands to the device, without waiting.
+function queue:flush() end
+
+---Waits for the queued commands, and raises if one failed.
+---@param seconds? number Raises `clw-timeout` after this long.
+function queue:finish(seconds) end
+
+---Returns an event that ends after the commands queued so far, or after those in the option `wait`.
+---@param options? clw.CommandOptions
+---@return clw.Event
+function queue:marker(options) end
+
+---Like `marker`, but later commands of this queue also wait for it.
+---@param options? clw.CommandOptions
+---@return clw.Event
+function queue:barrier(options) end
+
+---The progress of one command, or a signal that the script gives.
+---@class clw.Event: clw.Native
+---@field context clw.Context The context that owns it.
+---@field done boolean Whether it has ended.
+---@field status "queued"|"submitted"|"running"|"complete"|"failed" How far it is.
+---@field duration number How long the command ran on the device, in seconds.
+---@field command_type string What kind of command it is.
+---@field reference_count integer The driver's count of references, for debugging.
+local event = {}
+
+---Waits for the event, and raises if it failed. It stays usable after a timeout or Ctrl-C.
+---@param seconds? number Raises `clw-timeout` after this long.
+---@return clw.Event self
+function event:wait(seconds) end
+
+---Returns the device's timestamps for the command.
+---@return clw.Profile
+function event:profile() end
+
+---Calls a function once the event has ended: on the Lua thread, inside a later `wait`, `finish` or `clw.poll`.
+---@param fn fun(event: clw.Event)
+function event:on_complete(fn) end
+
+---Ends a user event, so that the commands behind it run.
+function event:complete() end
+
+---Fails a user event, and with it the commands behind it.
+function event:fail() end
+
+---Options of `ctx:queue`.
+---@class clw.QueueOptions
+---@field device? clw.Device One of the context's devices. Default: the first.
+---@field out_of_order? boolean Lets commands that share no memory run in any order.
+---@field profiling? boolean Whether events record times. Default: as the context.
+
+---Options that every command takes.
+---@class clw.CommandOptions
+---@field queue? clw.Queue Default: `ctx.default_queue`.
+---@field wait? clw.Event[] Events that must end first.
+---@field unordered? boolean Does not wait for earlier commands on the same memory.
+
+---What `event:profile` returns: nanoseconds on the device's clock.
+---@class clw.Profile
+---@field queued integer When the command entered the queue.
+---@field submit integer When it was sent to the device.
+---@field start integer When it began to run.
+---@field finish integer When it ended.

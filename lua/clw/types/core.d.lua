@@ -1,0 +1,132 @@
+---@meta clw.core
+-- The C module. It is private: scripts use `clw`, and nothing here appears in the help or the reference.
+
+---@class clw.core: clw
+---@field public private clw.core.Private
+local core = {}
+
+---@alias clw.core.ClassName "platform"|"device"|"context"|"queue"|"event"|"memory"|"struct"|"pointer"|"program"
+---| "kernel"|"image"|"sampler"|"pipe"|"local_mem"|"value"
+
+---@class clw.core.Class
+---@field metatable table
+---@field methods table<string, function> Lua adds its own methods here.
+---@field fields string[] The fields that clw defines.
+---@field queries string[] The fields that come from clGet*Info.
+
+---@class clw.core.Dtype
+---@field name string
+---@field size integer
+---@field align integer
+---@field scalar? string Nil for structs.
+---@field width integer
+---@field float boolean
+---@field signed boolean
+
+---@class clw.core.Param
+---@field name string
+---@field type string
+---@field address_space "global"|"constant"|"local"|"private"
+---@field const? boolean
+---@field access? string
+---@field pipe? boolean
+---@field kind? "value"|"pointer"|"image"|"sampler"|"pipe"|"unknown"
+---@field element? string
+---@field struct? clw.Struct
+---@field size? integer
+---@field align? integer
+
+---@class clw.core.KernelDescription
+---@field num_args integer
+---@field compile_work_group_size integer[]
+---@field args? clw.core.Param[] Nil when the driver has no argument info.
+
+---@class clw.core.Private
+---@field classes table<clw.core.ClassName, clw.core.Class>
+---@field printers table<string, table> Metatables of the plain tables that the core returns.
+local private = {}
+
+---Raises an error object, filling in `where` and `traceback`.
+---@param fields table
+function private.raise(fields) error(fields) end
+
+---@param fields table
+---@return clw.Error
+function private.new_error(fields) end
+
+---Raises unless `options` is nil or a table whose keys are all in `names`.
+---@generic T: table
+---@param options? T
+---@param names string[]
+---@param call string
+---@return T
+function private.check_options(options, names, call) end
+
+---@param word string
+---@param names string[]
+---@return string?
+function private.nearest(word, names) end
+
+---@param bytes number
+---@return string
+function private.format_size(bytes) end
+
+---Never raises.
+---@param value any
+---@return clw.core.ClassName?
+function private.class_of(value) end
+
+---Raises unless `value` is a live object of that class.
+---@param value any
+---@param class clw.core.ClassName
+---@param what string Names the argument.
+function private.check(value, class, what) end
+
+---Whether reading now would neither wait behind an unset user event, nor consume a failure, nor hit a map.
+---@param memory clw.Memory
+---@return boolean
+function private.is_settled(memory) end
+
+---@param dtype clw.Dtype
+---@return clw.core.Dtype
+function private.dtype(dtype) end
+
+---All the checks of a launch, without enqueueing.
+---@param kernel clw.Kernel
+---@param range clw.Range
+---@param ... any
+---@return integer[] group
+function private.check_launch(kernel, range, ...) end
+
+---@param ctx clw.Context
+---@param input {source?: string, il?: string, binaries?: string[], link?: clw.Program[]}
+---@param options string
+---@param compile_only? boolean
+---@return clw.Program? program Nil when the compiler or linker refuses.
+---@return string log
+---@return integer? status
+---@return string? call
+function private.build_program(ctx, input, options, compile_only) end
+
+---A table that lives as long as the program.
+---@param program clw.Program
+---@return table
+function private.program_data(program) end
+
+---@param program clw.Program
+---@return string[] binaries One for each device.
+function private.program_binaries(program) end
+
+---@param program clw.Program
+---@param name string
+---@return clw.core.KernelDescription
+function private.describe_kernel(program, name) end
+
+---@param program clw.Program
+---@param name string
+---@param params clw.core.Param[]
+---@param handle? lightuserdata
+---@return clw.Kernel
+function private.create_kernel(program, name, params, handle) end
+
+return core

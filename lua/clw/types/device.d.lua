@@ -1,0 +1,141 @@
+---@meta _
+
+---An installed OpenCL driver.
+---@class clw.Platform: clw.Native
+---@field name string The driver's name.
+---@field vendor string Who makes the driver.
+---@field version string "OpenCL", its version, then the vendor's own words.
+---@field numeric_version? string The OpenCL version alone.
+---@field profile string "FULL_PROFILE" or "EMBEDDED_PROFILE".
+---@field extensions clw.Set The extensions that all its devices have.
+---@field extensions_with_version? table<string, string> The version of each extension.
+---@field host_timer_resolution? integer The tick of the host clock, in nanoseconds.
+local platform = {}
+
+---Lists the devices of this platform.
+---@return clw.Device[]
+function platform:devices() end
+
+---A GPU, a CPU or an accelerator. `ctx.device` reports the limits as that context lowered them.
+---@class clw.Device: clw.Native
+---@field name string The device's name.
+---@field type "gpu"|"cpu"|"accelerator"|"custom" What kind of device it is.
+---@field platform clw.Platform The driver that it belongs to.
+---@field vendor string Who makes the device.
+---@field vendor_id integer The vendor's PCI or Khronos number.
+---@field version string "OpenCL", the version that the device supports, then the vendor's own words.
+---@field numeric_version? string The OpenCL version alone.
+---@field driver_version string The version of the driver.
+---@field opencl_c_version string The OpenCL C version that the compiler fully supports.
+---@field opencl_c_all_versions? table Every OpenCL C version that the compiler takes.
+---@field opencl_c_features? table The optional OpenCL C features that it has.
+---@field latest_conformance_version_passed? string The newest conformance suite that the driver passed.
+---@field profile string "FULL_PROFILE" or "EMBEDDED_PROFILE".
+---@field extensions clw.Set Its extensions, as in `device.extensions.cl_khr_fp64`.
+---@field extensions_with_version? table The version of each extension.
+---@field available boolean Whether it can take commands now.
+---@field compiler_available boolean Whether programs can be built from source.
+---@field linker_available boolean Whether `ctx:link` works.
+---@field max_compute_units integer Cores or multiprocessors; a work-group runs on one.
+---@field max_clock_frequency integer The highest clock rate, in MHz.
+---@field max_work_item_dimensions integer The most dimensions of a range.
+---@field max_work_item_sizes integer[] The most work-items of a group along each dimension.
+---@field max_work_group_size integer The most work-items in one group.
+---@field preferred_work_group_size_multiple? integer Groups run best at multiples of this.
+---@field non_uniform_work_group_support? boolean Whether the driver takes groups that do not divide the range.
+---@field work_group_collective_functions_support? boolean Whether kernels have `work_group_reduce_add` and its kin.
+---@field max_num_sub_groups? integer The most sub-groups in one group; 0 without sub-groups.
+---@field sub_group_independent_forward_progress? boolean Whether one sub-group may wait for another.
+---@field global_mem_size integer Device memory, in bytes.
+---@field max_mem_alloc_size integer The largest single allocation, in bytes.
+---@field local_mem_size integer The `local` memory of one work-group, in bytes.
+---@field local_mem_type string "local" if it is memory of its own, "global" if it is part of device memory.
+---@field max_constant_buffer_size integer The largest `constant` argument, in bytes.
+---@field max_constant_args integer The most `constant` parameters of a kernel.
+---@field max_parameter_size integer The most bytes that a kernel's arguments may take together.
+---@field mem_base_addr_align integer The alignment that a buffer view needs as a kernel argument, in bits.
+---@field min_data_type_align_size integer An alignment that suits every type, in bytes.
+---@field global_mem_cache_type string What the cache before device memory holds: nothing, reads, or also writes.
+---@field global_mem_cache_size integer The size of that cache, in bytes.
+---@field global_mem_cacheline_size integer The size of one line of that cache, in bytes.
+---@field max_global_variable_size? integer The largest program-scope variable, in bytes.
+---@field global_variable_preferred_total_size? integer The bytes of program-scope variables that stay fast.
+---@field host_unified_memory boolean Whether the device works in the host's memory.
+---@field error_correction_support boolean Whether its memory corrects errors.
+---@field address_bits integer The width of a pointer in a kernel: 32 or 64.
+---@field endian_little boolean Whether it stores the low byte first.
+---@field generic_address_space_support? boolean Whether kernels may use pointers with no address space.
+---@field svm_capabilities? clw.Set Any of `coarse_grain_buffer`, `fine_grain_buffer`, `fine_grain_system`, `atomics`.
+---@field atomic_memory_capabilities? clw.Set The orders and scopes of atomic operations.
+---@field atomic_fence_capabilities? clw.Set The orders and scopes of fences.
+---@field preferred_platform_atomic_alignment? integer The best alignment of SVM atomics, in bytes; 0 is natural.
+---@field preferred_global_atomic_alignment? integer The best alignment of `global` atomics, in bytes; 0 is natural.
+---@field preferred_local_atomic_alignment? integer The best alignment of `local` atomics, in bytes; 0 is natural.
+---@field half_fp_config? clw.Set The rounding modes and special values of `half` arithmetic.
+---@field single_fp_config clw.Set The rounding modes and special values of `float` arithmetic.
+---@field double_fp_config clw.Set The rounding modes and special values of `double` arithmetic; empty without it.
+---@field preferred_vector_width_char integer The best length for vectors of `char`.
+---@field preferred_vector_width_short integer The best length for vectors of `short`.
+---@field preferred_vector_width_int integer The best length for vectors of `int`.
+---@field preferred_vector_width_long integer The best length for vectors of `long`.
+---@field preferred_vector_width_half integer The best length for vectors of `half`.
+---@field preferred_vector_width_float integer The best length for vectors of `float`.
+---@field preferred_vector_width_double integer The best length for vectors of `double`.
+---@field native_vector_width_char integer How many `char` values one instruction takes.
+---@field native_vector_width_short integer How many `short` values one instruction takes.
+---@field native_vector_width_int integer How many `int` values one instruction takes.
+---@field native_vector_width_long integer How many `long` values one instruction takes.
+---@field native_vector_width_half integer How many `half` values one instruction takes.
+---@field native_vector_width_float integer How many `float` values one instruction takes.
+---@field native_vector_width_double integer How many `double` values one instruction takes.
+---@field image_support boolean Whether it has images and samplers.
+---@field image2d_max_width integer The widest 1-D or 2-D image, in pixels.
+---@field image2d_max_height integer The tallest 2-D image, in pixels.
+---@field image3d_max_width integer The widest 3-D image, in pixels.
+---@field image3d_max_height integer The tallest 3-D image, in pixels.
+---@field image3d_max_depth integer The deepest 3-D image, in pixels.
+---@field image_max_array_size integer The most layers of an image.
+---@field image_max_buffer_size integer The most pixels of a 1-D image over a buffer.
+---@field image_pitch_alignment? integer The row alignment of a 2-D image over a buffer, in pixels.
+---@field image_base_address_alignment? integer The start alignment of a 2-D image over a buffer, in pixels.
+---@field max_read_image_args integer The most `read_only` images of a kernel.
+---@field max_write_image_args integer The most `write_only` images of a kernel.
+---@field max_read_write_image_args? integer The most `read_write` images of a kernel.
+---@field max_samplers integer The most samplers of a kernel.
+---@field pipe_support? boolean Whether it has pipes.
+---@field max_pipe_args? integer The most pipes of a kernel.
+---@field pipe_max_active_reservations? integer The most reservations that a work-item may hold on one pipe.
+---@field pipe_max_packet_size? integer The largest packet, in bytes.
+---@field queue_properties clw.Set Whether its queues can profile and run out of order.
+---@field queue_on_host_properties? clw.Set The later name of `queue_properties`.
+---@field queue_on_device_properties? clw.Set What the queues that kernels fill can do.
+---@field queue_on_device_preferred_size? integer The best size of such a queue, in bytes.
+---@field queue_on_device_max_size? integer The largest such queue, in bytes.
+---@field max_on_device_queues? integer The most such queues in a context.
+---@field max_on_device_events? integer The most events in use by one such queue.
+---@field device_enqueue_capabilities? clw.Set Whether kernels can launch kernels.
+---@field execution_capabilities clw.Set Whether it runs native functions as well as kernels.
+---@field profiling_timer_resolution integer The tick of the clock behind `event.duration`, in nanoseconds.
+---@field printf_buffer_size integer The most that one launch can print, in bytes.
+---@field preferred_interop_user_sync boolean Whether the user should order access to memory shared with graphics APIs.
+---@field il_version? string The intermediate languages that it takes, such as SPIR-V.
+---@field ils_with_version? table The same, with each version apart.
+---@field built_in_kernels string The kernels that are part of the driver.
+---@field built_in_kernels_with_version? table The version of each of them.
+---@field parent_device? clw.Device The device that this one is a part of.
+---@field partition_max_sub_devices integer The most parts that `partition` can make.
+---@field partition_properties clw.Set The ways in which it can be partitioned.
+---@field partition_affinity_domain clw.Set The caches and NUMA nodes along which it can be partitioned.
+---@field partition_type table How this sub-device was made.
+---@field reference_count integer The driver's count of references, for debugging.
+local device = {}
+
+---Splits the device into sub-devices.
+---@param how clw.Partition
+---@return clw.Device[]
+function device:partition(how) end
+
+---How `device:partition` splits. Give one field.
+---@class clw.Partition
+---@field equally? integer As many parts as fit, with this many compute units in each.
+---@field counts? integer[] The compute units of each part.

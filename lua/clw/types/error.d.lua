@@ -1,0 +1,34 @@
+---@meta _
+
+---What every failure raises. It prints and concatenates as its full text.
+---@class clw.Error
+---@field code string What went wrong, such as "clw-gpu-oom".
+---@field message string The cause, with its numbers.
+---@field hint string The cure.
+---@field where string The script's file and line.
+---@field traceback string The Lua stack at that point.
+---@field call? string The OpenCL function that failed.
+---@field status? integer What that function returned.
+---@field status_name? string The name of that status, such as "CL_INVALID_VALUE".
+---@field device? string The name of the device.
+---@field limit? string The device or kernel field that was exceeded.
+---@field requested? integer How much was asked for.
+---@field available? integer How much there was.
+---@field log? string What the compiler said.
+---@field diagnostics? clw.Diagnostic[] The compiler's messages, one by one.
+---@operator concat: string
+local err = {}
+
+---Tells whether the error has this code, or is a special case of it.
+---@param code string
+---@return boolean
+function err:is(code) end
+
+---One message of the compiler.
+---@class clw.Diagnostic
+---@field file string The file that it is about.
+---@field line integer The line, from 1.
+---@field column? integer The column, from 1.
+---@field severity string "error", "warning" or "note".
+---@field message string What the compiler said.
+---@field text? string The line of source.

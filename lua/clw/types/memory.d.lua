@@ -1,0 +1,193 @@
+---@meta _
+
+---A host array, a mapped file, a buffer or SVM, or a view of one. `m[i]` is element `i`, counted from 1 over all
+---dimensions; reading outside gives `nil`. `#m` counts elements. On device memory `+ - * /` call `ops.map`.
+---@class clw.Memory: clw.Native
+---@field [integer] any
+---@field kind "array"|"pinned"|"buffer"|"svm" Where it is. Files and maps are arrays.
+---@field dtype string The name of the element type.
+---@field struct? clw.Struct The element type, if it is a struct.
+---@field shape integer[] The length of each dimension, rows first.
+---@field size integer Its bytes.
+---@field element_size integer The bytes of one element.
+---@field readonly boolean Whether writing to it is refused.
+---@field base clw.Memory The whole memory that this view is part of, in the view's type.
+---@field offset integer The number of elements of `base` before this view.
+---@field context clw.Context The context that owns it; `nil` for a plain host array.
+---@field label? string Its name in reports, errors and traces.
+---@field path? string The file that it maps.
+---@field address? integer Where host memory or SVM starts.
+---@field mode? "coarse"|"fine"|"atomics"|"buffer" What `ctx:svm` got.
+---@operator len: integer
+---@operator add(clw.Memory|number): clw.Memory
+---@operator sub(clw.Memory|number): clw.Memory
+---@operator mul(clw.Memory|number): clw.Memory
+---@operator div(clw.Memory|number): clw.Memory
+---@operator unm: clw.Memory
+local memory = {}
+
+---Copies the elements out, and waits. Lengths and types must agree.
+---@param dest? clw.Memory Default: a new host array.
+---@param options? clw.CopyOptions
+---@return clw.Memory dest
+---@overload fun(self: clw.Memory, options: clw.CopyOptions): clw.Memory
+function memory:read(dest, options) end
+
+---Copies elements in, and waits. Lengths and types must agree.
+---@param source clw.Memory|table
+---@param options? clw.CopyOptions
+function memory:write(source, options) end
+
+---Starts a `read`, and returns at once.
+---@param dest clw.Memory
+---@param options? clw.CopyOptions
+---@return clw.Event
+function memory:read_async(dest, options) end
+
+---Starts a `write`, and returns at once.
+---@param source clw.Memory|table
+---@param options? clw.CopyOptions
+---@return clw.Event
+function memory:write_async(source, options) end
+
+---Sets every element to one value.
+---@param value clw.Element
+---@param options? clw.CommandOptions
+---@return clw.Memory self
+function memory:fill(value, options) end
+
+---Sets one field of a struct element or one component of a vector. `m[i].x = v` raises, since `m[i]` is a copy.
+---@param i number
+---@param field string|integer
+---@param value clw.Element
+function memory:set(i, field, value) end
+
+---Returns the elements as a flat Lua list.
+---@return any[]
+function memory:totable() end
+
+---Returns the bytes as a string.
+---@return string
+function memory:tobytes() end
+
+---Returns a flat view of elements `i` to `j`. Negative indices count from the end, and `j = i - 1` is empty.
+---@param i number
+---@param j? number Default: the last.
+---@return clw.Memory
+function memory:slice(i, j) end
+
+---Returns a view of rows `i` to `j`, which keeps the other dimensions. Indices are as for `slice`.
+---@param i number
+---@param j? number Default: the last.
+---@return clw.Memory
+function memory:rows(i, j) end
+
+---Returns a view of the same elements in another shape.
+---@param ... number|number[] The length of each dimension.
+---@return clw.Memory
+function memory:reshape(...) end
+
+---Returns a view of the same bytes as another type.
+---@param dtype clw.Dtype
+---@return clw.Memory
+function memory:reinterpret(dtype) end
+
+---Tells whether two views share any byte.
+---@param other clw.Memory
+---@return boolean
+function memory:overlaps(other) end
+
+---Returns a host array over buffer or SVM memory. Until that is released, a command on the memory raises
+---`clw-memory-mapped`.
+---@param mode? "r"|"w"|"rw" Default: "rw". All keep the contents.
+---@param options? clw.CommandOptions
+---@return clw.Memory
+function memory:map(mode, options) end
+
+---Drops the resident pages of a mapped file's view. The data stays.
+function memory:evict() end
+
+---Returns a pointer to an element of SVM, for a pointer field or a kernel argument.
+---@param i? number
+---@return clw.Pointer
+function memory:pointer(i) end
+
+---Reads an element while kernels run. It needs SVM of the mode "atomics", and never waits.
+---@param i number
+---@return integer
+function memory:atomic_load(i) end
+
+---Writes an element, on the terms of `atomic_load`.
+---@param i number
+---@param value integer
+function memory:atomic_store(i, value) end
+
+---Adds to an element, on the terms of `atomic_load`.
+---@param i number
+---@param value integer
+---@return integer old The value before.
+function memory:atomic_add(i, value) end
+
+---A struct type, from `clw.struct`.
+---@class clw.Struct
+---@field name string Its name in OpenCL C.
+---@field size integer Its bytes, padding included.
+---@field align integer Its alignment, in bytes.
+---@field source string Its declaration in OpenCL C.
+local struct = {}
+
+---Returns the number of bytes before a field.
+---@param field string
+---@return integer
+function struct:offset(field) end
+
+---The address of an element of SVM. Memory that a stored pointer leads to stays alive, and kernels may follow it.
+---@class clw.Pointer
+---@field address integer The address; 0 for `clw.null`.
+local pointer = {}
+
+---Returns the element that it points to.
+---@return any
+function pointer:get() end
+
+---Options of `clw.array` and `ctx:pinned`.
+---@class clw.ArrayOptions
+---@field label? string A name for reports, errors and traces.
+---@field uninitialized? boolean Skips the zeros, leaving any contents.
+
+---Options of `ctx:buffer`.
+---@class clw.BufferOptions: clw.ArrayOptions
+---@field access? "r"|"w"|"rw" What kernels may do with it. The host may always do both.
+---@field host? "alloc"|"use" Has the driver allocate host memory, or shares that of `init`, an aligned host array.
+
+---Options of `ctx:svm`.
+---@class clw.SvmOptions: clw.ArrayOptions
+---@field mode? "coarse"|"fine"|"atomics"|"best" Default: "coarse". One that the device lacks raises `clw-unsupported`.
+---@field align? clw.Size Any power of two.
+---@field pages? boolean Aligns and rounds to whole pages.
+---@field fallback? boolean Steps down from a mode that the device lacks, at last to a plain buffer.
+
+---Options of `read`, `write` and their `_async` forms.
+---@class clw.CopyOptions: clw.CommandOptions
+---@field origin? integer[] The first element of a rectangle, from 1, in the order of `shape`.
+---@field extent? integer[] The lengths of that rectangle.
+
+---Options of `clw.load` and `clw.open`. Raw bytes need `dtype`, and a new file needs both.
+---@class clw.FileOptions
+---@field dtype? clw.Dtype The element type.
+---@field shape? number[] The length of each dimension.
+
+---An element type: a scalar or vector name of OpenCL C ("float", "uchar4", "half"), an alias such as "float32" or
+---"uint8", or a struct.
+---@alias clw.Dtype string|clw.Struct
+
+---A number, a list for a vector, a table keyed by field for a struct, or a pointer. A value that does not fit its type
+---raises, and an omitted field is zero.
+---@alias clw.Element number|table|clw.Pointer
+
+---The first contents of memory: a count (zeros), a table of values whose nesting sets the shape, `{bytes = s}`,
+---`{shape = {rows, columns}}` (zeros), or other memory, converted by value.
+---@alias clw.Init number|table|clw.Memory
+
+---A field of a struct: `{name, type}`, or `{name, type, count}` for an array. A pointer type ends in `*`.
+---@alias clw.StructField (string|clw.Struct|integer)[]
