@@ -2,6 +2,7 @@
 local busted = require "busted"
 local assert = require "luassert"
 local lfs = require "lfs"
+local checks = require "spec.support.checks"
 
 local h = {}
 
@@ -46,29 +47,8 @@ function h.shared_context(options) return new_context(defer_to_file_end, options
 
 -- Errors and skips ----------------------------------------------------------------------------------------------------
 
---- Asserts that `fn(...)` raises a clw error with exactly this code, a message and a hint, and returns the error.
-function h.raises(code, fn, ...)
-  local ok, err = pcall(fn, ...)
-  local problem
-  if ok then
-    problem = "nothing was raised"
-  elseif not require("clw").is_error(err) then
-    problem = "got a plain Lua error: " .. tostring(err)
-  elseif err.code ~= code then
-    problem = "got " .. tostring(err)
-  elseif type(err.message) ~= "string" or err.message == "" or type(err.hint) ~= "string" or err.hint == "" then
-    problem = "it lacks a message or a hint: " .. tostring(err)
-  end
-  if problem then error(("expected %s, but %s"):format(code, problem), 2) end
-  return err
-end
-
---- Asserts that `text` holds each of the plain strings that follow it.
-function h.contains(text, ...)
-  for _, part in ipairs { ... } do
-    if not tostring(text):find(part, 1, true) then error(("expected %q in:\n%s"):format(part, tostring(text)), 2) end
-  end
-end
+h.raises, h.contains = checks.raises, checks.contains
+h.collect, h.list, h.sequence = checks.collect, checks.list, checks.sequence
 
 -- Only a test's own `pending` ends that test; the one that busted exports declares a new one.
 local running_test
@@ -199,21 +179,11 @@ end
 
 -- The driver ----------------------------------------------------------------------------------------------------------
 
-local DRIVERS = { ["portable computing language"] = "pocl", nvidia = "nvidia", oclgrind = "oclgrind" }
-
-local function driver_name()
-  local platform = require("clw").device().platform.name:lower()
-  for part, name in pairs(DRIVERS) do
-    if platform:find(part, 1, true) then return name end
-  end
-  return "other"
-end
-
 -- `h.driver` is found on first use, so that specs of pure Lua modules need no device.
 return setmetatable(h, {
   __index = function(_, key)
     if key ~= "driver" then error("spec.support.helper has no field " .. tostring(key), 2) end
-    h.driver = driver_name()
+    h.driver = checks.driver()
     return h.driver
   end,
 })
