@@ -3,6 +3,8 @@
 BUILD ?= build
 CFLAGS ?= -O2 -g
 LUA ?= lua5.4
+# Tools that come from conda-forge are installed here.
+TOOLS ?= .tools
 
 # Looked up on first use, because `make deps` may install the headers during this same run.
 LUA_INCDIR ?= $(eval LUA_INCDIR := $(shell scripts/find_lua_headers))$(LUA_INCDIR)

@@ -1,0 +1,41 @@
+# The linters, the type checker and the formatter.
+
+C_FILES = $(sort $(wildcard src/*.[ch] src/*/*.[ch] spec/*/*.[ch] bench/*.[ch] examples/*/*.[ch]))
+SHELL_FILES = .ci/run $(shell grep -lE '^.!.*(/| )(ba)?sh$$' scripts/*)
+TIDY_TARGETS = $(addprefix tidy/,$(filter %.c,$(C_FILES)))
+LUA_LANGUAGE_SERVER ?= $(TOOLS)/lua-language-server/bin/lua-language-server
+
+.PHONY: lint lint-tools lint-format lint-lua lint-types lint-shell lint-c $(TIDY_TARGETS) format reference
+
+lint: lint-format lint-lua lint-shell lint-types lint-c ## Run the linters and the type checker, installing them if need be
+
+lint-tools: | $(FIRST)
+	@scripts/install_packages build lint
+
+lint-format: lint-tools
+	@clang-format --dry-run --Werror $(C_FILES)
+
+lint-lua: lint-tools
+	luacheck --quiet .
+
+lint-shell: lint-tools
+	shellcheck $(SHELL_FILES)
+
+$(TOOLS)/lua-language-server/bin/lua-language-server:
+	@scripts/install_conda_tool "$(abspath $(TOOLS))/lua-language-server" lua-language-server=3.17.1
+
+lint-types: $(LUA_LANGUAGE_SERVER) | $(FIRST)
+	$(LUA_LANGUAGE_SERVER) --check=. --checklevel=Warning --logpath="$(abspath $(BUILD))/lua-language-server"
+
+lint-c: $(TIDY_TARGETS)
+
+# clang-tidy counts on stderr the warnings that it has hidden in system headers.
+$(TIDY_TARGETS): tidy/%: lint-tools
+	@echo "  TIDY $*"
+	@output=$$(clang-tidy --quiet $* -- $(C_OPTIONS) -Isrc 2>&1) || { echo "$$output"; exit 1; }
+
+format: lint-tools ## Format the C sources
+	@clang-format -i $(C_FILES)
+
+reference: ## Write docs/reference.md from the type definitions
+	$(RUN_LUA) scripts/reference.lua >docs/reference.md
