@@ -1,0 +1,183 @@
+-- NumPy's type descriptions, to and from element types.
+local fail = require "clw.internal.files.fail"
+local layout = require "clw.internal.files.layout"
+local private = require("clw.core").private
+
+local descr = {}
+
+local TYPES = {
+  i1 = "char", i2 = "short", i4 = "int", i8 = "long", u1 = "uchar", u2 = "ushort", u4 = "uint", u8 = "ulong",
+  f2 = "half", f4 = "float", f8 = "double", c8 = "float2", c16 = "double2",
+}
+local CODES = {}
+for code, name in pairs(TYPES) do
+  CODES[name] = code
+end
+TYPES.b1, TYPES["?"] = "uchar", "uchar"
+
+local FOREIGN = {
+  O = "an object array (pickled Python objects)", U = "strings", S = "strings", a = "strings", V = "untyped bytes",
+  M = "dates (datetime64)", m = "time spans (timedelta64)",
+  f = "extended-precision floats (longdouble)", c = "extended-precision complex numbers (clongdouble)",
+}
+
+---@param path string
+---@param text string such as "<f4"
+---@return string dtype
+---@return integer? swap
+local function read_simple(path, text)
+  local order, code = text:match("^([<>|=]?)(.*)")
+  local dtype = TYPES[code]
+  if not dtype then
+    fail.unsupported(
+      path,
+      ("holds %s, of type '%s'"):format(FOREIGN[code:sub(1, 1)] or "unknown elements", fail.excerpt(text)),
+      "convert it to a numeric type in NumPy, with astype, and save it again"
+    )
+  end
+  local unit = private.dtype(private.dtype(dtype).scalar).size
+  return dtype, unit > 1 and order:find("[<>]") and order ~= layout.NATIVE_ORDER and unit or nil
+end
+
+---@param dtype table from `private.dtype`
+---@return string code of the numbers that it consists of
+---@return integer? width if it is a vector of them
+local function simple_code(dtype)
+  local order = private.dtype(dtype.scalar).size == 1 and "|" or layout.NATIVE_ORDER
+  return order .. (CODES[dtype.name] or CODES[dtype.scalar]), not CODES[dtype.name] and dtype.width or nil
+end
+
+---@param value any
+---@return boolean
+function descr.is_shape(value)
+  for _, length in ipairs(type(value) == "table" and value or {}) do
+    if math.type(length) ~= "integer" then
+      return false
+    end
+  end
+  return type(value) == "table" and not value.entries
+end
+
+---@param path string
+---@param problem string
+local function refuse_records(path, problem)
+  fail.unsupported(
+    path,
+    "holds records that " .. problem,
+    "save them from NumPy with a native dtype made with align=True, or save each field as an array of its own"
+  )
+end
+
+---@param path string
+---@param entries table[] each `{name, type [, shape]}`
+---@param name string
+---@return clw.Struct
+local function read_record(path, entries, name)
+  local fields, offsets, size, align = {}, {}, 0, 1
+  for index, entry in ipairs(entries) do
+    local well_formed = type(entry) == "table" and type(entry[1]) == "string" and descr.is_shape(entry[3] or {})
+    local count = well_formed and layout.product(entry[3] or {})
+    local padding = count and entry[1] == "" and type(entry[2]) == "string" and entry[2]:match("^|?V(%d%d?%d?%d?%d?)$")
+    if padding then
+      fields[index] = { "padding_" .. index, "uchar", math.tointeger(tonumber(padding)), padding = true }
+    elseif count then
+      local dtype, swap = descr.read(path, entry[2], name .. "_" .. index)
+      fields[index] = { entry[1], dtype, entry[3] and count }
+      align = math.max(align, private.dtype(dtype).align)
+      if swap then
+        refuse_records(path, "are in another byte order")
+      end
+    else
+      refuse_records(path, "have titles or malformed fields")
+    end
+    offsets[index], size = size, size + private.dtype(fields[index][2]).size * (fields[index][3] or 1)
+  end
+
+  -- Keep only the padding that the struct would not have by itself.
+  local kept, kept_offsets = {}, {}
+  for index, field in ipairs(fields) do
+    local next_align = fields[index + 1] and private.dtype(fields[index + 1][2]).align or align
+    if not field.padding or field[3] ~= -offsets[index] % next_align then
+      kept[#kept + 1], kept_offsets[field[1]] = { field[1], field[2], field[3] }, offsets[index]
+    end
+  end
+  local made, struct = pcall(require("clw").struct, name, kept)
+  if not made then
+    refuse_records(path, "make no OpenCL C struct")
+  end
+  for field, offset in pairs(kept_offsets) do
+    made = made and struct:offset(field) == offset
+  end
+  if not made or struct.size ~= size then
+    refuse_records(path, "are packed more tightly than a struct in OpenCL C")
+  end
+  return struct
+end
+
+---@param path string
+---@param value any as parsed from the header
+---@param name string for a struct
+---@return clw.Dtype dtype
+---@return integer? swap the size of each number, if its bytes are in the other order
+function descr.read(path, value, name)
+  if type(value) == "string" then
+    return read_simple(path, value)
+  elseif type(value) ~= "table" or value.entries then
+    fail.damaged(path, "has a damaged header: its descr is neither a type nor a list of fields")
+  end
+  return read_record(path, value, name)
+end
+
+---@param shape integer[]
+---@return string
+function descr.tuple(shape)
+  return "(" .. table.concat(shape, ", ") .. (#shape == 1 and ",)" or ")")
+end
+
+---@param path string
+---@param dtype clw.Dtype
+---@return string literal
+---@return integer? width the length of a further dimension, for the components of a vector
+function descr.write(path, dtype)
+  if type(dtype) == "string" and dtype:find("%*$") then
+    fail.unsupported(path, "cannot hold pointers", "store indices instead: an address means nothing in a file")
+  elseif type(dtype) == "string" then
+    local code, width = simple_code(private.dtype(dtype))
+    return "'" .. code .. "'", width
+  end
+  local entries, filled = {}, 0
+  local function pad_to(offset)
+    entries[#entries + 1] = offset > filled and ("('', '|V%d')"):format(offset - filled) or nil
+  end
+  for _, field in ipairs(dtype.fields) do
+    local name, element, count = field[1], field[2], field[3]
+    local text, width = descr.write(path, element)
+    local shape, size = { count }, private.dtype(element).size * (count or 1)
+    -- The unused component of a lone 3-vector is padding; in an array of them it has to be shown.
+    shape[#shape + 1], size = width == 3 and count and 4 or width, width == 3 and not count and size // 4 * 3 or size
+    pad_to(dtype:offset(name))
+    entries[#entries + 1] = ("('%s', %s%s)"):format(name, text, shape[1] and ", " .. descr.tuple(shape) or "")
+    filled = dtype:offset(name) + size
+  end
+  pad_to(dtype.size)
+  return "[" .. table.concat(entries, ", ") .. "]"
+end
+
+---The bytes that a struct's fields occupy, as text that is equal for two structs that can stand for each other.
+---@param struct clw.Struct
+---@return string
+function descr.footprint(struct)
+  local parts = { struct.size .. " bytes" }
+  for _, field in ipairs(struct.fields) do
+    local element, count = field[2], field[3]
+    local dtype = private.dtype(element)
+    local what = type(element) ~= "string" and ("%d (%s)"):format(count or 1, descr.footprint(element))
+      or ("%d %s"):format((count or 1) * (dtype.width == 3 and count and 4 or dtype.width), dtype.scalar)
+    if not field[1]:find("^padding_%d+$") then
+      parts[#parts + 1] = ("%s %s at %d"):format(what, field[1], struct:offset(field[1]))
+    end
+  end
+  return table.concat(parts, ", ")
+end
+
+return descr

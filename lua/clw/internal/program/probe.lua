@@ -1,0 +1,133 @@
+-- Asks the device's compiler for the values of constant expressions, by building a source again with kernels added.
+-- Each value becomes the length of an array in a parameter's type, which the driver reports, so nothing has to run.
+local driver = require "clw.internal.program.driver"
+local private = require("clw.core").private
+
+local probe = {}
+
+-- Well within the 256 bytes of parameters that every device takes.
+local VALUES_PER_KERNEL = 16
+
+---@class clw.internal.Question
+---@field expressions string[]
+---@field values? integer[] stays nil if the compiler rejects an expression
+
+---@param expressions string[]
+---@return string
+local function kernels_for(expressions)
+  local parts, stores = {}, {}
+  for first = 1, #expressions, VALUES_PER_KERNEL do
+    local parameters = {}
+    for index = first, math.min(first + VALUES_PER_KERNEL - 1, #expressions) do
+      parameters[#parameters + 1] = ("__global char (*clw_%d)[1 + %s]"):format(index, expressions[index])
+      stores[index] = ("clw_values[%d] = %s;"):format(index - 1, expressions[index])
+    end
+    parts[#parts + 1] = ("__kernel void clw_probe_%d(%s) {}\n"):format(first, table.concat(parameters, ",\n"))
+  end
+  return ("%s__kernel void clw_probe(__global unsigned int *clw_values) {\n%s\n}\n"):format(
+    table.concat(parts),
+    table.concat(stores, "\n")
+  )
+end
+
+---@param program table
+---@param count integer
+---@return integer[]?
+local function read_from_types(program, count)
+  local values = {}
+  for first = 1, count, VALUES_PER_KERNEL do
+    for offset, arg in ipairs(private.describe_kernel(program, "clw_probe_" .. first).args or {}) do
+      local length = math.tointeger(tonumber(arg.type:match("%[(%d+)%]")))
+      if not length then
+        return nil
+      end
+      values[first + offset - 1] = length - 1
+    end
+  end
+  return #values == count and values or nil
+end
+
+---For a driver that spells types in some other way. The queue is its own, so the user's commands cannot hold it up.
+---@param program table
+---@param count integer
+---@return integer[]
+local function read_by_launch(program, count)
+  local queue <close> = program.context:queue()
+  local values <close> = program.context:buffer("uint", count, { uninitialized = true })
+  local kernel <close> = private.create_kernel(program, "clw_probe", {
+    { name = "values", type = "uint*", address_space = "global", const = false, kind = "pointer", element = "uint" },
+  })
+  kernel({ 1, queue = queue }, values)
+  local copy <close> = values:read(nil, { queue = queue })
+  return copy:totable()
+end
+
+---@param ctx table
+---@param part {text: string?, il: string?, options: string}
+---@param appendix string
+---@param compile_only boolean
+---@return table? program
+local function compile(ctx, part, appendix, compile_only)
+  local input = part.il and { il = part.il } or { source = part.text .. "\n" .. appendix }
+  return (driver.build(ctx, input, (("-w " .. part.options):gsub(" $", "")), compile_only))
+end
+
+---Whether a part declares the function `name`: only then is the name taken.
+---@param ctx table
+---@param part table
+---@param name string
+---@return boolean
+function probe.declares(ctx, part, name)
+  local program <close> = compile(ctx, part, ("#undef %s\nenum { %s };\n"):format(name, name), true)
+  return program == nil
+end
+
+---@param ctx table
+---@param data clw.internal.ProgramData
+---@param part table the one of `data.units` to extend
+---@param appendix string
+---@return table? program
+local function rebuild(ctx, data, part, appendix)
+  if not data.link_flags then
+    return compile(ctx, part, appendix, false)
+  end
+  local objects, program = { compile(ctx, part, appendix, true) }, nil
+  for _, other in ipairs(objects[1] and data.units or {}) do
+    objects[#objects + 1] = other ~= part and compile(ctx, other, "", true) or nil
+  end
+  if #objects == #data.units then
+    program = driver.build(ctx, { link = objects }, data.link_flags, false)
+  end
+  for _, object in ipairs(objects) do
+    object:release()
+  end
+  return program
+end
+
+---Fills in the `values` of the questions. One build does for all, unless one is ill-formed, as the size of an
+---incomplete type is; then each half is asked alone.
+---@param ctx table
+---@param data clw.internal.ProgramData
+---@param part table
+---@param preamble string macros that the expressions use
+---@param questions clw.internal.Question[]
+function probe.ask(ctx, data, part, preamble, questions)
+  local expressions = {}
+  for _, question in ipairs(questions) do
+    table.move(question.expressions, 1, #question.expressions, #expressions + 1, expressions)
+  end
+  local program <close> = rebuild(ctx, data, part, preamble .. kernels_for(expressions))
+  if program then
+    local values, taken = read_from_types(program, #expressions) or read_by_launch(program, #expressions), 0
+    for _, question in ipairs(questions) do
+      question.values = table.move(values, taken + 1, taken + #question.expressions, 1, {})
+      taken = taken + #question.expressions
+    end
+  elseif #questions > 1 then
+    local half = #questions // 2
+    probe.ask(ctx, data, part, preamble, table.move(questions, 1, half, 1, {}))
+    probe.ask(ctx, data, part, preamble, table.move(questions, half + 1, #questions, 1, {}))
+  end
+end
+
+return probe

@@ -1,0 +1,196 @@
+-- Checks the options of a build and turns them into what the compiler needs. Macros and folders never travel in the
+-- driver's option string, where quotes, commas and spaces are misread and a missing value is fatal.
+local private = require("clw.core").private
+local source = require "clw.internal.program.source"
+
+local settings = {}
+
+---@class clw.internal.BuildSettings
+---@field defines string #define and #undef lines
+---@field whole_floats string[] defines such as 16.0, which C does not take for integers
+---@field folders string[]
+---@field types table[] structs
+---@field flags string[] for the driver
+---@field compile_only boolean
+
+---@param message string
+---@param hint string
+local function refuse(message, hint)
+  private.raise { code = "clw-invalid-argument", message = message, hint = hint }
+end
+
+---The shortest literal that reads back as the same double, whatever the locale's decimal mark.
+---@param value number finite and not negative
+---@return string
+local function float_literal(value)
+  local text
+  for digits = 15, 17 do
+    text = ("%." .. digits .. "g"):format(value)
+    if tonumber(text) == value then
+      break
+    end
+  end
+  text = text:gsub("[^%de+-]+", ".")
+  return text:find("[.e]") and text or text .. ".0"
+end
+
+---@param value number
+---@return string
+local function number_literal(value)
+  if value ~= value then
+    return "NAN"
+  elseif math.type(value) == "integer" then
+    return value == math.mininteger and "(-9223372036854775807L - 1)" or (value < 0 and "(%d)" or "%d"):format(value)
+  end
+  local magnitude = math.abs(value) == math.huge and "INFINITY" or float_literal(math.abs(value))
+  return (value < 0 or 1 / value < 0) and "(-" .. magnitude .. ")" or magnitude
+end
+
+---@param name any
+---@param value any
+---@return string
+local function define_line(name, value)
+  if type(name) ~= "string" or not (name:find("^[%a_][%w_]*$") or name:find("^[%a_][%w_]*%([%w_,. ]*%)$")) then
+    refuse(("'%s' is not a macro name"):format(tostring(name)), "write defines = {NAME = value}")
+  end
+  if type(value) == "number" then
+    value = number_literal(value)
+  elseif type(value) == "boolean" then
+    value = value and "1" or "0"
+  elseif type(value) ~= "string" then
+    refuse(("the define %s is a %s"):format(name, type(value)), "give a number, a boolean, or a string of OpenCL C")
+  end
+  if value:find("[\r\n]") then
+    -- On one line, a // comment would swallow the lines after it.
+    local code, complete = source.code(source.clean(value))
+    value = complete and code:gsub("\1", ""):gsub("\n", " ") or "/*"
+  end
+  if value:find("\0", 1, true) or value:find("\\%s*$") or not select(2, source.code(value)) then
+    refuse(
+      ("the define %s has a zero byte, an open comment or a final backslash"):format(name),
+      "give a complete piece of OpenCL C"
+    )
+  end
+  return ("#define %s %s\n"):format(name, value)
+end
+
+---Splits at white space, as a shell does.
+---@param text string
+---@return string[]
+local function split_words(text)
+  local words, at = {}, text:find("%S")
+  while at do
+    local word = {}
+    while text:find("^%S", at) do
+      local piece, after = text:match("^\\([\"' ])()", at)
+      if not piece then
+        piece, after = select(2, text:match("^([\"'])(.-)%1()", at))
+      end
+      if not piece then
+        piece, after = text:match("^([^\"'][^%s\"'\\]*)()", at)
+      end
+      if not piece then
+        refuse("the build options have an unclosed quote: " .. text, "close it, or use 'defines' and 'include'")
+      end
+      word[#word + 1], at = piece, after
+    end
+    words[#words + 1], at = table.concat(word), text:find("%S", at)
+  end
+  return words
+end
+
+---@param text any
+---@return string[] flags
+---@return string[] define_lines
+---@return string[] folders
+local function parse_flags(text)
+  if type(text) ~= "string" or text:find("\0", 1, true) then
+    refuse("the option 'options' must be a string without zero bytes", 'for example options = "-cl-mad-enable"')
+  end
+  local words, flags, lines, folders = split_words(text), {}, {}, {}
+  local index = 1
+  while words[index] do
+    local letter, value = words[index]:match("^%-([DUI])(.*)")
+    if value == "" then
+      index, value = index + 1, words[index + 1]
+      if not value or value:find("^%-") then
+        refuse(("the build option -%s has no value"):format(letter), "give one, or use 'defines' and 'include'")
+      end
+    end
+    if letter == "D" then
+      lines[#lines + 1] = define_line(value:match("^[^=]*"), value:match("=(.*)") or 1)
+    elseif letter == "U" then
+      lines[#lines + 1] = define_line(value, ""):gsub("^#define", "#undef")
+    elseif letter == "I" then
+      folders[#folders + 1] = value
+    elseif words[index]:find("[%s\"']") or not (flags[1] or words[index]:find("^%-")) then
+      refuse(("'%s' is not a build option"):format(words[index]), "options start with '-' and hold no spaces")
+    else
+      flags[#flags + 1] = words[index]
+    end
+    index = index + 1
+  end
+  return flags, lines, folders
+end
+
+---@param value any nil, one item or a list of them
+---@param option string
+---@param what string
+---@param accepts fun(item: any): boolean
+---@return any[]
+local function list_of(value, option, what, accepts)
+  local list = type(value) == "table" and value or { value }
+  local count = 0
+  for _ in pairs(list) do
+    count = count + 1
+    if not accepts(list[count]) then
+      refuse(("the option '%s' must be a list of %s"):format(option, what), ("write %s = {a, b}"):format(option))
+    end
+  end
+  return table.move(list, 1, count, 1, {})
+end
+
+---@param options any
+---@param call string
+---@return clw.internal.BuildSettings
+function settings.parse(options, call)
+  options = private.check_options(options, { "defines", "include", "types", "options", "compile_only" }, call)
+  if options.defines ~= nil and type(options.defines) ~= "table" then
+    refuse("the option 'defines' must be a table", "write defines = {NAME = value}")
+  elseif options.compile_only ~= nil and type(options.compile_only) ~= "boolean" then
+    refuse("the option 'compile_only' must be a boolean", "write compile_only = true")
+  end
+
+  local lines, whole_floats = {}, {}
+  for name, value in pairs(options.defines or {}) do
+    lines[#lines + 1] = define_line(name, value)
+    if math.type(value) == "float" and math.tointeger(value) then
+      whole_floats[#whole_floats + 1] = name
+    end
+  end
+  -- The same options must give the same text, or the driver's cache would miss.
+  table.sort(lines)
+  table.sort(whole_floats)
+
+  local flags, flag_lines, flag_folders = parse_flags(options.options == nil and "" or options.options)
+  local folders = list_of(options.include, "include", "folder names", function(folder)
+    return type(folder) == "string" and not folder:find("\0", 1, true)
+  end)
+  table.move(flag_folders, 1, #flag_folders, #folders + 1, folders)
+  for index, folder in ipairs(folders) do
+    folders[index] = folder:gsub("[^/]$", "%0/")
+  end
+
+  return {
+    defines = table.concat(lines) .. table.concat(flag_lines),
+    whole_floats = whole_floats,
+    folders = folders,
+    types = list_of(options.types, "types", "clw.struct types", function(struct)
+      return private.class_of(struct) == "struct"
+    end),
+    flags = flags,
+    compile_only = options.compile_only == true,
+  }
+end
+
+return settings

@@ -1,0 +1,120 @@
+#define _GNU_SOURCE          // NOLINT: the C library's own switch
+#define _FILE_OFFSET_BITS 64 // NOLINT: likewise
+#include "base/os_file.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
+#include <sys/statvfs.h>
+#include <unistd.h>
+
+#include "base/os.h"
+
+_Static_assert(CLW_PATH_SIZE >= PATH_MAX, "realpath writes up to PATH_MAX bytes");
+
+enum { NAME_ATTEMPTS = 1000 };
+
+static const char *reason(int error) {
+  return error ? strerror(error) : NULL; // NOLINT(concurrency-mt-unsafe): known errors have constant texts
+}
+
+const char *clw_os_file_info(const char *path, clw_file_info *info) {
+  struct stat status;
+  if (stat(path, &status) != 0) return reason(errno);
+  info->kind = S_ISREG(status.st_mode) ? "file" : S_ISDIR(status.st_mode) ? "folder" : "other";
+  info->size = (uint64_t)status.st_size;
+  if (!realpath(path, info->real_path)) snprintf(info->real_path, sizeof info->real_path, "%s", path);
+  return NULL;
+}
+
+static int open_unused_name(const char *target, char path[CLW_PATH_SIZE], mode_t mode) {
+  const char *slash = strrchr(target, '/');
+  int folder_length = slash ? (int)(slash - target) + 1 : 0;
+  for (int attempt = 0; attempt < NAME_ATTEMPTS; attempt++) {
+    int length = snprintf(path, CLW_PATH_SIZE, "%.*s.clw-%ld-%d.tmp", folder_length, target, (long)getpid(), attempt);
+    if (length < 0 || length >= CLW_PATH_SIZE) {
+      errno = ENAMETOOLONG;
+      break;
+    }
+    int descriptor = open(path, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, mode);
+    if (descriptor >= 0 || errno != EEXIST) return descriptor;
+  }
+  return -1;
+}
+
+const char *clw_os_create_beside(const char *target, char path[CLW_PATH_SIZE], FILE **file) {
+  struct stat old;
+  bool exists = stat(target, &old) == 0;
+  if (!exists && errno != ENOENT) return reason(errno);
+  // Renaming would succeed over a write-protected file, which is not what its owner meant.
+  if (exists && faccessat(AT_FDCWD, target, W_OK, AT_EACCESS) != 0) return reason(errno);
+
+  int descriptor = open_unused_name(target, path, exists ? 0600 : 0666);
+  if (descriptor < 0) return reason(errno);
+  if (exists) {
+    // Not every user may give a file away, and not every file system has permissions.
+    (void)!fchown(descriptor, old.st_uid, old.st_gid);
+    (void)fchmod(descriptor, old.st_mode & 0777);
+  }
+  *file = fdopen(descriptor, "r+b");
+  if (*file) return NULL;
+  int error = errno;
+  close(descriptor);
+  unlink(path);
+  return reason(error);
+}
+
+const char *clw_os_reserve(FILE *file, uint64_t size) {
+  // Passing the process's limit raises a signal, and a hopeless request would fill the disk before it failed.
+  struct rlimit limit;
+  struct statvfs disk;
+  if (size > INT64_MAX || (getrlimit(RLIMIT_FSIZE, &limit) == 0 && size > limit.rlim_cur)) return reason(EFBIG);
+  if (fstatvfs(fileno(file), &disk) == 0 && disk.f_blocks && disk.f_frsize && size / disk.f_frsize > disk.f_bfree) {
+    return reason(ENOSPC);
+  }
+  int error = size ? EINTR : 0;
+  while (error == EINTR) error = posix_fallocate(fileno(file), 0, (off_t)size);
+  if (error == EOPNOTSUPP || error == EINVAL) error = ftruncate(fileno(file), (off_t)size) == 0 ? 0 : errno;
+  return reason(error);
+}
+
+const char *clw_os_read_at(FILE *file, uint64_t offset, void *data, size_t size) {
+  for (size_t done = 0; done < size;) {
+    ssize_t count = pread(fileno(file), (char *)data + done, size - done, (off_t)(offset + done));
+    if (count == 0) return "it has become shorter";
+    if (count < 0 && errno != EINTR) return reason(errno);
+    if (count > 0) done += (size_t)count;
+  }
+  return NULL;
+}
+
+const char *clw_os_write_at(FILE *file, uint64_t offset, const void *data, size_t size) {
+  for (size_t done = 0; done < size;) {
+    ssize_t count = pwrite(fileno(file), (const char *)data + done, size - done, (off_t)(offset + done));
+    if (count == 0) return reason(ENOSPC);
+    if (count < 0 && errno != EINTR) return reason(errno);
+    if (count > 0) done += (size_t)count;
+  }
+  return NULL;
+}
+
+const char *clw_os_sync(FILE *file) { return fsync(fileno(file)) == 0 || errno == EINVAL ? NULL : reason(errno); }
+
+const char *clw_os_map(FILE *file, size_t size, bool writable, void **pages) {
+  void *start = mmap(NULL, size, writable ? PROT_READ | PROT_WRITE : PROT_READ, MAP_SHARED, fileno(file), 0);
+  if (start == MAP_FAILED) return reason(errno);
+  *pages = start;
+  return NULL;
+}
+
+void clw_os_unmap(void *pages, size_t size) { munmap(pages, size); }
+
+void clw_os_evict(void *data, size_t size) {
+  size_t before = (uintptr_t)data % clw_os_page_size();
+  if (size) madvise((char *)data - before, before + size, MADV_DONTNEED);
+}

@@ -1,0 +1,38 @@
+// The operating system's files. A function that returns a string gives NULL for success, or else the reason.
+#ifndef CLW_OS_FILE_H
+#define CLW_OS_FILE_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+#include <stdio.h>
+
+enum { CLW_PATH_SIZE = 4096 };
+
+typedef struct clw_file_info {
+  const char *kind; // "file", "folder" or "other".
+  uint64_t size;
+  char real_path[CLW_PATH_SIZE]; // Absolute, without links.
+} clw_file_info;
+
+const char *clw_os_file_info(const char *path, clw_file_info *info);
+
+// Makes an empty file beside `target`, with the permissions of `target` if that exists, and names it in `path`.
+const char *clw_os_create_beside(const char *target, char path[CLW_PATH_SIZE], FILE **file);
+
+// Gives an empty file `size` bytes of zeros that have their room on the disk.
+const char *clw_os_reserve(FILE *file, uint64_t size);
+
+// These bypass the stream's buffer and position.
+const char *clw_os_read_at(FILE *file, uint64_t offset, void *data, size_t size);
+const char *clw_os_write_at(FILE *file, uint64_t offset, const void *data, size_t size);
+const char *clw_os_sync(FILE *file);
+
+// Maps the first `size` bytes, at least one. The map outlives the stream.
+const char *clw_os_map(FILE *file, size_t size, bool writable, void **pages);
+void clw_os_unmap(void *pages, size_t size);
+
+// Drops from this process every page of a map that the range touches. The file keeps their contents.
+void clw_os_evict(void *data, size_t size);
+
+#endif
