@@ -5,6 +5,9 @@ SHELL_FILES = .ci/run $(shell grep -lE '^.!.*(/| )(ba)?sh$$' scripts/*)
 TIDY_TARGETS = $(addprefix tidy/,$(filter %.c,$(C_FILES)))
 LUA_LANGUAGE_SERVER ?= $(TOOLS)/lua-language-server/bin/lua-language-server
 
+# Shows a command's output only if it fails, and then without its progress bars.
+quietly = output=$$($(1) 2>&1) || { printf '%s\n' "$$output" | tr '\r' '\n' | grep -vE '^ *$$|^[>=]+ [0-9]'; exit 1; }
+
 .PHONY: lint lint-tools lint-format lint-lua lint-types lint-shell lint-c $(TIDY_TARGETS) format reference
 
 lint: lint-format lint-lua lint-shell lint-types lint-c ## Run the linters and the type checker, installing them if need be
@@ -25,14 +28,14 @@ $(TOOLS)/lua-language-server/bin/lua-language-server:
 	@scripts/install_conda_tool "$(abspath $(TOOLS))/lua-language-server" lua-language-server=3.17.1
 
 lint-types: $(LUA_LANGUAGE_SERVER) | $(FIRST)
-	$(LUA_LANGUAGE_SERVER) --check=. --checklevel=Warning --logpath="$(abspath $(BUILD))/lua-language-server"
+	@echo "  TYPES"
+	@$(call quietly,$(LUA_LANGUAGE_SERVER) --check=. --checklevel=Warning --logpath="$(abspath $(BUILD))/types")
 
 lint-c: $(TIDY_TARGETS)
 
-# clang-tidy counts on stderr the warnings that it has hidden in system headers.
 $(TIDY_TARGETS): tidy/%: lint-tools
 	@echo "  TIDY $*"
-	@output=$$(clang-tidy --quiet $* -- $(C_OPTIONS) -Isrc 2>&1) || { echo "$$output"; exit 1; }
+	@$(call quietly,clang-tidy --quiet $* -- $(C_OPTIONS) -Isrc)
 
 format: lint-tools ## Format the C sources
 	@clang-format -i $(C_FILES)

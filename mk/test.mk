@@ -39,7 +39,7 @@ test-pocl7: spec-support $(POCL7)/etc/OpenCL/vendors ## Run the specs on PoCL 7.
 	@OCL_ICD_VENDORS="$(abspath $(POCL7))/etc/OpenCL/vendors" $(RUN_SPECS) -- $(SPECS)
 
 # Sanitizers. The interpreter is not built with them, so their run-time library is preloaded. A finding aborts, which
-# no spec can take for an ordinary failure. Leaks are counted by the layer and by spec/allocation_spec.lua instead.
+# no spec can take for an ordinary failure. Leaks are counted by the layer and by spec/fault_spec.lua instead.
 
 sanitized = $(MAKE) --no-print-directory checked-specs BUILD=$(BUILD)/$@ \
   CFLAGS="-O1 -g -fno-omit-frame-pointer -fsanitize=$(1) -fno-sanitize-recover=all" \
