@@ -1,0 +1,112 @@
+-- The lists and reports that the core returns as plain tables, by the name of their metatable.
+local objects = require "clw.internal.printing.objects"
+local private = require("clw.core").private
+local text = require "clw.internal.text"
+
+local printers = {}
+
+local MOST_ALLOCATIONS = 20
+local UNITS = { max_clock_frequency = "MHz", mem_base_addr_align = "bits", profiling_timer_resolution = "ns",
+  host_timer_resolution = "ns" }
+
+---A numbered table with one row for each item.
+---@param list any[]
+---@param header string[]
+---@param align string
+---@param row_of fun(item: any): any[]
+---@param numbers? integer[] Default: each item's place in the list.
+---@return string
+local function numbered(list, header, align, row_of, numbers)
+  local rows = {}
+  for index, item in ipairs(list) do
+    rows[index] = { numbers and numbers[index] or index, table.unpack(row_of(item)) }
+  end
+  return text.columns(rows, { header = { "#", table.unpack(header) }, align = "r" .. align })
+end
+
+---@param platforms clw.Platform[]
+function printers.platforms(platforms)
+  if #platforms == 0 then
+    return "no OpenCL platforms (the command `clw doctor` says why)"
+  end
+  return numbered(platforms, { "name", "vendor", "version", "devices" }, "lllr", function(platform)
+    return { platform.name, platform.vendor, objects.opencl_version(platform), #platform:devices() }
+  end)
+end
+
+---@param devices clw.Device[]
+---@param numbers? integer[]
+function printers.devices(devices, numbers)
+  if #devices == 0 then
+    return "no OpenCL devices"
+  end
+  return numbered(devices, { "name", "type", "units", "memory", "version", "platform" }, "llrr", function(device)
+    if device.released then
+      return { "(released)" }
+    end
+    return { device.name, device.type, device.max_compute_units, text.size(device.global_mem_size),
+      objects.opencl_version(device), device.platform.name }
+  end, numbers)
+end
+
+---@param set clw.Set
+function printers.set(set)
+  local names = text.keys(set)
+  return #names > 0 and table.concat(names, " ") or "none"
+end
+
+---@param info table<string, any>
+function printers.info(info)
+  local format = {}
+  for key, value in pairs(info) do
+    if UNITS[key] then
+      format[key] = function() return value .. " " .. UNITS[key] end
+    elseif private.class_of(value) == "memory" then
+      format[key] = function() return ("%s<%s>[%d]"):format(value.kind, value.dtype, #value) end
+    end
+  end
+  return text.fields(info, { order = { "name", "type", "vendor", "version", "driver_version" }, format = format })
+end
+
+---@param report clw.MemoryReport
+function printers.memory_report(report)
+  local totals = text.fields(report, {
+    order = { "budget", "used", "peak", "pooled", "collections" },
+    format = { allocations = function(allocations) return tostring(#allocations) end },
+  })
+  local rows, rest = {}, 0
+  for index, allocation in ipairs(report.allocations) do
+    if index <= MOST_ALLOCATIONS then
+      local label = allocation.label and text.quote(allocation.label) or ""
+      rows[index] = { text.size(allocation.size), allocation.kind, label, allocation.where or "" }
+    else
+      rest = rest + allocation.size
+    end
+  end
+  if #report.allocations > #rows then
+    rows[#rows + 1] = { text.size(rest), ("%d more"):format(#report.allocations - #rows) }
+  end
+  return #rows == 0 and totals or totals .. "\n" .. text.indent(text.columns(rows, { align = "r" }), "  ")
+end
+
+---@param profile clw.Profile
+function printers.profile(profile)
+  local rows = {}
+  for index, stage in ipairs { "queued", "submit", "start", "finish" } do
+    local since = index > 1 and "+" .. text.duration((profile[stage] - profile.queued) / 1e9) or ""
+    rows[index] = { stage, profile[stage] .. " ns", since }
+  end
+  return text.columns(rows, { align = "lrr" })
+end
+
+---@param args clw.KernelArg[]
+function printers.args(args)
+  if #args == 0 then
+    return "no parameters"
+  end
+  return numbered(args, { "name", "type", "address space", "const" }, "", function(arg)
+    return { arg.name, arg.type, arg.address_space, arg.const and "const" or "" }
+  end)
+end
+
+return printers
