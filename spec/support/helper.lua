@@ -62,6 +62,11 @@ function h.needs(present, feature)
   if not present then running_test.env.pending("the driver lacks " .. feature) end
 end
 
+--- Declares a test that is too long or too large for every run, and exists only under CLW_SOAK=1.
+function h.soak_test(name, body)
+  if h.soak then busted.it(name .. " #soak", body) end
+end
+
 -- Files ---------------------------------------------------------------------------------------------------------------
 
 --- Quotes one word for the shell.
