@@ -39,20 +39,18 @@ end
 
 ---@param fn clw.internal.Entry
 local function add_function(fn)
-  add("\n### `%s`\n\n%s", api.signature(fn), fn.description)
-  local gap = "\n"
+  add("\n**`%s`** %s", api.signature(fn), fn.description)
   for _, list in ipairs { fn.params, fn.returns } do
     for _, entry in ipairs(list) do
       local name = entry.kind == "param" and "`" .. entry.name .. "`:" or "Returns"
-      add("%s- %s %s%s", gap, name, linked(entry.type), entry.description ~= "" and ". " .. entry.description or "")
-      gap = ""
+      add("- %s %s%s", name, linked(entry.type), entry.description ~= "" and ". " .. entry.description or "")
     end
   end
 end
 
 ---@param entry clw.internal.Entry
 local function add_type(entry)
-  add("\n## %s\n\n%s", entry.name, entry.description)
+  add("\n## %s%s", entry.name, entry.description ~= "" and "\n\n" .. entry.description or "")
   if entry.kind == "alias" then
     return add("\nType: %s.", linked(entry.type))
   end

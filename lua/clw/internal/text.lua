@@ -258,12 +258,11 @@ function text.fields(t, options)
   options = options or {}
   local rows = {}
   for _, key in ipairs(text.keys(t, options.order)) do
-    local format = options.format and options.format[key]
-    local shown = text.field(key, t[key])
-    if format then
-      -- A script may have put anything in the table, and printing must not raise.
-      local ok, formatted = pcall(format, t[key], t)
-      shown = ok and formatted or not ok and shown
+    local format = options.format and options.format[key] or function(value) return text.field(key, value) end
+    -- A script may have put anything in the table, and printing must not raise.
+    local formatted, shown = pcall(format, t[key], t)
+    if not formatted then
+      shown = text.field(key, t[key])
     end
     rows[#rows + 1] = shown and { key, shown } or nil
   end

@@ -3,11 +3,12 @@
 
 ---OpenCL for Lua: `local clw = require "clw"`.
 ---@class clw
----@field version string The version of clw, such as "1.0.0".
+---@field version string The version of clw, such as "0.1.0".
 ---@field null clw.Pointer The null pointer.
 ---@field limits clw.limits
 ---@field tile clw.tile
 ---@field ops clw.ops
+---@field tune fun(options: clw.tune.Options): clw.tune.Result
 local clw = {}
 
 ---Lists the OpenCL platforms, one for each installed driver. The list is empty when there are none.

@@ -35,6 +35,7 @@ local core = {}
 ---@field struct? clw.Struct
 ---@field size? integer
 ---@field align? integer
+---@field signless? boolean The integer type stands for its signed and unsigned forms alike.
 
 ---@class clw.core.KernelDescription
 ---@field num_args integer
@@ -128,5 +129,54 @@ function private.describe_kernel(program, name) end
 ---@param handle? lightuserdata
 ---@return clw.Kernel
 function private.create_kernel(program, name, params, handle) end
+
+---@param path string
+---@return "file"|"folder"|"other"|nil kind Nil if there is nothing at that path.
+---@return integer size
+---@return string real_path
+function private.file_info(path) end
+
+---Makes a file of `size` reserved bytes beside `target`, and writes its header.
+---@param target string
+---@param header string
+---@param size integer
+---@return file*? file
+---@return string path_or_reason
+function private.create_replacement(target, header, size) end
+
+---@param file file*
+---@param offset integer
+---@param array clw.Memory A host array that no command is using.
+---@return true? done
+---@return string? reason
+function private.read_file(file, offset, array) end
+
+private.write_file = private.read_file
+
+---@param file file*
+---@return true? done
+---@return string? reason
+function private.sync_file(file) end
+
+---@param file file*
+---@param path string
+---@param writable boolean
+---@param offset integer
+---@param dtype clw.Dtype
+---@param shape integer[]
+---@return clw.Memory? array
+---@return string? reason
+function private.map_file(file, path, writable, offset, dtype, shape) end
+
+---Reverses the bytes of each number.
+---@param array clw.Memory
+---@param unit integer The size of a number.
+function private.swap_bytes(array, unit) end
+
+---Copies elements that are in Fortran order to their places in `array`.
+---@param array clw.Memory
+---@param piece clw.Memory
+---@param before integer How many elements came before the piece.
+function private.place_fortran(array, piece, before) end
 
 return core

@@ -14,6 +14,8 @@
 ---@field limit? string The device or kernel field that was exceeded.
 ---@field requested? integer How much was asked for.
 ---@field available? integer How much there was.
+---@field path? string The file that could not be read or written.
+---@field rows_done? integer How many rows a tiled run had completed.
 ---@field log? string What the compiler said.
 ---@field diagnostics? clw.Diagnostic[] The compiler's messages, one by one.
 ---@operator concat: string
@@ -26,8 +28,8 @@ function err:is(code) end
 
 ---One message of the compiler.
 ---@class clw.Diagnostic
----@field file string The file that it is about.
----@field line integer The line, from 1.
+---@field file? string The file that it is about, if it names a place.
+---@field line? integer The line, from 1.
 ---@field column? integer The column, from 1.
 ---@field severity string "error", "warning" or "note".
 ---@field message string What the compiler said.

@@ -37,10 +37,12 @@ function image:map(mode) end
 ---How a kernel reads an image.
 ---@class clw.Sampler: clw.Native
 ---@field context clw.Context The context that owns it.
+local sampler = {}
 
 ---A first-in first-out channel between kernels.
 ---@class clw.Pipe: clw.Native
 ---@field context clw.Context The context that owns it.
+local pipe = {}
 
 ---Options of `ctx:image`. The lengths that are given decide its dimensions.
 ---@class clw.ImageOptions

@@ -7,6 +7,7 @@ local arguments = {}
 ---@field argv string[]
 ---@field command clw.internal.Command Nil with --help or --version alone.
 ---@field operand string
+---@field device? clw.Selector
 ---@field [string] any The value of each option that was given, under its key.
 
 ---Raises what the command reports as a mistake of usage.
@@ -88,7 +89,8 @@ end
 ---@param argv string[]
 ---@return clw.internal.Request
 function arguments.parse(argv)
-  local request, position, options_ended = { argv = argv }, 0, false
+  local request = { argv = argv } ---@type table
+  local position, options_ended = 0, false
   local function next_word()
     position = position + 1
     return argv[position]
@@ -107,7 +109,7 @@ function arguments.parse(argv)
   if operand and not (request.operand or request.help or request.version) then
     arguments.refuse(operand .. " is missing", ("write clw %s %s"):format(request.command.name, operand))
   end
-  request.device = request.device and (request.device:find("^%d+$") and tonumber(request.device) or request.device)
+  request.device = tonumber(tostring(request.device):match("^%d+$")) or request.device
   return request
 end
 

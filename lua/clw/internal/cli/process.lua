@@ -2,7 +2,7 @@
 local process = {}
 
 local SIGNALS = { [2] = "SIGINT", [4] = "SIGILL", [6] = "SIGABRT", [8] = "SIGFPE", [9] = "SIGKILL", [11] = "SIGSEGV" }
-local TIMED_OUT = 124
+local KILLED = 128 + 9
 
 ---@param word string
 ---@return string
@@ -52,10 +52,10 @@ function process.runner(argv, seconds)
     local started = os.time()
     local output, status = process.capture(prefix .. process.lua_command(argv, source))
     local failure
-    if (status == TIMED_OUT or status == 128 + 9) and os.time() - started >= math.floor(seconds) then
+    if status == KILLED and os.time() - started >= math.floor(seconds) then
       failure = ("hung for %s s"):format(seconds)
     elseif status > 128 then
-      failure = "crashed with " .. (SIGNALS[status - 128] or "signal " .. status - 128)
+      failure = "crashed with " .. (SIGNALS[status - 128] or ("signal %d"):format(status - 128))
     elseif status ~= 0 then
       failure = "failed"
     end

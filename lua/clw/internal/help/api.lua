@@ -19,11 +19,11 @@ local FOLDER = debug.getinfo(1, "S").source:match("^@(.*)internal[/\\]help[/\\]a
 local function read(path)
   local file <close>, problem = io.open(FOLDER .. path, "rb")
   if not file then
-    return require("clw.core").private.raise {
+    error(require("clw.core").private.new_error {
       code = "clw-io",
       message = "cannot read the help: " .. problem,
       hint = "install all of lua/clw as source files, the folder types included",
-    }
+    })
   end
   local types, locals = parser.parse(file:read("a"))
   for _, entry in ipairs(types) do
@@ -82,10 +82,12 @@ end
 ---@param name? string Default: its full name.
 ---@return string
 function api.signature(fn, name)
-  local list = ""
-  for index, param in ipairs(fn.params) do
-    local item = (index > 1 and ", " or "") .. param.name
-    list = list .. (param.optional and (index > 1 and " [" or "[") .. item .. "]" or item)
+  local list, may_end = "", true
+  for index = #fn.params, 1, -1 do
+    local item = (index > 1 and ", " or "") .. fn.params[index].name
+    -- Before a required parameter, an optional one may be nil but cannot be left out.
+    may_end = may_end and fn.params[index].optional == true
+    list = (may_end and (index > 1 and " [" or "[") .. item .. "]" or item) .. list
   end
   return ("%s(%s)"):format(name or api.full_name(fn), list)
 end

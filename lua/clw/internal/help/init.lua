@@ -6,10 +6,11 @@ local topics = require "clw.internal.help.topics"
 local WIDTH = 100
 local OVERVIEW_FOOTER = [[More: clw.help(object), clw.help("tile.run"), clw.help("ctx:buffer"), clw.help("Memory").]]
 
+---The lines under a title, if there are any words.
 ---@param words string
 ---@return string
 local function paragraph(words)
-  return text.indent(table.concat(text.wrap(words, WIDTH - 2), "\n"), "  ")
+  return words ~= "" and "\n" .. text.indent(table.concat(text.wrap(words, WIDTH - 2), "\n"), "  ") or ""
 end
 
 ---@param type string
@@ -50,22 +51,22 @@ function pages.class(class)
       fields[#fields + 1] = { member.name, typed_description(member) }
     end
   end
-  local parts = { text.paint("bold", class.name) .. "\n" .. paragraph(class.description) }
+  local parts = { text.paint("bold", class.name) .. paragraph(class.description) }
   for _, rows in ipairs { fields, functions } do
     parts[#parts + 1] = #rows > 0 and listing(rows) or nil
   end
-  return table.concat(parts, "\n\n")
+  return table.concat(parts, class.variable and "\n\n" or "\n")
 end
 
 ---@param alias clw.internal.Entry
 function pages.alias(alias)
-  return ("%s = %s\n%s"):format(text.paint("bold", alias.name), short(alias.type), paragraph(alias.description))
+  return ("%s = %s%s"):format(text.paint("bold", alias.name), short(alias.type), paragraph(alias.description))
 end
 
 ---@param field clw.internal.Entry
 function pages.field(field)
   local type = short(field.type) .. (field.optional and " or nil" or "")
-  return ("%s: %s\n%s"):format(text.paint("bold", api.full_name(field)), type, paragraph(field.description))
+  return ("%s: %s%s"):format(text.paint("bold", api.full_name(field)), type, paragraph(field.description))
 end
 
 ---Adds the pages of the aliases and plain tables that a type mentions, so that a call's options are seen with it.
@@ -92,7 +93,7 @@ pages["function"] = function(fn)
       explain_types(entry.type, types, seen)
     end
   end
-  local parts = { text.paint("bold", api.signature(fn)) .. "\n" .. paragraph(fn.description) }
+  local parts = { text.paint("bold", api.signature(fn)) .. paragraph(fn.description) }
   parts[2] = #rows > 0 and listing(rows) or nil
   return table.concat(table.move(types, 1, #types, #parts + 1, parts), "\n\n")
 end

@@ -15,7 +15,7 @@ local parser = {}
 ---@field params? clw.internal.Entry[]
 ---@field returns? clw.internal.Entry[]
 
----Splits "type and then words". A space is part of the type inside brackets or quotes, and next to `|` or after `:`.
+---Splits "type and then words". A space is part of the type inside brackets or quotes, and next to `|`, `:` or `,`.
 ---@param s string
 ---@return string type
 ---@return string rest
@@ -23,7 +23,7 @@ local function split_type(s)
   local position = 1
   while true do
     local piece = s:match("^%b()", position) or s:match("^%b{}", position) or s:match("^%b<>", position)
-      or s:match('^%b""', position) or s:match("^%s*[|:]%s*", position) or s:match("^%S", position)
+      or s:match('^%b""', position) or s:match("^%s*[|:,]%s*", position) or s:match("^%S", position)
     if not piece then
       return s:sub(1, position - 1), s:match("^%s*#?%s*(.*)", position)
     end
@@ -87,11 +87,11 @@ local function read_comment(lines, types)
     elseif tag == "alias" then
       local name, type = rest:match("^(%S+)%s*(.*)")
       types[#types + 1] = { kind = "alias", name = name, type = split_type(type), description = take_words() }
-    elseif tag == "field" and class and not rest:find("^%[") and not rest:find("^package ") then
+    elseif tag == "field" and class and not rest:find("^%b[] %S+$") then
       parser.add_member(class, named_entry("field", rest, take_words()))
     elseif tag == "param" then
       table.insert(fn.params, named_entry("param", rest, ""))
-    elseif tag == "return" then
+    elseif tag == "return" and rest ~= "nil" then
       table.insert(fn.returns, return_entry(rest))
     end
   end
