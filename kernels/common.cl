@@ -1,0 +1,43 @@
+// Goes before every other file here. Names in capitals that a file does not define come from lua/clw/internal/ops/.
+// Memory arrives as a base and an offset in elements, since OpenCL cannot pass a view that starts just anywhere.
+
+#ifdef cl_khr_fp64
+#pragma OPENCL EXTENSION cl_khr_fp64 : enable
+#endif
+
+#define JOIN_EXPANDED(a, b) a##b
+#define JOIN(a, b) JOIN_EXPANDED(a, b)
+#define VECTOR(type, width) JOIN(type, width)
+
+#define KERNEL(group) kernel __attribute__((reqd_work_group_size(group, 1, 1))) void
+#define HELPER static inline __attribute__((always_inline))
+#define SYNC_GROUP() barrier(CLK_LOCAL_MEM_FENCE)
+
+#define VIEW(type, name) ((global type *)name##_base + name##_offset)
+
+// A pack is WIDTH neighbouring elements that move in one instruction, which needs them aligned.
+#define PACK(type)                                                                                                     \
+  union {                                                                                                              \
+    VECTOR(type, WIDTH) whole;                                                                                         \
+    type lane[WIDTH];                                                                                                  \
+  }
+#define PACK_AT(type, pointer) (*(global VECTOR(type, WIDTH) *)(pointer))
+#define IS_PACK_ALIGNED(pointer) ((size_t)(pointer) % (WIDTH * sizeof *(pointer)) == 0)
+
+// A half is stored as ushort and computed as float, which needs no extension.
+#define AS_IS(value) (value)
+
+HELPER float from_half(ushort bits) { return vload_half(0, (const half *)&bits); }
+
+HELPER ushort to_half(float value) {
+  ushort bits;
+  vstore_half_rte(value, 0, (half *)&bits);
+  return bits;
+}
+
+// An element that is only moved, such as a vector or a struct: ITEM_PARTS parts of the type ITEM_PART.
+#ifdef ITEM_PART
+typedef struct {
+  ITEM_PART part[ITEM_PARTS];
+} item;
+#endif

@@ -1,0 +1,242 @@
+// One pass of the radix sort, one tile for each work-group. Follows sort.cl and group_scan.cl.
+//
+// `scatter` orders its tile in local memory, then writes the keys of each digit as one run. It needs to know where
+// that run starts. Portably, `tally` counts the digits of each tile and the counts are scanned first. With CHAINED
+// (the "onesweep" of Adinets and Merrill), `tally` counts once for all passes and tiles tell each other their counts
+// while they run, which needs a device on which a started work-group keeps running while another one waits for it.
+
+#define TILE (KEYS * GROUP)
+#define TEAM 32 // work-items that rank their keys together, one bit of a uint each
+#define TEAMS (GROUP / TEAM)
+#define OWN_DIGITS (DIGITS / GROUP)
+
+#ifdef NVIDIA_PTX
+
+// A team is a warp.
+#define SYNC_TEAM() __asm__ volatile("bar.warp.sync 0xffffffff;" ::: "memory")
+#define EACH_RANKED_KEY _Pragma("unroll") for
+
+// The members of the team that hold the same digit.
+HELPER uint find_peers(uint digit) {
+  uint peers = ~0U;
+#pragma unroll
+  for (uint bit = 1; bit < DIGITS; bit *= 2) {
+    uint agreeing;
+    __asm__ volatile("{ .reg .pred is_set;\n"
+                     "  setp.ne.u32 is_set, %1, 0;\n"
+                     "  vote.sync.ballot.b32 %0, is_set, 0xffffffff;\n"
+                     "  @!is_set not.b32 %0, %0; }"
+                     : "=r"(agreeing)
+                     : "r"(digit & bit));
+    peers &= agreeing;
+  }
+  return peers;
+}
+
+#else
+
+// A team is only a name for 32 work-items, which find their peers through masks in local memory.
+#define SYNC_TEAM() SYNC_GROUP()
+#define EACH_RANKED_KEY for
+
+#endif
+
+#ifdef CHAINED
+
+#ifdef LONG_INDEX
+#pragma OPENCL EXTENSION cl_khr_int64_base_atomics : enable
+#define ADD_TO_INDEX atom_add
+#else
+#define ADD_TO_INDEX atomic_add
+#endif
+
+#define PASSES sizeof(KEY)
+
+// Adds to the zeroed counts[pass][digit] of every pass.
+KERNEL(GROUP) tally(KEY_PARAMETERS, global INDEX *counts) {
+  local uint seen[PASSES * DIGITS];
+  uint id = get_local_id(0);
+  for (uint at = id; at < PASSES * DIGITS; at += GROUP) seen[at] = 0;
+  SYNC_GROUP();
+  for (ulong start = (ulong)get_group_id(0) * TILE; start < count; start += (ulong)get_num_groups(0) * TILE) {
+    global const KEY *tile = VIEW(const KEY, keys) + start;
+    uint length = min(count - start, (ulong)TILE);
+    KEY keys[KEYS];
+#pragma unroll
+    for (uint at = 0; at < KEYS; at++) keys[at] = at * GROUP + id < length ? tile[at * GROUP + id] : 0;
+#pragma unroll
+    for (uint at = 0; at < KEYS; at++) {
+      if (at * GROUP + id >= length) break;
+#pragma unroll
+      for (uint byte = 0; byte < PASSES; byte++) atomic_inc(&seen[byte * DIGITS + digit_of(keys[at], flip, byte)]);
+    }
+  }
+  SYNC_GROUP();
+  for (uint at = id; at < PASSES * DIGITS; at += GROUP) ADD_TO_INDEX(&counts[at], (INDEX)seen[at]);
+}
+
+// A link holds a tile's count of one digit: at first of that tile alone, and then of all tiles up to it.
+#define ALONE ((INDEX)1 << (8 * sizeof(INDEX) - 2))
+#define CUMULATIVE (ALONE << 1)
+#define LINK(tile, digit) links[((ulong)(tile) + 1) * DIGITS + (digit)]
+
+// Adds up the links of earlier tiles, back to a cumulative one. Several are fetched at once to overlap their latency.
+HELPER INDEX count_before(int tile, uint digit, volatile global INDEX *links) {
+  INDEX before = 0;
+  for (int earlier = tile - 1;;) {
+    INDEX fetched[LOOK_BACK];
+#pragma unroll
+    for (int at = 0; at < LOOK_BACK; at++) fetched[at] = earlier >= at ? LINK(earlier - at, digit) : CUMULATIVE;
+#pragma unroll
+    for (int at = 0; at < LOOK_BACK; at++) {
+      if (fetched[at] == 0) break;
+      before += fetched[at] % ALONE;
+      if (fetched[at] & CUMULATIVE) return before;
+      earlier--;
+    }
+  }
+}
+
+#define LINK_PARAMETER , volatile global INDEX *links
+
+#else
+
+// Writes counts[digit][tile].
+KERNEL(GROUP) tally(KEY_PARAMETERS, global INDEX *counts) {
+  local uint seen[DIGITS];
+  uint id = get_local_id(0);
+  ulong start = (ulong)get_group_id(0) * TILE, end = min(start + TILE, count);
+  for (uint digit = id; digit < DIGITS; digit += GROUP) seen[digit] = 0;
+  SYNC_GROUP();
+  for (ulong at = start + id; at < end; at += GROUP) atomic_inc(&seen[digit_of(VIEW(const KEY, keys)[at], flip, pass)]);
+  SYNC_GROUP();
+  for (uint digit = id; digit < DIGITS; digit += GROUP)
+    counts[digit * get_num_groups(0) + get_group_id(0)] = seen[digit];
+}
+
+#define LINK_PARAMETER
+
+#endif
+
+// `starts` is the exclusive scan of what `tally` counted.
+KERNEL(GROUP)
+scatter(KEY_PARAMETERS, global void *sorted_base, ulong sorted_offset,
+        global const INDEX *starts LINK_PARAMETER VALUE_PARAMETERS) {
+  local KEY ordered[TILE];
+  local uint team_counts[TEAMS][DIGITS], scratch[GROUP_SCAN_SCRATCH];
+  local INDEX shifts[DIGITS]; // from a place in `ordered` to a place in the output
+#ifdef ITEM_PART
+  local ushort origins[TILE];
+#endif
+#ifndef NVIDIA_PTX
+  local uint team_masks[TEAMS][DIGITS];
+#endif
+  uint id = get_local_id(0), team = id / TEAM, member = id % TEAM;
+
+  for (uint digit = member; digit < DIGITS; digit += TEAM) {
+    team_counts[team][digit] = 0;
+#ifndef NVIDIA_PTX
+    team_masks[team][digit] = 0;
+#endif
+  }
+#ifdef CHAINED
+  // Tiles are handed out in order, from a counter before the links, so a tile only waits for tiles that have started.
+  local uint ticket;
+  if (id == 0) ticket = atomic_inc((volatile global uint *)links);
+  SYNC_GROUP();
+  uint tile = ticket;
+#else
+  SYNC_GROUP();
+  uint tile = get_group_id(0);
+#endif
+  ulong start = (ulong)tile * TILE;
+  uint length = min(count - start, (ulong)TILE), first = team * TEAM * KEYS + member;
+
+  // The last tile is filled up with a key of the highest rank, which stays behind all real keys.
+  global const KEY *own_keys = VIEW(const KEY, keys) + start + first;
+  KEY keys[KEYS], filler = last_key(flip);
+#pragma unroll
+  for (uint at = 0; at < KEYS; at++) keys[at] = first + at * TEAM < length ? own_keys[at * TEAM] : filler;
+
+  // For each key, count the team's earlier keys with the same digit.
+  uint earlier[KEYS];
+  EACH_RANKED_KEY(uint at = 0; at < KEYS; at++) {
+    uint digit = digit_of(keys[at], flip, pass);
+#ifdef NVIDIA_PTX
+    uint peers = find_peers(digit);
+#else
+    atomic_or(&team_masks[team][digit], 1U << member);
+    SYNC_TEAM();
+    uint peers = team_masks[team][digit];
+#endif
+    earlier[at] = team_counts[team][digit] + popcount(peers & ((1U << member) - 1));
+    SYNC_TEAM();
+    if (peers >> member == 1) {
+      team_counts[team][digit] = earlier[at] + 1;
+#ifndef NVIDIA_PTX
+      team_masks[team][digit] = 0;
+#endif
+    }
+    SYNC_TEAM();
+  }
+  SYNC_GROUP();
+
+  // Turn the counts into the place in `ordered` at which each team's keys of each digit begin.
+  uint totals[OWN_DIGITS], begins[OWN_DIGITS], own_total = 0, tile_total;
+#pragma unroll
+  for (uint own = 0; own < OWN_DIGITS; own++) {
+    totals[own] = 0;
+#pragma unroll
+    for (uint other = 0; other < TEAMS; other++) totals[own] += team_counts[other][id * OWN_DIGITS + own];
+    own_total += totals[own];
+#ifdef CHAINED
+    LINK(tile, id * OWN_DIGITS + own) = ALONE | totals[own];
+#endif
+  }
+  uint running = group_scan(own_total, &tile_total, scratch);
+#pragma unroll
+  for (uint own = 0; own < OWN_DIGITS; own++) {
+    begins[own] = running;
+#pragma unroll
+    for (uint other = 0; other < TEAMS; other++) {
+      uint counted = team_counts[other][id * OWN_DIGITS + own];
+      team_counts[other][id * OWN_DIGITS + own] = running;
+      running += counted;
+    }
+  }
+  SYNC_GROUP();
+
+#pragma unroll
+  for (uint at = 0; at < KEYS; at++) {
+    uint place = team_counts[team][digit_of(keys[at], flip, pass)] + earlier[at];
+    ordered[place] = keys[at];
+#ifdef ITEM_PART
+    origins[place] = first + at * TEAM;
+#endif
+  }
+#pragma unroll
+  for (uint own = 0; own < OWN_DIGITS; own++) {
+    uint digit = id * OWN_DIGITS + own;
+#ifdef CHAINED
+    INDEX before = count_before(tile, digit, links);
+    LINK(tile, digit) = CUMULATIVE | (before + totals[own]);
+    shifts[digit] = starts[pass * DIGITS + digit] - pass * (INDEX)count + before - begins[own];
+#else
+    shifts[digit] = starts[digit * get_num_groups(0) + tile] - begins[own];
+#endif
+  }
+  SYNC_GROUP();
+
+#pragma unroll
+  for (uint at = 0; at < KEYS; at++) {
+    uint place = at * GROUP + id;
+    KEY key = ordered[place];
+    INDEX target = shifts[digit_of(key, flip, pass)] + place;
+    if (place < length) {
+      VIEW(KEY, sorted)[target] = key;
+#ifdef ITEM_PART
+      VIEW(item, moved)[target] = VIEW(const item, values)[start + origins[place]];
+#endif
+    }
+  }
+}
