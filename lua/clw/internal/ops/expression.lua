@@ -1,0 +1,181 @@
+-- The text of an expression: what it is made of, and errors that point into it.
+local private = require("clw.core").private
+
+local expression = {}
+
+---@param words string
+---@return table<string, true>
+local function set_of(words)
+  local set = {}
+  for word in words:gmatch("%S+") do set[word] = true end
+  return set
+end
+
+local INTEGER_OPERATORS = set_of "% & | ^ ~ << >>"
+local LONG_OPERATORS = set_of "<< >> && || <= >= == != ++ -- // /*"
+local ARITHMETIC = set_of "+ - * / ( ) ,"
+-- Functions that treat each lane of a vector as they treat a scalar.
+local LANEWISE = set_of [[
+  acos acosh acospi asin asinh asinpi atan atan2 atan2pi atanh atanpi cbrt ceil clamp copysign cos cosh cospi degrees
+  erf erfc exp exp10 exp2 expm1 fabs fdim floor fma fmax fmin fmod hypot lgamma log log10 log1p log2 mad max min mix pow
+  powr radians remainder rint round rsqrt sign sin sinh sinpi smoothstep sqrt step tan tanh tanpi tgamma trunc
+]]
+local RESERVED = set_of [[
+  auto bool break case char const constant continue default do double else enum extern false float for generic global
+  goto half if inline int kernel local long pipe private read_only read_write register restrict return short signed
+  sizeof static struct switch true typedef uchar uint ulong union unsigned ushort void volatile while write_only
+]]
+
+---@class clw.internal.Token
+---@field text string
+---@field kind "name"|"number"|"operator"
+---@field at integer
+
+---@class clw.internal.Expression
+---@field call string
+---@field text string
+---@field tokens clw.internal.Token[]
+local Expression = {}
+Expression.__index = Expression
+
+---Raises an error that shows the expression, with a mark under the byte `at`.
+---@param problem string
+---@param at integer?
+---@param hint string
+---@param log? string
+function Expression:fail(problem, at, hint, log)
+  local lines = { ("%s: %s"):format(self.call, problem) }
+  for start, line in (self.text .. "\n"):gmatch("()(.-)\n") do
+    lines[#lines + 1] = "    " .. line:gsub("%c", " ")
+    if at and at >= start and at <= start + #line then lines[#lines + 1] = (" "):rep(4 + at - start) .. "^" end
+  end
+  private.raise { code = "clw-build-failed", message = table.concat(lines, "\n"), hint = hint, log = log or problem }
+end
+
+---@param text string
+---@param at integer
+---@return clw.internal.Token
+local function token_at(text, at)
+  local name = text:match("^[%a_][%w_]*", at)
+  if name then return { text = name, kind = "name", at = at } end
+  local number = text:match("^[%d.]*%d%.?[eE][+-]%w+", at) or text:match("^%.?%d[%w.]*", at)
+  if number then return { text = number, kind = "number", at = at } end
+  local pair = text:sub(at, at + 1)
+  return { text = LONG_OPERATORS[pair] and pair or text:sub(at, at), kind = "operator", at = at }
+end
+
+---Refuses what would reach beyond the expression, so that every later error lies within it.
+---@private
+function Expression:check_enclosed()
+  local open = {}
+  for _, token in ipairs(self.tokens) do
+    if token.text == "(" then
+      open[#open + 1] = token.at
+    elseif token.text == ")" and not table.remove(open) then
+      self:fail("this ')' closes nothing", token.at, "balance the parentheses")
+    elseif token.text == "=" or token.text == "," and #open == 0 or token.text:find("^/[/*]")
+      or token.kind == "operator" and not token.text:find("^[-+*/%%&|^~!<>=?:(),.%[%]]") then
+      local shown = token.text:find("^[!-~]") and "'" .. token.text .. "'" or "this character"
+      self:fail(shown .. " cannot be part of the expression", token.at,
+        "give one OpenCL C expression such as a * b + 1; comparisons are == and !=, and statements need ctx:kernel")
+    end
+  end
+  if #open > 0 then self:fail("this '(' is not closed", open[#open], "balance the parentheses") end
+  if #self.tokens == 0 then self:fail("the expression is empty", nil, "give an OpenCL C expression such as a + b") end
+end
+
+---@param call string
+---@param text string
+---@return clw.internal.Expression
+function expression.parse(call, text)
+  text = text:gsub("\r\n?", "\n")
+  local tokens, at = {}, text:find("%S")
+  while at do
+    tokens[#tokens + 1] = token_at(text, at)
+    at = text:find("%S", at + #tokens[#tokens].text)
+  end
+  local self = setmetatable({ call = call, text = text, tokens = tokens }, Expression)
+  self:check_enclosed()
+  return self
+end
+
+---Whether a variable may have this name.
+---@param name string
+---@return boolean
+function expression.is_free_name(name)
+  return name:find("^[%a_][%w_]*$") ~= nil and name ~= "i" and not RESERVED[name]
+end
+
+---@param name string
+---@return boolean
+function Expression:mentions(name)
+  for _, token in ipairs(self.tokens) do
+    if token.text == name then return true end
+  end
+  return false
+end
+
+---Whether the name stands next to an operator that takes only integers.
+---@param name string
+---@return boolean
+function Expression:needs_integer(name)
+  for position, token in ipairs(self.tokens) do
+    local before, after = self.tokens[position - 1] or token, self.tokens[position + 1] or token
+    if token.text == name and (INTEGER_OPERATORS[before.text] or INTEGER_OPERATORS[after.text]) then return true end
+  end
+  return false
+end
+
+---Whether it calls a math function, and means the same when its variables are vectors.
+---@param variables table<string, any>
+---@return boolean
+function Expression:gains_from_vectors(variables)
+  local calls = false
+  for _, token in ipairs(self.tokens) do
+    local word = token.text
+    if LANEWISE[word] then
+      calls = true
+    elseif not (token.kind == "number" or ARITHMETIC[word] or variables[word] or word:find("^M_")) then
+      return false
+    end
+  end
+  return calls
+end
+
+---The expression as source, marked so that the compiler counts lines and columns within it.
+---@return string
+function Expression:source() return ('(\n#line 1 "expression"\n%s\n#line 1 "generated"\n)'):format(self.text) end
+
+---@param problem string
+---@param names string[]
+---@return string
+local function hint_for(problem, names)
+  local unknown = problem:match("undeclared identifier '(.-)'")
+  if unknown then
+    local nearest = private.nearest(unknown, names)
+    return ("%sthe variables are %s and the index i"):format(nearest and "did you mean '" .. nearest .. "'? " or "",
+      table.concat(names, ", "))
+  elseif problem:find("ambiguous") then
+    return "give the function arguments of one type, as in sin((float)i) or max(a, 0.0f)"
+  elseif problem:find("subscript") then
+    return "a variable stands for one element; for its neighbours, pass shifted views made with m:slice"
+  elseif problem:find("invalid operands") then
+    return 'integer operators need integers: use fmod for floats, a cast, or a scalar like clw.value("int", 3)'
+  end
+  return "the expression is OpenCL C, over the variables " .. table.concat(names, ", ") .. " and the index i"
+end
+
+---Raises a failed build's first error against the expression.
+---@param err clw.Error
+---@param names string[] The variables.
+function Expression:blame(err, names)
+  local report = (err.log or ""):match("[^\n]*error[^\n]*")
+  if not report or report:find("kernels/[%w_]+%.cl") then error(err, 0) end
+  local line, column = report:match("expression:(%d+):(%d+)")
+  local problem = report:gsub("^.-error: *", ""):gsub("^%S+:%d+:%d+ *%b<>: *", ""):gsub("^%S+:%d+:%d+: *", "")
+  problem = problem:gsub("_cl_", ""):gsub("__private ", "")
+  local start = line and self.text:match("^" .. ("[^\n]*\n"):rep(tonumber(line) --[[@as integer]] - 1) .. "()")
+  self:fail(problem, start and start + tonumber(column) - 1 or #self.text + 1, hint_for(problem, names), err.log)
+end
+
+return expression

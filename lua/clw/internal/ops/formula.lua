@@ -1,0 +1,188 @@
+-- An expression with a type for each of its variables, and the source that computes it. See kernels/operands.cl.
+local clw = require "clw"
+local expression = require "clw.internal.ops.expression"
+local types = require "clw.internal.ops.types"
+
+-- The size of a value's type, whether it is a float, and whether it is signed.
+local DESCRIBE = "static int3 describe(%s) { return (int3)((int)sizeof%s, (0 ? %s : 1) / 2 > 0, (0 ? %s : -1) < 0); }"
+
+---@class clw.internal.Variable
+---@field name string
+---@field dtype string An array's element type, or the type in which a scalar is passed.
+---@field seen_as string Its type in the expression.
+
+---@class clw.internal.Formula
+---@field target clw.internal.Target
+---@field expression clw.internal.Expression
+---@field arrays clw.internal.Variable[]
+---@field scalars clw.internal.Variable[]
+---@field common string The type that all arrays promote to.
+---@field largest integer The size of the largest element.
+---@field private names string[]
+---@field private options? string
+---@field private own_type? string
+local Formula = {}
+Formula.__index = Formula
+
+---The types in which integers and floats are computed. The output takes part within its own kind.
+---@param arrays clw.internal.Variable[]
+---@param output string|false
+---@param widest "float"|"double"
+---@return string common
+---@return string integer
+---@return string? real
+local function working_types(arrays, output, widest)
+  local common, integer, real
+  for _, array in ipairs(arrays) do
+    common = types.promote(common, array.dtype, widest)
+    if types.scalars[array.dtype].float then
+      real = array.dtype
+    else
+      integer = types.promote(integer, array.dtype, widest)
+    end
+  end
+  real = real and common
+  if output and types.scalars[output].float then
+    real = types.promote(real, output, widest)
+  elseif output and integer and not types.scalars[types.promote(integer, output, "double")].float then
+    integer = types.promote(integer, output, widest)
+  end
+  return common or output, integer or "long", real and types.computed(real)
+end
+
+---@param target clw.internal.Target
+---@param call string
+---@param text string
+---@param output string|false The output's type, if it is known.
+---@param ... string For each variable its name, then "array", "value" or "lua", then its type or `math.type`.
+---@return clw.internal.Formula
+function Formula.new(target, call, text, output, ...)
+  local parsed, arrays, scalars, names, described = expression.parse(call, text), {}, {}, {}, { ... }
+  for at = 1, #described, 3 do
+    local name, origin, dtype = table.unpack(described, at, at + 2)
+    names[#names + 1] = name
+    table.insert(origin == "array" and arrays or scalars, { name = name, dtype = dtype, from_lua = origin == "lua" })
+  end
+
+  local common, integer, real = working_types(arrays, output, target.widest)
+  local largest = 1
+  for _, array in ipairs(arrays) do
+    array.seen_as = types.scalars[array.dtype].float and real or integer
+    largest = math.max(largest, types.scalars[array.dtype].size)
+  end
+  local doubles = (real or target.widest) == "double" or integer == "double" or parsed:mentions("double")
+  for _, scalar in ipairs(scalars) do
+    if scalar.from_lua then
+      local is_integer = scalar.dtype == "integer"
+      local whole = not real and is_integer and integer
+      scalar.dtype = whole or parsed:needs_integer(scalar.name) and "long" or real or target.widest
+    end
+    scalar.seen_as, doubles = scalar.dtype, doubles or scalar.dtype == "double"
+  end
+  return setmetatable({
+    target = target,
+    expression = parsed,
+    arrays = arrays,
+    scalars = scalars,
+    names = names,
+    common = common,
+    largest = largest,
+    options = not doubles and "-cl-single-precision-constant" or nil,
+  }, Formula)
+end
+
+---@private
+---@param lanes string "" or "16".
+---@return string
+function Formula:parameters(lanes)
+  local parameters = { "const long i" }
+  for _, array in ipairs(self.arrays) do
+    parameters[#parameters + 1] = ("const %s%s %s"):format(array.seen_as, lanes, array.name)
+  end
+  for _, scalar in ipairs(self.scalars) do
+    parameters[#parameters + 1] = ("const %s %s"):format(scalar.seen_as, scalar.name)
+  end
+  return table.concat(parameters, ", ")
+end
+
+---@private
+---@param result string
+---@param lanes string
+---@return string
+function Formula:evaluator(result, lanes)
+  return ("static inline __attribute__((always_inline)) %s%s evaluate(%s) { return %s; }")
+    :format(result, lanes, self:parameters(lanes), self.expression:source())
+end
+
+---@private
+---@param result string
+---@return boolean
+function Formula:suits_vectors(result)
+  if self.target.shape ~= "cpu" or not types.scalars[result].float then return false end
+  local variables = {}
+  for _, list in ipairs { self.arrays, self.scalars } do
+    for _, variable in ipairs(list) do
+      if variable.dtype ~= result then return false end
+      variables[variable.name] = true
+    end
+  end
+  return self.expression:gains_from_vectors(variables)
+end
+
+---@private
+---@param recipe clw.internal.Recipe
+---@return table<string, clw.Kernel>
+function Formula:build_or_blame(recipe)
+  local kernels, err = clw.try(self.target.build, self.target, recipe)
+  if kernels then return kernels end
+  if err:is("clw-build-failed") then self.expression:blame(err, self.names) end
+  error(err, 0)
+end
+
+---Builds kernels that follow operands.cl.
+---@param result string The type to which the expression's value is converted.
+---@param files string[]
+---@param defines table
+---@return table<string, clw.Kernel>
+function Formula:build(result, files, defines)
+  local arrays, scalars = {}, {}
+  for at, array in ipairs(self.arrays) do
+    arrays[at] = ("X(array%d, %s, %s, at)"):format(at, types.storage(array.dtype))
+  end
+  for at, scalar in ipairs(self.scalars) do scalars[at] = ("X(scalar%d, %s)"):format(at, scalar.dtype) end
+  defines["ARRAYS(X, at)"], defines["SCALARS(X)"] = table.concat(arrays, " "), table.concat(scalars, " ")
+  defines.RESULT = result
+
+  local recipe = { files = { "operands", table.unpack(files) }, defines = defines, options = self.options }
+  if self:suits_vectors(result) then
+    recipe.prelude, defines.VECTORIZED = self:evaluator(result, "16"), true
+    local kernels, err = clw.try(self.target.build, self.target, recipe)
+    if kernels then return kernels end
+    if not err:is("clw-build-failed") then error(err, 0) end
+  end
+  recipe.prelude, defines.VECTORIZED = self:evaluator(result, ""), false
+  return self:build_or_blame(recipe)
+end
+
+---The type that the compiler gives to the expression: "float", "double", or "long" or "ulong" for any integer.
+---@return string
+function Formula:type_of_value()
+  if self.own_type then return self.own_type end
+  local value = self.expression:source()
+  local describe = DESCRIBE:format(self:parameters(""), value, value, value)
+  local kernels = self:build_or_blame {
+    files = { "probe" },
+    prelude = self:evaluator("float", "") .. "\n" .. describe,
+    defines = { ZEROS = ("0, "):rep(#self.names) .. "0" },
+    options = self.options,
+  }
+  -- A queue of its own keeps the answer from waiting for the user's work.
+  local queue <close> = self.target.context:queue()
+  local facts <close> = self.target.context:buffer("int", 3, { uninitialized = true })
+  kernels.probe({ 1, queue = queue }, facts)
+  local size, is_float, is_signed = table.unpack(facts:read(clw.array("int", 3), { queue = queue }):totable())
+  self.own_type = is_float == 1 and (size == 8 and "double" or "float") or is_signed == 1 and "long" or "ulong"
+  return self.own_type
+end
+
+return Formula

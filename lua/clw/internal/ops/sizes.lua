@@ -1,0 +1,27 @@
+-- How much work each kernel takes at a time, as found fastest. Kernels scale these down to a device's limits.
+return {
+  gpu = {
+    pack_bytes = 16, -- the widest load
+    map_packs = 1,
+    reduce_packs = 8,
+    reduce_groups_per_unit = 8,
+    scan_packs = 16,
+    -- Fetching a tile ahead for each compute unit takes a large cache, which NVIDIA's cards of this size all have.
+    scan_prefetch_least_units = 100,
+    random_packs = 4,
+    sort_key_bytes = 128, -- for each work-item
+    sort_look_back = 4,
+    sort_tally_groups_per_unit = 8,
+    -- The first that fits, and that gives every compute unit a tile, is used.
+    matmul_tiles = {
+      { TILE_M = 128, TILE_N = 128, TILE_K = 8, ITEM_M = 8, ITEM_N = 8, largest_sum = 4 },
+      { TILE_M = 64, TILE_N = 64, TILE_K = 16, ITEM_M = 4, ITEM_N = 4, largest_sum = 8 },
+      { TILE_M = 32, TILE_N = 32, TILE_K = 8, ITEM_M = 4, ITEM_N = 4, largest_sum = 8 },
+    },
+  },
+  cpu = {
+    run = 1 << 14, -- elements for each work-item
+    reduce_runs_per_unit = 16,
+    sort_run = 1 << 18,
+  },
+}

@@ -1,0 +1,100 @@
+-- The element types of clw.ops: how they combine, and how kernels store and compute them.
+local private = require("clw.core").private
+
+local types = {}
+
+---@class clw.internal.ScalarType
+---@field size integer
+---@field float boolean
+---@field signed boolean
+
+---The scalar types, by name.
+---@type table<string, clw.internal.ScalarType>
+types.scalars = {}
+for name in ("char uchar short ushort int uint long ulong half float double"):gmatch("%a+") do
+  types.scalars[name] = private.dtype(name)
+end
+local scalars = types.scalars
+
+local SIGNED = { "char", "short", [4] = "int", [8] = "long" }
+local FLOATS = { [2] = "half", [4] = "float", [8] = "double" }
+
+---The unsigned type of this many bytes.
+---@param size integer
+---@return string
+function types.unsigned(size) return "u" .. SIGNED[size] end
+
+---NumPy's `promote_types`, with `widest` standing in for a double that the device lacks.
+---@param a string?
+---@param b string
+---@param widest "float"|"double"
+---@return string
+function types.promote(a, b, widest)
+  if a == nil or a == b then return b end
+  local x, y = scalars[a], scalars[b]
+  if x.float == y.float and (x.float or x.signed == y.signed) then return x.size > y.size and a or b end
+  -- `x` becomes the type of the higher kind, which needs twice the size of `y` to hold all of its values.
+  if y.float or y.signed and not x.float then x, y = y, x end
+  local size = math.max(x.size, 2 * y.size)
+  if size > 8 or x.float and size == 8 then return widest end
+  return x.float and FLOATS[size] or SIGNED[size]
+end
+
+---The type in which expressions see an element.
+---@param dtype string
+---@return string
+function types.computed(dtype) return dtype == "half" and "float" or dtype end
+
+---The type in which sums bound for `dtype` are kept. It is unsigned for integers, so that overflow wraps.
+---@param dtype string
+---@return string
+function types.accumulated(dtype)
+  return scalars[dtype].float and types.computed(dtype) or types.unsigned(math.max(scalars[dtype].size, 4))
+end
+
+---The type under which a kernel reads an element, and the macro or function that gives its value.
+---@param dtype string
+---@return string stored
+---@return string decode
+function types.storage(dtype)
+  if dtype == "half" then return "ushort", "from_half" end
+  return dtype, "AS_IS"
+end
+
+---Defines ROLE, DECODE_ROLE and ENCODE_ROLE for memory of this type.
+---@param defines table
+---@param role string
+---@param dtype string
+---@return table defines
+function types.define(defines, role, dtype)
+  defines[role], defines["DECODE_" .. role] = types.storage(dtype)
+  defines["ENCODE_" .. role] = dtype == "half" and "to_half" or "(" .. dtype .. ")"
+  return defines
+end
+
+---Defines `item` for elements that are only moved.
+---@param defines table
+---@param size integer
+---@param align integer
+---@return table defines
+function types.define_item(defines, size, align)
+  local part = math.min(align, 8)
+  defines.ITEM_PART, defines.ITEM_PARTS = types.unsigned(part), size // part
+  return defines
+end
+
+---Whether an integer type holds a Lua integer. Like memory, ulong takes any as its bit pattern.
+---@param dtype string
+---@param value integer
+---@return boolean
+function types.holds(dtype, value)
+  local bits = 8 * scalars[dtype].size
+  return bits == 64 or (scalars[dtype].signed and value + (1 << bits - 1) or value) >> bits == 0
+end
+
+---Rounds as a kernel would, so that a number too large for a float becomes infinite instead of being refused.
+---@param value number
+---@return number
+function types.to_float(value) return (("f"):unpack(("f"):pack(value))) end
+
+return types
