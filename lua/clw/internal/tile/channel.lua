@@ -1,0 +1,148 @@
+-- The memory that carries one stream's part of one tile, and is then used again for a later tile.
+--
+--   shared  the device works on the array itself
+--   direct  array <-> buffer, for the context's own pinned arrays
+--   staged  array <-> stage <-> buffer; on a device that shares host memory, the stage is the buffer
+local clw = require "clw"
+
+---@class clw.internal.Channel
+---@field window clw.Memory? The present tile with its halo, on the device.
+---@field route "shared"|"direct"|"staged"
+---@field private lane clw.internal.Lane
+---@field private stream clw.internal.Stream
+---@field private buffer clw.Memory?
+---@field private stage clw.Memory?
+local Channel = {}
+Channel.__index = Channel
+
+---@param lane clw.internal.Lane
+---@param stream clw.internal.Stream
+---@return clw.internal.Channel
+function Channel.new(lane, stream)
+  return setmetatable({ lane = lane, stream = stream }, Channel)
+end
+
+---@private
+---@param rows clw.Memory
+---@return "shared"|"direct"|"staged"
+function Channel:choose_route(rows)
+  local lane, stream, job = self.lane, self.stream, self.lane.job
+  -- Another device can take over a tile only if the one that failed has neither spoilt the array nor still holds it.
+  if #job.contexts > 1 and (stream.downloaded or job.options.timeout) then return "staged" end
+  if lane.remote then return "staged" end
+  if not lane.shares_memory then return stream.array.context == lane.ctx and "direct" or "staged" end
+  local writes_stray = stream.writable and (not stream.downloaded or stream.aliased or job.halo > 0)
+  if writes_stray or stream.writers[1] or #rows == 0 or rows.address % lane.alignment ~= 0 then return "staged" end
+  return "shared"
+end
+
+---@private
+---@param host? "use"
+---@return table
+function Channel:buffer_options(host)
+  local access = self.stream.writable and "rw" or "r"
+  return { label = "tile of " .. self.stream.name, access = access, host = host, uninitialized = not host or nil }
+end
+
+---@private
+function Channel:allocate()
+  local lane, array = self.lane, self.stream.array
+  local dtype, count = array.struct or array.dtype, lane.plan.capacity * self.stream.columns
+  if self.route == "staged" and not self.stage then
+    local options = { label = "tile staging", uninitialized = true }
+    if lane.shares_memory or lane.remote then
+      self.stage = clw.array(dtype, count, options)
+    else
+      self.stage = lane.ctx:pinned(dtype, count, options)
+    end
+  end
+  if self.buffer then return end
+  if lane.shares_memory then
+    self.buffer = lane.ctx:buffer(assert(self.stage), self:buffer_options("use"))
+  else
+    self.buffer = lane.ctx:buffer(dtype, count, self:buffer_options())
+  end
+end
+
+---@private
+---@param flight clw.internal.Flight
+function Channel:upload(flight)
+  local lane, stream, tile = self.lane, self.stream, flight.tile
+  for _, part in ipairs(stream:originals(tile.offset, tile.offset + tile.count)) do
+    local target = stream:cut(self.stage or self.buffer, part.first - tile.offset, part.stop - tile.offset)
+    if self.stage then
+      target:write(part.memory)
+    else
+      table.insert(flight.work, target:write_async(part.memory, lane:on("upload")))
+    end
+  end
+  if self.stage and not lane.shares_memory then
+    table.insert(flight.work, self.window:write_async(stream:cut(self.stage, 0, tile.count), lane:on("upload")))
+  end
+  lane.copied = lane.copied + self.window.size
+end
+
+---Makes `window` the tile's rows. Changes nothing in the array.
+---@param flight clw.internal.Flight
+function Channel:load(flight)
+  local stream, tile = self.stream, flight.tile
+  local rows = stream:cut(stream.array, tile.offset, tile.offset + tile.count)
+  self.route = self:choose_route(rows)
+  if self.route == "shared" then
+    self:release()
+    self.window = self.lane.ctx:buffer(rows, self:buffer_options("use"))
+    return
+  end
+  self:allocate()
+  self.window = stream:cut(self.buffer, 0, tile.count)
+  if stream.uploaded then self:upload(flight) end
+end
+
+---Zeroes an output, so that what a kernel skips does not depend on the route or on the tile before.
+---@param flight clw.internal.Flight
+function Channel:prepare(flight)
+  if not self.stream.zeroed or #self.window == 0 then return end
+  self.window:reinterpret("uchar"):fill(0, self.lane:on("upload"))
+  table.insert(flight.work, self.lane:on("upload").queue:marker())
+end
+
+---@private
+---@param memory clw.Memory The buffer or the stage.
+---@param tile clw.internal.Tile
+---@return clw.Memory
+function Channel:inner_rows(memory, tile)
+  return self.stream:cut(memory, tile.first - tile.offset, tile.stop - tile.offset)
+end
+
+---Starts to bring the results to the host.
+---@param flight clw.internal.Flight
+function Channel:download(flight)
+  local stream, tile = self.stream, flight.tile
+  if not stream.downloaded or self.lane.shares_memory then return end
+  local target = self.stage and self:inner_rows(self.stage, tile) or stream:cut(stream.array, tile.first, tile.stop)
+  table.insert(flight.downloads, self:inner_rows(self.buffer, tile):read_async(target, self.lane:on("download")))
+end
+
+---Puts staged results into the array, once all of the tile's commands have succeeded.
+---@param tile clw.internal.Tile
+function Channel:store(tile)
+  local stream = self.stream
+  if not stream.downloaded or self.route == "shared" then return end
+  if self.stage then stream:cut(stream.array, tile.first, tile.stop):write(self:inner_rows(self.stage, tile)) end
+  self.lane.copied = self.lane.copied + (tile.stop - tile.first) * stream.row_bytes
+end
+
+---Lets go of the present tile.
+function Channel:unload()
+  if self.window then self.window:release() end
+  self.window = nil
+end
+
+function Channel:release()
+  self:unload()
+  if self.buffer then self.buffer:release() end
+  if self.stage then self.stage:release() end
+  self.buffer, self.stage = nil, nil
+end
+
+return Channel

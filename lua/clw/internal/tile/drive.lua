@@ -1,0 +1,184 @@
+-- The two ways to drive a pipeline: with a kernel for each device, or from the body of a `for` loop.
+local clw = require "clw"
+local private = require("clw.core").private
+local Pipeline = require "clw.internal.tile.pipeline"
+local plan = require "clw.internal.tile.plan"
+local progress = require "clw.internal.progress"
+
+local drive = {}
+
+-- Until its pace is known, one of several devices gets only this part of a tile.
+local TRIAL_DIVISOR = 8
+
+---@param job clw.internal.Job
+---@return clw.internal.Progress
+local function new_progress(job)
+  local label = job.kernels[1] and job.kernels[1].name or "tiles"
+  return progress.new(job.options.progress, { total = job.total, bytes = job.bytes, label = label })
+end
+
+---Adds to a clw error how far the run came. Other errors are the script's own and stay as they are.
+---@param err any
+---@param pipeline clw.internal.Pipeline
+---@return any
+local function explained(err, pipeline)
+  if type(err) == "string" and err:find("interrupted!$") then -- Ctrl-C outside a wait
+    err = private.new_error { code = "clw-interrupted", message = "interrupted", hint = "run the remaining rows again" }
+  end
+  if clw.is_error(err) and not err.rows_done then
+    local summary = (" (%d of %d rows are complete)"):format(pipeline.done, pipeline.job.total)
+    err.rows_done, err.message = pipeline.done, err.message:gsub("^[^\n]*", "%0" .. summary, 1)
+  end
+  return err
+end
+
+---Ends the run, and raises what made it end early.
+---@param pipeline clw.internal.Pipeline
+---@param bar clw.internal.Progress
+---@param ok boolean
+---@param err any
+local function conclude(pipeline, bar, ok, err)
+  local _ <close> = bar
+  local closed, late_error = pcall(pipeline.close, pipeline)
+  if not ok then error(explained(err, pipeline), 0) end
+  if pipeline.error ~= nil or not closed then error(explained(pipeline.error or late_error, pipeline), 0) end
+  bar:update(pipeline.done)
+end
+
+---How many rows a device should take now. None, if the faster devices would finish everything before it finished them.
+---@param pipeline clw.internal.Pipeline
+---@param lane clw.internal.Lane
+---@return integer?
+local function rows_for(pipeline, lane)
+  local job, rows = pipeline.job, lane.plan.rows
+  if pipeline.error ~= nil or not pipeline.waiting.spans[1] or not lane:has_room() then return nil end
+  if #pipeline.lanes == 1 then return rows end
+  if not lane.pace then
+    if lane.held > 0 then return nil end
+    return job.options.rows and rows or plan.round(job, rows // TRIAL_DIVISOR)
+  end
+  local left, pace = pipeline.waiting:count(), 0
+  rows = math.min(rows, left)
+  for _, other in ipairs(pipeline.lanes) do
+    if not other.failure and (other.pace or 0) > lane.pace then left, pace = left + other.held, pace + other.pace end
+  end
+  return (pace == 0 or (lane.held + rows) / lane.pace <= left / pace) and rows or nil
+end
+
+---Gives each device at most one more tile.
+---@param pipeline clw.internal.Pipeline
+---@return boolean fed
+local function feed(pipeline)
+  local job, fed = pipeline.job, false
+  for _, lane in ipairs(pipeline.lanes) do
+    local rows = rows_for(pipeline, lane)
+    if rows then pipeline:load(lane, rows) end
+    if lane.loaded[1] then
+      local tile = lane.loaded[1].tile
+      local range = job:range(tile)
+      pipeline:start(lane, function(buffers)
+        range.queue = range.queue or lane:on("kernel").queue
+        return job.kernels[lane.index]:launch(range, job:arguments(lane.index, tile, buffers))
+      end)
+      fed = true
+    end
+  end
+  return fed
+end
+
+---@param job clw.internal.Job
+---@return clw.internal.Pipeline finished
+function drive.run(job)
+  local pipeline, bar = Pipeline.new(job), new_progress(job)
+  for _, lane in ipairs(pipeline.lanes) do job:dry_run(lane.index, lane.plan.rows) end
+  conclude(pipeline, bar, pcall(function()
+    while pipeline.done < job.total and pipeline.error == nil do
+      if not feed(pipeline) then pipeline:advance() end
+      bar:update(pipeline.done)
+    end
+  end))
+  return pipeline
+end
+
+---The state of a `for` loop over tiles, and its closing value.
+---@class clw.internal.TileLoop
+---@field pipeline clw.internal.Pipeline
+---@field lane clw.internal.Lane
+---@field bar clw.internal.Progress
+---@field index integer
+---@field current? clw.internal.Flight The tile that the body has.
+---@field views clw.Memory[] Its buffers, as the body sees them.
+---@field ended? boolean
+local Loop = {}
+Loop.__index = Loop
+
+---Takes the tile back from the body.
+---@param keep boolean Whether its results are to be stored.
+function Loop:take_back(keep)
+  local flight, queue = self.current, self.lane.ctx.default_queue
+  if not flight then return end
+  self.current = nil
+  for _, view in ipairs(self.views) do view:release() end
+  table.insert(flight.work, queue:marker())
+  queue:flush()
+  if keep then self.pipeline:finish(self.lane, flight) end
+end
+
+---@return clw.tile.Tile?
+function Loop:hand_out()
+  local pipeline, lane = self.pipeline, self.lane
+  self:take_back(true)
+  local buffers
+  while not buffers do
+    if pipeline.error ~= nil or pipeline.done == pipeline.job.total then return nil end
+    -- One tile is loaded ahead, so that its upload overlaps a body that waits for its own result.
+    local wants_more = #lane.loaded < lane.plan.depth - 1 or not lane.loaded[1]
+    if wants_more and rows_for(pipeline, lane) then
+      pipeline:load(lane, lane.plan.rows)
+    elseif lane.loaded[1] and not (wants_more and pipeline.waiting.spans[1]) then
+      buffers = pipeline:start(lane)
+    else
+      pipeline:advance()
+      self.bar:update(pipeline.done)
+    end
+  end
+  self.current, self.index = lane.loaded[1], self.index + 1
+  local tile = self.current.tile
+  for i, stream in ipairs(pipeline.job.streams) do
+    self.views[i] = buffers[i]:reshape(tile.count, table.unpack(stream.shape, 2))
+  end
+  return {
+    index = self.index, count = tile.count, offset = tile.offset,
+    before = tile.first - tile.offset, after = tile.offset + tile.count - tile.stop,
+  }
+end
+
+---@return any ...
+function Loop:next()
+  if self.ended then return nil end
+  local ok, result = pcall(self.hand_out, self)
+  if ok and result then return result, self.pipeline.job:arguments(1, self.current.tile, self.views) end
+  self.ended = true
+  return conclude(self.pipeline, self.bar, ok, result)
+end
+
+---After `break` the body's tile is stored; after an error it is not.
+---@param err any
+function Loop:__close(err)
+  if self.ended then return end
+  self.ended = true
+  local ok, late_error = pcall(self.take_back, self, err == nil)
+  if err == nil then return conclude(self.pipeline, self.bar, ok, late_error) end
+  conclude(self.pipeline, self.bar, false, err)
+end
+
+---@param job clw.internal.Job
+---@return function iterator, nil, nil, table closing
+function drive.each(job)
+  local pipeline = Pipeline.new(job)
+  local loop = { pipeline = pipeline, lane = pipeline.lanes[1], bar = new_progress(job), index = 0, views = {} }
+  setmetatable(loop, Loop)
+  return function() return loop:next() end, nil, nil, loop
+end
+
+return drive

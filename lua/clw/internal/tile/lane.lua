@@ -1,0 +1,174 @@
+-- One device's part in a tiled run: its queues, its tile buffers, the tiles that it holds, and its pace.
+local clw = require "clw"
+local private = require("clw.core").private
+local Channel = require "clw.internal.tile.channel"
+local plan = require "clw.internal.tile.plan"
+local text = require "clw.internal.text"
+
+-- A remote server can fall silent without any error, above all just after one of its peers has died. It is given up
+-- after this many seconds plus several times its slowest tile.
+local REMOTE_PATIENCE, REMOTE_PATIENCE_AFTER_FAILURE, SLOWEST_TILES = 60, 5, 10
+
+---A tile on a device.
+---@class clw.internal.Flight
+---@field tile clw.internal.Tile
+---@field channels clw.internal.Channel[] One for each stream.
+---@field work clw.Event[] Uploads and kernels.
+---@field downloads clw.Event[]
+---@field launched? boolean Its kernel may have run.
+---@field error? any Why one of its commands could not be enqueued.
+---@field withdrawn? boolean Its results are not wanted.
+---@field attempts integer How often its download was started.
+
+---@class clw.internal.Lane
+---@field job clw.internal.Job
+---@field index integer
+---@field ctx clw.Context
+---@field name string
+---@field plan clw.internal.Plan
+---@field shares_memory boolean
+---@field alignment integer The bytes to which shared memory must be aligned.
+---@field remote boolean
+---@field loaded clw.internal.Flight[] Tiles that wait for their launch, oldest first.
+---@field running clw.internal.Flight[] Tiles that wait for their commands, oldest first.
+---@field held integer The rows in both.
+---@field pace? number Rows a second.
+---@field trouble? clw.Error It takes no tiles until those it holds are settled and this is dealt with.
+---@field failure? clw.Error Why it left the run.
+---@field lost? boolean Its commands may never end.
+---@field tiles integer
+---@field rows integer
+---@field peak integer
+---@field copied integer
+---@field private idle clw.internal.Channel[][]
+---@field private queues table<string, {queue: clw.Queue}>
+---@field private busy_since number When it began to work on its oldest tile.
+---@field private slowest number
+local Lane = {}
+Lane.__index = Lane
+
+---@param job clw.internal.Job
+---@param index integer
+---@return clw.internal.Lane
+function Lane.new(job, index)
+  local ctx = job.contexts[index]
+  local device, first_plan = ctx.device, plan.first(job, ctx)
+  local remote = device.version:find("pocl-remote", 1, true) ~= nil
+  return setmetatable({
+    job = job, index = index, ctx = ctx, name = device.name, plan = first_plan, remote = remote,
+    -- Debug mode finds overruns by guard bytes, which only memory of its own has.
+    shares_memory = device.host_unified_memory and not remote and not ctx.debug or false,
+    alignment = device.mem_base_addr_align // 8,
+    loaded = {}, running = {}, idle = {}, queues = {},
+    held = 0, tiles = 0, rows = 0, copied = 0, peak = first_plan.peak, busy_since = 0, slowest = 0,
+  }, Lane)
+end
+
+---The command options that select the queue for one stage of the pipeline.
+---@param stage "upload"|"kernel"|"download"
+---@return {queue: clw.Queue}
+function Lane:on(stage)
+  self.queues[stage] = self.queues[stage] or { queue = self.ctx:queue() }
+  return self.queues[stage]
+end
+
+function Lane:flush()
+  for _, options in pairs(self.queues) do options.queue:flush() end
+end
+
+---@return boolean
+function Lane:has_room()
+  return not self.trouble and not self.failure and #self.loaded + #self.running < self.plan.depth
+end
+
+---@param tile clw.internal.Tile
+---@return clw.internal.Flight
+function Lane:admit(tile)
+  local channels = table.remove(self.idle) or {}
+  for i, stream in ipairs(self.job.streams) do channels[i] = channels[i] or Channel.new(self, stream) end
+  local flight = { tile = tile, channels = channels, work = {}, downloads = {}, attempts = 0 }
+  self.held = self.held + tile.stop - tile.first
+  table.insert(self.loaded, flight)
+  return flight
+end
+
+---Moves a loaded tile on to those that are waited for.
+---@param flight clw.internal.Flight
+function Lane:dispatch(flight)
+  for i = #self.loaded, 1, -1 do
+    if self.loaded[i] == flight then table.remove(self.loaded, i) end
+  end
+  if not self.running[1] then self.busy_since = clw.now() end
+  table.insert(self.running, flight)
+end
+
+---Gives up the tiles that are loaded but not launched.
+function Lane:withdraw()
+  while self.loaded[1] do
+    self.loaded[1].withdrawn = true
+    self:dispatch(self.loaded[1])
+  end
+end
+
+---Takes the oldest running tile off the device, and keeps its memory for the next.
+---@param complete boolean
+function Lane:dismiss(complete)
+  local flight, now = table.remove(self.running, 1), clw.now()
+  local rows, seconds = flight.tile.stop - flight.tile.first, math.max(now - self.busy_since, 1e-6)
+  for _, channel in ipairs(flight.channels) do channel:unload() end
+  table.insert(self.idle, flight.channels)
+  self.held, self.busy_since = self.held - rows, now
+  if not complete then return end
+  self.tiles, self.rows, self.slowest = self.tiles + 1, self.rows + rows, math.max(self.slowest, seconds)
+  -- Averaged as time, since tiles that ended while the host was busy elsewhere seem to take none.
+  self.pace = self.pace and 2 / (1 / self.pace + seconds / rows) or rows / seconds
+end
+
+---An unfinished command of the oldest running tile; the last, which usually ends after the others.
+---@return clw.Event?
+function Lane:awaited()
+  local flight = self.running[1]
+  for _, events in ipairs(flight and not self.lost and { flight.downloads, flight.work } or {}) do
+    for i = #events, 1, -1 do
+      if not events[i].done then return events[i] end
+    end
+  end
+  return nil
+end
+
+---The error for a device that has been silent for too long, if it has.
+---@param after_failure boolean Whether another device has already left the run.
+---@return clw.Error?
+function Lane:overdue(after_failure)
+  local patience = self.job.options.timeout or self.remote
+    and (after_failure and REMOTE_PATIENCE_AFTER_FAILURE or REMOTE_PATIENCE) + SLOWEST_TILES * self.slowest
+  if not patience or clw.now() - self.busy_since < patience then return nil end
+  return private.new_error {
+    code = "clw-timeout",
+    device = self.name,
+    message = ("'%s' has not finished a tile in %s"):format(self.name, text.duration(patience)),
+    hint = "check that the device or its server still runs; if tiles do take that long, raise the option timeout",
+  }
+end
+
+---Frees the memory that no tile is using.
+function Lane:release_idle()
+  for _, channels in ipairs(self.idle) do
+    for _, channel in ipairs(channels) do channel:release() end
+  end
+  self.idle = {}
+end
+
+function Lane:release()
+  self:withdraw()
+  while self.running[1] do self:dismiss(false) end
+  self:release_idle()
+  for _, options in pairs(self.queues) do
+    -- The run has dealt with whatever failed here, so the script's next `finish` should not hear of it again.
+    clw.try(function() options.queue:finish(0) end)
+    options.queue:release()
+  end
+  self.queues = {}
+end
+
+return Lane

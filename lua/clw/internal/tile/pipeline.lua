@@ -1,0 +1,295 @@
+-- Moves tiles through the devices: load, launch, download, store. It knows which rows are done, and decides what
+-- becomes of a tile when something fails.
+local clw = require "clw"
+local Lane = require "clw.internal.tile.lane"
+local Ranges = require "clw.internal.tile.ranges"
+local plan = require "clw.internal.tile.plan"
+
+local LONGEST_WAIT = 0.25
+local DOWNLOAD_ATTEMPTS = 3
+
+---@class clw.internal.Pipeline
+---@field job clw.internal.Job
+---@field lanes clw.internal.Lane[]
+---@field waiting clw.internal.Ranges The rows that no device holds.
+---@field done integer
+---@field retries integer
+---@field error? any What ends the run.
+---@field private unfinished clw.internal.Ranges
+---@field private after_failure boolean
+local Pipeline = {}
+Pipeline.__index = Pipeline
+
+---Ctrl-C raises between any two instructions of the main thread, but not inside a coroutine. Running a step in one
+---keeps a command and the record of it together, so that the rows reported as complete are exactly those that are.
+---@param step function
+---@return function
+local function uninterrupted(step)
+  return function(...) return coroutine.wrap(step)(...) end
+end
+
+---@param err any
+---@return boolean
+local function is_out_of_memory(err)
+  return clw.is_error(err) and (err:is("clw-gpu-oom") or err:is("clw-out-of-host-memory")
+    or err.status_name == "CL_MEM_OBJECT_ALLOCATION_FAILURE" or err.status_name == "CL_OUT_OF_HOST_MEMORY")
+end
+
+---Whether smaller tiles or another device might not meet this error.
+---@param err any
+---@return boolean
+local function is_device_trouble(err)
+  return is_out_of_memory(err) or clw.is_error(err) and (err.call ~= nil or err:is("clw-event-failed"))
+end
+
+---The first failure among events that have ended. Waiting marks each as reported, so that it does not spread.
+---@param events clw.Event[]
+---@return any
+local function failure_among(events)
+  local first
+  for _, event in ipairs(events) do
+    if event.status ~= "complete" then first = first or select(2, clw.try(event.wait, event)) end
+  end
+  return first
+end
+
+---@param job clw.internal.Job
+---@return clw.internal.Pipeline
+function Pipeline.new(job)
+  local lanes = {}
+  for index in ipairs(job.contexts) do lanes[index] = Lane.new(job, index) end
+  return setmetatable({
+    job = job, lanes = lanes, waiting = Ranges.new(0, job.total), unfinished = Ranges.new(0, job.total),
+    done = 0, retries = 0, after_failure = false,
+  }, Pipeline)
+end
+
+---The rows that the other unfinished tiles read.
+---@private
+---@param tile clw.internal.Span
+---@return clw.internal.Ranges
+function Pipeline:needed_rows(tile)
+  local owned, needed = Ranges.new(0, 0), Ranges.new(0, 0)
+  owned.spans = self.unfinished.spans
+  owned:remove(tile.first, tile.stop)
+  for _, span in ipairs(owned.spans) do needed:add(span.first - self.job.halo, span.stop + self.job.halo) end
+  return needed
+end
+
+---@private
+---@param lane clw.internal.Lane
+---@param err any
+function Pipeline:note(lane, err)
+  if is_device_trouble(err) then
+    lane.trouble = lane.trouble or err
+  elseif self.error == nil then
+    self.error = err
+  end
+  lane:withdraw()
+end
+
+---Runs a function that enqueues a tile's commands.
+---@private
+---@param lane clw.internal.Lane
+---@param flight clw.internal.Flight
+---@param enqueue function
+---@return boolean ok
+function Pipeline:attempt(lane, flight, enqueue)
+  local ok, err = pcall(enqueue)
+  if not ok then
+    flight.error = err
+    self:note(lane, err)
+  end
+  return ok
+end
+
+---Gives the next rows to a device and starts their upload. Unless that fails, they join `lane.loaded`.
+---@param lane clw.internal.Lane
+---@param rows integer
+function Pipeline:load(lane, rows)
+  local span = self.waiting.spans[1]
+  local flight = lane:admit(self.job:tile(span.first, math.min(span.first + rows, span.stop)))
+  self.waiting:remove(flight.tile.first, flight.tile.stop)
+  self:attempt(lane, flight, function()
+    for _, channel in ipairs(flight.channels) do channel:load(flight) end
+    lane:flush()
+  end)
+end
+
+---Readies the oldest loaded tile for its kernels. If `launch` is given, calls it and starts the download too.
+---@param lane clw.internal.Lane
+---@param launch? fun(buffers: clw.Memory[]): clw.Event
+---@return clw.Memory[]? buffers Nil if it failed.
+function Pipeline:start(lane, launch)
+  local flight, buffers = lane.loaded[1], {}
+  local ok = self:attempt(lane, flight, function()
+    for i, channel in ipairs(flight.channels) do
+      channel:prepare(flight)
+      buffers[i] = channel.window
+    end
+    if launch then table.insert(flight.work, launch(buffers)) end
+  end)
+  if ok and launch then self:finish(lane, flight) end
+  -- In debug mode a launch waits, so this error can come from a kernel that ran.
+  if not ok and clw.is_error(flight.error) and flight.error:is("clw-event-failed") then flight.launched = true end
+  return ok and buffers or nil
+end
+
+---@private
+---@param lane clw.internal.Lane
+---@param flight clw.internal.Flight
+function Pipeline:download(lane, flight)
+  flight.downloads, flight.error, flight.attempts = {}, nil, flight.attempts + 1
+  self:attempt(lane, flight, function()
+    for _, stream in ipairs(self.job.streams) do
+      if stream.writers[1] then stream:save_originals(flight.tile, self:needed_rows(flight.tile)) end
+    end
+    for _, channel in ipairs(flight.channels) do channel:download(flight) end
+    lane:flush()
+  end)
+end
+
+---Says that a tile's kernels are enqueued.
+---@param lane clw.internal.Lane
+---@param flight clw.internal.Flight
+function Pipeline:finish(lane, flight)
+  flight.launched = true
+  lane:dispatch(flight)
+  self:download(lane, flight)
+end
+
+---@private
+---@param flight clw.internal.Flight
+function Pipeline:store(flight)
+  local tile = flight.tile
+  for _, channel in ipairs(flight.channels) do channel:store(tile) end
+  for _, stream in ipairs(self.job.streams) do
+    if stream.writers[1] then stream:drop_originals(self:needed_rows(tile)) end
+    stream:evict(tile.offset, math.max(tile.stop - self.job.halo, tile.offset))
+  end
+  self.unfinished:remove(tile.first, tile.stop)
+  self.done = self.done + tile.stop - tile.first
+end
+
+---Whether a tile can be run again from its start with the same outcome.
+---@private
+---@param flight clw.internal.Flight
+---@return boolean
+function Pipeline:is_repeatable(flight)
+  if not flight.launched then return true end
+  for i, channel in ipairs(flight.channels) do
+    if channel.route ~= "staged" and self.job.streams[i].replaces_input then return false end
+  end
+  return not self.job.accumulates
+end
+
+---Deals with a device's oldest tile, whose commands have all ended or never will.
+---@private
+---@param lane clw.internal.Lane
+function Pipeline:retire(lane)
+  local flight = lane.running[1]
+  local work_error = lane.lost and lane.trouble or failure_among(flight.work)
+  local download_error = not lane.lost and failure_among(flight.downloads)
+  local err = work_error or flight.error or download_error
+  if not err and not flight.withdrawn then
+    self:store(flight)
+    return lane:dismiss(true)
+  end
+  if err and not lane.lost then self:note(lane, err) end
+  local only_download_failed = flight.attempts > 0 and not work_error
+  if only_download_failed and is_out_of_memory(err) and flight.attempts < DOWNLOAD_ATTEMPTS then
+    lane:release_idle()
+    return self:download(lane, flight)
+  end
+  if self:is_repeatable(flight) then
+    self.waiting:add(flight.tile.first, flight.tile.stop)
+  elseif self.error == nil then
+    self.error = err
+  end
+  lane:dismiss(false)
+end
+
+---Shrinks the tiles of a device that ran out of memory; takes it out of the run if it cannot go on.
+---@private
+---@param lane clw.internal.Lane
+function Pipeline:recover(lane)
+  local err = lane.trouble
+  local smaller = is_out_of_memory(err) and plan.smaller(self.job, lane.plan)
+  lane.trouble, self.retries = nil, self.retries + 1
+  lane:release_idle()
+  if smaller then
+    lane.plan = smaller
+    return lane.ctx:trim()
+  end
+  lane.failure, self.after_failure = err, true
+  for _, other in ipairs(self.lanes) do
+    if not other.failure then return end
+  end
+  if self.error == nil and self.done < self.job.total then self.error = err end
+end
+
+---Retires every tile that is ready for it.
+---@private
+---@return clw.Event[]? awaited One event for each busy device, if nothing was ready.
+function Pipeline:settle()
+  local awaited, settled = {}, false
+  for _, lane in ipairs(self.lanes) do
+    local event = lane:awaited()
+    awaited[#awaited + 1] = event
+    if lane.running[1] and not event then
+      self:retire(lane)
+      settled = true
+    end
+    if lane.trouble and not lane.running[1] then self:recover(lane) end
+  end
+  return not settled and awaited or nil
+end
+
+---@private
+function Pipeline:give_up_overdue()
+  for _, lane in ipairs(self.lanes) do
+    local err = lane:awaited() and lane:overdue(self.after_failure)
+    if err then
+      lane.trouble, lane.lost = err, true
+      lane:withdraw()
+    end
+  end
+end
+
+---Retires a tile if one is ready, and otherwise waits a while for one.
+function Pipeline:advance()
+  local awaited = self:settle()
+  if not awaited or not awaited[1] then return end
+  local _, err = clw.try(clw.wait_any, awaited, LONGEST_WAIT)
+  if not err then return end
+  if err:is("clw-timeout") then return self:give_up_overdue() end
+  for _, event in ipairs(awaited) do
+    if event.done and not err:is("clw-interrupted") then return end -- `retire` deals with a failed command
+  end
+  error(err)
+end
+
+---@return boolean
+function Pipeline:is_busy()
+  for _, lane in ipairs(self.lanes) do
+    if lane.running[1] then return true end
+  end
+  return false
+end
+
+---Completes the tiles that were launched, and frees everything.
+function Pipeline:close()
+  local ok, err = pcall(function()
+    for _, lane in ipairs(self.lanes) do lane:withdraw() end
+    while self:is_busy() do self:advance() end
+  end)
+  if not ok and self.error == nil then self.error = err end
+  for _, lane in ipairs(self.lanes) do lane:release() end
+  for _, stream in ipairs(self.job.streams) do stream:drop_originals(Ranges.new(0, 0)) end
+end
+
+for _, step in ipairs { "load", "start", "finish", "settle", "close" } do
+  Pipeline[step] = uninterrupted(Pipeline[step])
+end
+
+return Pipeline

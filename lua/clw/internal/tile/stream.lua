@@ -1,0 +1,128 @@
+-- A host array that is cut into tiles: which way its data goes, and which other arrays of the run share its memory.
+local Ranges = require "clw.internal.tile.ranges"
+
+-- Smaller files stay resident: dropping their pages would only slow the next run.
+local EVICT_ABOVE = 32 << 20
+-- A page fault maps neighbouring pages too, also some that were evicted with the tile before.
+local FAULT_AROUND = 2 << 20
+
+---@class clw.internal.SavedRows: clw.internal.Span
+---@field memory clw.Memory
+
+---@class clw.internal.Stream
+---@field array clw.Memory
+---@field name string How errors refer to it.
+---@field shape integer[]
+---@field columns integer Elements in a row.
+---@field row_bytes integer
+---@field uploaded boolean
+---@field downloaded boolean
+---@field writable boolean Kernels may write its tiles.
+---@field zeroed boolean Its tiles start as zeros.
+---@field constant boolean It is passed for a `constant` parameter.
+---@field replaces_input boolean Its results overwrite data that the run reads.
+---@field aliased boolean Its results overwrite another stream's memory.
+---@field writers clw.internal.Stream[] The streams through which one tile overwrites rows of this that another reads.
+---@field private file? string
+---@field private start integer Its first byte, within its file or else the address space.
+---@field private saved clw.internal.SavedRows[] Copies of rows that were overwritten while a tile still needs them.
+local Stream = {}
+Stream.__index = Stream
+
+---@param array clw.Memory
+---@param name string
+---@return clw.internal.Stream
+function Stream.new(array, name)
+  local shape, columns = array.shape, 1
+  for dimension = 2, #shape do columns = columns * shape[dimension] end
+  return setmetatable({
+    array = array,
+    name = name,
+    shape = shape,
+    columns = columns,
+    row_bytes = columns * array.element_size,
+    -- Two maps of one file have different addresses, but the same memory.
+    file = array.path,
+    start = array.path and array.offset * array.element_size or array.address,
+    writers = {},
+    saved = {},
+  }, Stream)
+end
+
+---A flat view of some rows of `memory`, whose rows are as wide as this stream's.
+---@param memory clw.Memory
+---@param first integer
+---@param stop integer
+---@return clw.Memory
+function Stream:cut(memory, first, stop)
+  return memory:slice(first * self.columns + 1, stop * self.columns)
+end
+
+---@param other clw.internal.Stream
+---@return boolean
+function Stream:overlaps(other)
+  return self.file == other.file
+    and math.max(self.start, other.start) < math.min(self.start + self.array.size, other.start + other.array.size)
+end
+
+---Whether each row is the same memory in both.
+---@param other clw.internal.Stream
+---@return boolean
+function Stream:coincides(other)
+  return self:overlaps(other) and self.start == other.start and self.row_bytes == other.row_bytes
+end
+
+---Where the rows are to be found as they were before the run.
+---@param first integer
+---@param stop integer
+---@return clw.internal.SavedRows[]
+function Stream:originals(first, stop)
+  local parts, intact = {}, Ranges.new(first, stop)
+  for _, saved in ipairs(self.saved) do
+    local from, to = math.max(first, saved.first), math.min(stop, saved.stop)
+    if from < to then
+      local memory = self:cut(saved.memory, from - saved.first, to - saved.first)
+      parts[#parts + 1] = { first = from, stop = to, memory = memory }
+      intact:remove(from, to)
+    end
+  end
+  for _, span in ipairs(intact.spans) do
+    parts[#parts + 1] = { first = span.first, stop = span.stop, memory = self:cut(self.array, span.first, span.stop) }
+  end
+  return parts
+end
+
+---Saves those of the `needed` rows that storing the results of `tile` will overwrite.
+---@param tile clw.internal.Span
+---@param needed clw.internal.Ranges
+function Stream:save_originals(tile, needed)
+  for _, writer in ipairs(self.writers) do
+    local shift, threatened = writer.start - self.start, Ranges.new(0, 0)
+    local first = math.max((shift + tile.first * writer.row_bytes) // self.row_bytes, 0)
+    local stop = math.min(-(-(shift + tile.stop * writer.row_bytes) // self.row_bytes), self.shape[1])
+    for _, span in ipairs(needed.spans) do threatened:add(math.max(first, span.first), math.min(stop, span.stop)) end
+    for _, saved in ipairs(self.saved) do threatened:remove(saved.first, saved.stop) end
+    for _, span in ipairs(threatened.spans) do
+      local memory = self:cut(self.array, span.first, span.stop):read()
+      self.saved[#self.saved + 1] = { first = span.first, stop = span.stop, memory = memory }
+    end
+  end
+end
+
+---Frees the saved rows that are not `needed`.
+---@param needed clw.internal.Ranges
+function Stream:drop_originals(needed)
+  for i = #self.saved, 1, -1 do
+    if not needed:meets(self.saved[i].first, self.saved[i].stop) then table.remove(self.saved, i).memory:release() end
+  end
+end
+
+---Keeps resident memory flat over a large mapped file, by dropping the pages of rows that are done with.
+---@param first integer
+---@param stop integer
+function Stream:evict(first, stop)
+  if not self.file or self.array.size <= EVICT_ABOVE then return end
+  self:cut(self.array, math.max(first - FAULT_AROUND // self.row_bytes - 1, 0), stop):evict()
+end
+
+return Stream
