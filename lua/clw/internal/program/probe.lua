@@ -33,7 +33,7 @@ end
 ---@param program table
 ---@param count integer
 ---@return integer[]?
-local function read_from_types(program, count)
+function probe.read_from_types(program, count)
   local values = {}
   for first = 1, count, VALUES_PER_KERNEL do
     for offset, arg in ipairs(private.describe_kernel(program, "clw_probe_" .. first).args or {}) do
@@ -51,7 +51,7 @@ end
 ---@param program table
 ---@param count integer
 ---@return integer[]
-local function read_by_launch(program, count)
+function probe.read_by_launch(program, count)
   local queue <close> = program.context:queue()
   local values <close> = program.context:buffer("uint", count, { uninitialized = true })
   local kernel <close> = private.create_kernel(program, "clw_probe", {
@@ -85,9 +85,11 @@ end
 ---@param ctx table
 ---@param data clw.internal.ProgramData
 ---@param part table the one of `data.units` to extend
----@param appendix string
+---@param preamble string macros that the expressions use
+---@param expressions string[]
 ---@return table? program
-local function rebuild(ctx, data, part, appendix)
+function probe.build(ctx, data, part, preamble, expressions)
+  local appendix = preamble .. kernels_for(expressions)
   if not data.link_flags then
     return compile(ctx, part, appendix, false)
   end
@@ -109,16 +111,17 @@ end
 ---@param ctx table
 ---@param data clw.internal.ProgramData
 ---@param part table
----@param preamble string macros that the expressions use
+---@param preamble string
 ---@param questions clw.internal.Question[]
 function probe.ask(ctx, data, part, preamble, questions)
   local expressions = {}
   for _, question in ipairs(questions) do
     table.move(question.expressions, 1, #question.expressions, #expressions + 1, expressions)
   end
-  local program <close> = rebuild(ctx, data, part, preamble .. kernels_for(expressions))
+  local program <close> = probe.build(ctx, data, part, preamble, expressions)
   if program then
-    local values, taken = read_from_types(program, #expressions) or read_by_launch(program, #expressions), 0
+    local values = probe.read_from_types(program, #expressions) or probe.read_by_launch(program, #expressions)
+    local taken = 0
     for _, question in ipairs(questions) do
       question.values = table.move(values, taken + 1, taken + #question.expressions, 1, {})
       taken = taken + #question.expressions

@@ -1,0 +1,211 @@
+// Files as memory: maps, and the byte work behind clw.load and clw.save. The formats are in lua/clw/internal/files.
+#include <string.h>
+
+#include "base/args.h"
+#include "base/collector.h"
+#include "base/module.h"
+#include "base/os_file.h"
+#include "memory/view.h"
+
+// A map costs the process little, but their number is limited and each keeps a replaced file on the disk.
+#define LEAST_MAP_WEIGHT (CLW_MIB / 8)
+#define MOST_MAP_WEIGHT (16 * CLW_MIB)
+
+typedef struct file_block {
+  clw_block block;
+  void *pages;
+  size_t mapped_size;
+  char path[];
+} file_block;
+
+static int push_failure(lua_State *L, const char *reason) {
+  lua_pushnil(L);
+  lua_pushstring(L, reason);
+  return 2;
+}
+
+static int push_outcome(lua_State *L, const char *reason) {
+  if (reason) return push_failure(L, reason);
+  lua_pushboolean(L, true);
+  return 1;
+}
+
+static FILE *check_file(lua_State *L, int index) {
+  const luaL_Stream *stream = luaL_testudata(L, index, LUA_FILEHANDLE);
+  if (!stream || !stream->closef) clw_raise_expected(L, index, "the file", "an open file");
+  return stream->f;
+}
+
+static size_t check_offset(lua_State *L, int index) {
+  return clw_check_count(L, index, "the offset", CLW_INVALID_ARGUMENT);
+}
+
+static void check_storable(lua_State *L, const clw_dtype *dtype) {
+  if (!dtype->has_pointers) return;
+  clw_fail(L, CLW_UNSUPPORTED, "store indices instead: an address means nothing in a file",
+           "a file cannot hold %s, which has pointers", dtype->name);
+}
+
+static unsigned char *host_bytes(lua_State *L, int index, unsigned mode, const clw_view **view) {
+  *view = clw_check_view(L, index, "the array");
+  check_storable(L, (*view)->dtype);
+  if (!(*view)->block->host) clw_raise_expected(L, index, "the array", "host memory");
+  if (mode & CLW_WRITES) clw_check_writable(L, *view);
+  return clw_host_access(L, (*view)->block, (*view)->offset, clw_view_size(*view), mode);
+}
+
+static int private_file_info(lua_State *L) {
+  clw_file_info info;
+  const char *reason = clw_os_file_info(luaL_checkstring(L, 1), &info);
+  if (reason) return push_failure(L, reason);
+  lua_pushstring(L, info.kind);
+  lua_pushinteger(L, (lua_Integer)info.size);
+  lua_pushstring(L, info.real_path);
+  return 3;
+}
+
+static int close_stream(lua_State *L) {
+  const luaL_Stream *stream = luaL_checkudata(L, 1, LUA_FILEHANDLE);
+  return luaL_fileresult(L, fclose(stream->f) == 0, NULL);
+}
+
+static int private_create_replacement(lua_State *L) {
+  size_t header_size = 0;
+  const char *target = clw_check_string(L, 1, "the path"), *header = luaL_checklstring(L, 2, &header_size);
+  size_t size = clw_check_count(L, 3, "the size", CLW_INVALID_SIZE);
+  luaL_Stream *stream = lua_newuserdatauv(L, sizeof *stream, 0);
+  *stream = (luaL_Stream){0};
+  luaL_setmetatable(L, LUA_FILEHANDLE);
+
+  char path[CLW_PATH_SIZE];
+  const char *reason = clw_os_create_beside(target, path, &stream->f);
+  if (reason) return push_failure(L, reason);
+  stream->closef = close_stream;
+  reason = clw_os_reserve(stream->f, size);
+  if (!reason) reason = clw_os_write_at(stream->f, 0, header, header_size);
+  if (reason) {
+    stream->closef = NULL;
+    fclose(stream->f);
+    remove(path);
+    return push_failure(L, reason);
+  }
+  lua_pushstring(L, path);
+  return 2;
+}
+
+static int private_read_file(lua_State *L) {
+  const clw_view *view = NULL;
+  unsigned char *bytes = host_bytes(L, 3, CLW_WRITES, &view);
+  return push_outcome(L, clw_os_read_at(check_file(L, 1), check_offset(L, 2), bytes, clw_view_size(view)));
+}
+
+static int private_write_file(lua_State *L) {
+  const clw_view *view = NULL;
+  const unsigned char *bytes = host_bytes(L, 3, CLW_READS, &view);
+  return push_outcome(L, clw_os_write_at(check_file(L, 1), check_offset(L, 2), bytes, clw_view_size(view)));
+}
+
+static int private_sync_file(lua_State *L) { return push_outcome(L, clw_os_sync(check_file(L, 1))); }
+
+static void unmap(clw_block *block) {
+  const file_block *self = (file_block *)block;
+  if (self->pages) clw_os_unmap(self->pages, self->mapped_size);
+}
+
+// The caller has made sure that the file holds the array.
+static int private_map_file(lua_State *L) {
+  enum { STREAM = 1, PATH, WRITABLE, OFFSET, DTYPE, SHAPE };
+  static const clw_block_type type = {.kind = "array", .destroy = unmap};
+  const char *path = clw_check_string(L, PATH, "the path");
+  bool writable = lua_toboolean(L, WRITABLE);
+  const clw_dtype *dtype = clw_check_dtype(L, DTYPE);
+  check_storable(L, dtype);
+  clw_shape shape = clw_check_shape(L, SHAPE);
+  size_t offset = check_offset(L, OFFSET), size = clw_shape_size(L, &shape, dtype), path_size = strlen(path) + 1;
+  size_t weight = LEAST_MAP_WEIGHT + clw_min(size, MOST_MAP_WEIGHT);
+  clw_collect_if_due(L, weight);
+
+  file_block *self = clw_block_new(L, &type, sizeof *self + path_size, NULL, NULL, NULL);
+  self->mapped_size = clw_max(offset + size, 1);
+  const char *reason = clw_os_map(check_file(L, STREAM), self->mapped_size, writable, &self->pages);
+  if (reason && clw_collect(L)) reason = clw_os_map(check_file(L, STREAM), self->mapped_size, writable, &self->pages);
+  if (reason) return push_failure(L, reason);
+  self->block.host = (unsigned char *)self->pages + offset;
+  self->block.size = size;
+  self->block.path = memcpy(self->path, path, path_size);
+  if (!writable) self->block.kernel_access = CLW_READS;
+  clw_set_weight(self, weight);
+  clw_push_memory(L, &self->block, dtype, &shape)->readonly = !writable;
+  return 1;
+}
+
+// Needs no waiting: a command that is using the pages gets them back from the file.
+static int memory_evict(lua_State *L) {
+  const clw_view *view = clw_check_view(L, 1, NULL);
+  if (view->block->type->destroy == unmap) clw_os_evict(view->block->host + view->offset, clw_view_size(view));
+  return 0;
+}
+
+// Inlined with a constant `unit`, this becomes the processor's own instruction.
+static inline void reverse_each(unsigned char *bytes, size_t size, size_t unit) {
+  for (unsigned char *number = bytes; number < bytes + size; number += unit) {
+    unsigned char reversed[sizeof(uint64_t)];
+    for (size_t i = 0; i < unit; i++) reversed[i] = number[unit - 1 - i];
+    memcpy(number, reversed, unit);
+  }
+}
+
+static int private_swap_bytes(lua_State *L) {
+  const clw_view *view = NULL;
+  unsigned char *bytes = host_bytes(L, 1, CLW_READS | CLW_WRITES, &view);
+  size_t size = clw_view_size(view), unit = clw_check_count(L, 2, "the unit", CLW_INVALID_ARGUMENT);
+  luaL_argcheck(L, (unit == 2 || unit == 4 || unit == 8) && size % unit == 0, 2, "not the size of a number");
+  if (unit == 2) reverse_each(bytes, size, 2);
+  if (unit == 4) reverse_each(bytes, size, 4);
+  if (unit == 8) reverse_each(bytes, size, 8);
+  return 0;
+}
+
+// Walks the piece with the first index varying fastest, and keeps the offset of each element in row-major order.
+static int private_place_fortran(lua_State *L) {
+  const clw_view *array = NULL, *piece = NULL;
+  unsigned char *to = host_bytes(L, 1, CLW_WRITES, &array);
+  const unsigned char *from = host_bytes(L, 2, CLW_READS, &piece);
+  size_t before = check_offset(L, 3), element_size = array->dtype->size;
+  luaL_argcheck(L, piece->dtype == array->dtype && before < array->count && piece->count <= array->count - before, 2,
+                "not a piece of the array");
+
+  const clw_shape *shape = &array->shape;
+  size_t indices[CLW_MOST_DIMENSIONS], strides[CLW_MOST_DIMENSIONS], stride = clw_view_size(array), offset = 0;
+  for (size_t axis = 0; axis < shape->rank; axis++) {
+    strides[axis] = stride /= shape->extents[axis];
+    indices[axis] = before % shape->extents[axis];
+    before /= shape->extents[axis];
+    offset += indices[axis] * stride;
+  }
+  for (size_t i = 0; i < piece->count; i++) {
+    memcpy(to + offset, from + i * element_size, element_size);
+    for (size_t axis = 0; axis < shape->rank; axis++) {
+      offset += strides[axis];
+      if (++indices[axis] < shape->extents[axis]) break;
+      offset -= indices[axis] * strides[axis];
+      indices[axis] = 0;
+    }
+  }
+  return 0;
+}
+
+void clw_open_files(lua_State *L) {
+  static const luaL_Reg methods[] = {{"evict", memory_evict}, {NULL, NULL}};
+  static const luaL_Reg functions[] = {{"file_info", private_file_info},
+                                       {"create_replacement", private_create_replacement},
+                                       {"read_file", private_read_file},
+                                       {"write_file", private_write_file},
+                                       {"sync_file", private_sync_file},
+                                       {"map_file", private_map_file},
+                                       {"swap_bytes", private_swap_bytes},
+                                       {"place_fortran", private_place_fortran},
+                                       {NULL, NULL}};
+  clw_add_methods(L, &clw_memory_class, methods);
+  clw_add_private(L, functions);
+}
