@@ -1,0 +1,68 @@
+local core = require "clw.core"
+local private = core.private
+
+-- Errors and allocations name the script's line, never one under this folder.
+private.set_library_root(debug.getinfo(1, "S").source:match("^(@.*)init%.lua$") or "")
+
+---@class clw
+local clw = {}
+
+for name, value in pairs(core) do
+  if name ~= "private" then clw[name] = value end
+end
+
+local programs = require "clw.internal.program"
+require "clw.internal.printing"
+
+rawset(clw, "wrap", function(kind, handle, options)
+  local object, kernel_name = private.wrap(kind, handle, options)
+  if kernel_name then return (programs.adopt_kernel(object, kernel_name, handle)) end
+  return object
+end)
+
+for _, operator in ipairs { "add", "sub", "mul", "div", "unm" } do
+  private.classes.memory.metatable["__" .. operator] = function(a, b)
+    return (require("clw.internal.ops.operators")[operator](a, b))
+  end
+end
+
+---What loads on first use: the module, and the field of it if it is not the whole.
+---@type table<string, [string, string?]>
+local LAZY = {
+  limits = { "clw.limits" },
+  tile = { "clw.tile" },
+  ops = { "clw.ops" },
+  tune = { "clw.tune" },
+  help = { "clw.internal.help" },
+  load = { "clw.internal.files", "load" },
+  open = { "clw.internal.files", "open" },
+  save = { "clw.internal.files", "save" },
+}
+
+---@param key string
+local function raise_unknown(key)
+  local names = {}
+  for _, known in ipairs { clw, LAZY } do
+    for name in pairs(known) do
+      names[#names + 1] = tostring(name)
+    end
+  end
+  local nearest = private.nearest(key, names)
+  private.raise {
+    code = "clw-invalid-argument",
+    message = ("clw has no field '%s' (did you mean '%s'?)"):format(key, nearest),
+    hint = ("use clw.%s; clw.help() lists what there is"):format(nearest),
+  }
+end
+
+return setmetatable(clw, {
+  __index = function(_, key)
+    -- Other libraries look into any table by number and for metamethods.
+    if type(key) ~= "string" or key:find("^_") then return nil end
+    local place = LAZY[key] or raise_unknown(key)
+    local value = require(place[1])
+    if place[2] then value = value[place[2]] end
+    clw[key] = value
+    return value
+  end,
+})

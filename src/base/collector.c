@@ -1,0 +1,29 @@
+#include "base/collector.h"
+
+bool clw_collector_running(lua_State *L) { return lua_gc(L, LUA_GCISRUNNING) > 0; }
+
+// A full collection costs in proportion to the Lua heap, so the weight between two grows with the heap as well.
+static void plan_next(lua_State *L, clw_state *state, size_t coming) {
+  size_t heap = (size_t)lua_gc(L, LUA_GCCOUNT) * CLW_KIB;
+  size_t live = state->weight - state->unclaimed_weight + coming;
+  state->collect_at = live + clw_max(live, CLW_SLACK + heap);
+}
+
+bool clw_collect(lua_State *L) {
+  if (lua_gc(L, LUA_GCCOLLECT) < 0) return false;
+  clw_state *state = clw_state_of(L);
+  state->collections++;
+  plan_next(L, state, 0);
+  return true;
+}
+
+void clw_collect_if_due(lua_State *L, size_t weight) {
+  clw_state *state = clw_state_of(L);
+  size_t claimed = state->weight - state->unclaimed_weight;
+  bool due = claimed + weight > state->collect_at;
+  // After large releases the old threshold would let as much garbage pile up again.
+  bool stale = claimed + weight < state->collect_at / 4 && state->collect_at > 4 * CLW_SLACK;
+  if ((!due && !stale) || !clw_collector_running(L)) return;
+  if (due && claimed >= CLW_SLACK / 4) clw_collect(L);
+  plan_next(L, state, weight);
+}

@@ -1,0 +1,47 @@
+// Circular doubly linked lists whose links live inside their items.
+#ifndef CLW_LIST_H
+#define CLW_LIST_H
+
+#include <stdbool.h>
+#include <stddef.h>
+
+typedef struct clw_link {
+  struct clw_link *prev, *next;
+} clw_link;
+
+#define CLW_ITEM(link, type, member) ((type *)(void *)((char *)(link)-offsetof(type, member)))
+#define CLW_COUNT(array) (sizeof(array) / sizeof((array)[0]))
+
+// The loop's body may remove `link`, but no other item.
+#define CLW_EACH(link, list)                                                                                           \
+  for (clw_link *link = (list)->next, *link##_next = link->next; link != (list);                                       \
+       link = link##_next, link##_next = link->next)
+
+static inline void clw_list_init(clw_link *list) { list->prev = list->next = list; }
+
+static inline bool clw_list_empty(const clw_link *list) { return list->next == list; }
+
+static inline void clw_list_append(clw_link *list, clw_link *link) {
+  link->prev = list->prev;
+  link->next = list;
+  list->prev->next = link;
+  list->prev = link;
+}
+
+// Harmless twice.
+static inline void clw_list_remove(clw_link *link) {
+  link->prev->next = link->next;
+  link->next->prev = link->prev;
+  clw_list_init(link);
+}
+
+static inline void clw_list_move(clw_link *list, clw_link *link) {
+  clw_list_remove(link);
+  clw_list_append(list, link);
+}
+
+static inline size_t clw_min(size_t a, size_t b) { return a < b ? a : b; }
+static inline size_t clw_max(size_t a, size_t b) { return a > b ? a : b; }
+static inline size_t clw_round_up(size_t n, size_t step) { return (n + step - 1) / step * step; }
+
+#endif

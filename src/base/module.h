@@ -1,0 +1,50 @@
+// The table that `require "clw.core"` returns, and the openers that fill it.
+#ifndef CLW_MODULE_H
+#define CLW_MODULE_H
+
+#include "base/state.h"
+
+void clw_push_module(lua_State *L);
+
+// Pushes `private[name]`, a table made on first use.
+void clw_push_private_table(lua_State *L, const char *name);
+
+// Add guarded functions to the module, or to its `private` table, which is for lua/clw alone.
+void clw_add_public(lua_State *L, const luaL_Reg *functions);
+void clw_add_private(lua_State *L, const luaL_Reg *functions);
+
+// Gives the table on top of the stack the metatable `private.printers[name]`, where Lua installs a __tostring.
+void clw_set_printer(lua_State *L, const char *name);
+void clw_push_printer(lua_State *L, const char *name);
+
+// One for each topic, called in this order by core.c.
+void clw_open_errors(lua_State *L);
+void clw_open_utilities(lua_State *L);
+void clw_open_platforms(lua_State *L);
+void clw_open_devices(lua_State *L);
+void clw_open_selection(lua_State *L);
+void clw_open_contexts(lua_State *L);
+void clw_open_ledger(lua_State *L);
+void clw_open_queues(lua_State *L);
+void clw_open_events(lua_State *L);
+void clw_open_dtypes(lua_State *L);
+void clw_open_structs(lua_State *L);
+void clw_open_elements(lua_State *L);
+void clw_open_memory(lua_State *L);
+void clw_open_views(lua_State *L);
+void clw_open_constructors(lua_State *L);
+void clw_open_transfers(lua_State *L);
+void clw_open_maps(lua_State *L);
+void clw_open_atomics(lua_State *L);
+void clw_open_pointers(lua_State *L);
+void clw_open_files(lua_State *L);
+void clw_open_images(lua_State *L);
+void clw_open_samplers(lua_State *L);
+void clw_open_pipes(lua_State *L);
+void clw_open_programs(lua_State *L);
+void clw_open_kernels(lua_State *L);
+void clw_open_arguments(lua_State *L);
+void clw_open_launches(lua_State *L);
+void clw_open_wrapping(lua_State *L);
+
+#endif

@@ -1,0 +1,45 @@
+// The operating system: clocks, pages, threads and the end of the process. Files are in os_file.h.
+#ifndef CLW_OS_H
+#define CLW_OS_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdio.h>
+
+double clw_os_now(void);
+bool clw_os_is_terminal(FILE *file);
+size_t clw_os_page_size(void);
+size_t clw_os_processors(void);
+
+// Zeroed memory, aligned for any device; NULL if there is none.
+void *clw_os_allocate(size_t size);
+void clw_os_free(void *memory, size_t size);
+
+// A mutex with its condition.
+typedef struct clw_monitor clw_monitor;
+clw_monitor *clw_monitor_new(void); // NULL on failure.
+void clw_monitor_free(clw_monitor *monitor);
+void clw_monitor_enter(clw_monitor *monitor);
+void clw_monitor_leave(clw_monitor *monitor);
+void clw_monitor_wait(clw_monitor *monitor, double seconds); // For ever if `seconds` is negative.
+void clw_monitor_wake_all(clw_monitor *monitor);
+
+typedef struct clw_thread clw_thread;
+clw_thread *clw_thread_start(void (*run)(void *data), void *data); // NULL on failure. It takes no signals.
+void clw_thread_join(clw_thread *thread);
+
+// Locks for what a process has only one of.
+typedef enum clw_process_lock { CLW_LOCK_DISCOVERY, CLW_LOCK_STDERR, CLW_LOCK_TRACE, CLW_LOCK_EXIT } clw_process_lock;
+void clw_os_lock(clw_process_lock lock);
+void clw_os_unlock(clw_process_lock lock);
+
+bool clw_os_is_main_thread(void);
+
+// From the main thread: has `run` called when exit() begins, before the drivers' own exit handlers where the C library
+// allows it.
+void clw_os_before_exit(void (*run)(void));
+
+// Calls `run` with stderr held back, and then passes on the lines that `keep` accepts.
+void clw_os_filter_stderr(void (*run)(void *data), void *data, bool (*keep)(const char *line));
+
+#endif

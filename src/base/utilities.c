@@ -1,0 +1,103 @@
+// Small functions for scripts, and the base layer's services for lua/clw.
+#include <stdio.h>
+
+#include "base/args.h"
+#include "base/module.h"
+#include "base/object.h"
+#include "base/os.h"
+
+static int lua_size(lua_State *L) {
+  lua_pushinteger(L, (lua_Integer)clw_check_size(L, 1, "the size"));
+  return 1;
+}
+
+static int lua_now(lua_State *L) {
+  lua_pushnumber(L, clw_os_now());
+  return 1;
+}
+
+static int lua_isatty(lua_State *L) {
+  luaL_Stream *stream = luaL_testudata(L, 1, LUA_FILEHANDLE);
+  if (!stream) clw_raise_expected(L, 1, "the file", "a Lua file such as io.stderr");
+  lua_pushboolean(L, stream->closef && clw_os_is_terminal(stream->f));
+  return 1;
+}
+
+// The strings stay alive in the list.
+static const char **to_names(lua_State *L, int list) {
+  size_t count = clw_check_list(L, list, "the names");
+  const char **names = clw_scratch(L, count + 1, sizeof *names);
+  for (size_t i = 0; i < count; i++) {
+    lua_rawgeti(L, list, (lua_Integer)i + 1);
+    names[i] = clw_check_string(L, -1, "a name");
+    lua_pop(L, 1);
+  }
+  return names;
+}
+
+static int private_check_options(lua_State *L) {
+  clw_state_of(L)->call = luaL_optstring(L, 3, "clw");
+  if (lua_isnil(L, 1)) {
+    lua_newtable(L);
+  } else {
+    clw_check_options(L, 1, to_names(L, 2));
+    lua_pushvalue(L, 1);
+  }
+  return 1;
+}
+
+static int private_nearest(lua_State *L) {
+  clw_nearest nearest = {.word = luaL_checkstring(L, 1)};
+  for (const char **name = to_names(L, 2); *name; name++) clw_nearest_offer(&nearest, *name);
+  lua_pushstring(L, nearest.name);
+  return 1;
+}
+
+static int private_format_size(lua_State *L) {
+  lua_Number bytes = luaL_checknumber(L, 1);
+  lua_pushstring(L, CLW_SIZE(bytes >= 0x1p64 ? UINT64_MAX : bytes > 0 ? (uint64_t)bytes : 0));
+  return 1;
+}
+
+static int private_class_of(lua_State *L) {
+  const clw_object *object = clw_to_object(L, 1, NULL);
+  lua_pushstring(L, object ? object->class->name : NULL);
+  return 1;
+}
+
+static int private_check(lua_State *L) {
+  const char *name = luaL_checkstring(L, 2), *what = luaL_optstring(L, 3, "the argument");
+  const clw_object *object = clw_to_object(L, 1, NULL);
+  clw_state_of(L)->call = "clw";
+  lua_pushstring(L, object ? object->class->name : NULL);
+  if (!object || !lua_rawequal(L, -1, 2)) {
+    clw_raise_expected(L, 1, what, clw_format(L, "%s %s object", clw_article(name), name));
+  }
+  if (!clw_is_live(object)) clw_raise_released(L, name);
+  lua_settop(L, 1);
+  return 1;
+}
+
+static int private_set_library_root(lua_State *L) {
+  clw_state *state = clw_state_of(L);
+  snprintf(state->library_root, sizeof state->library_root, "%s", luaL_checkstring(L, 1));
+  return 0;
+}
+
+void clw_open_utilities(lua_State *L) {
+  static const luaL_Reg functions[] = {{"size", lua_size}, {"now", lua_now}, {"isatty", lua_isatty}, {NULL, NULL}};
+  static const luaL_Reg private_functions[] = {{"check_options", private_check_options},
+                                               {"nearest", private_nearest},
+                                               {"format_size", private_format_size},
+                                               {"class_of", private_class_of},
+                                               {"check", private_check},
+                                               {"set_library_root", private_set_library_root},
+                                               {NULL, NULL}};
+  static const char *const printers[] = {"platforms", "devices", "info", "set", "memory_report", "profile", "args"};
+  clw_add_public(L, functions);
+  clw_add_private(L, private_functions);
+  for (size_t i = 0; i < CLW_COUNT(printers); i++) {
+    clw_push_printer(L, printers[i]);
+    lua_pop(L, 1);
+  }
+}

@@ -1,0 +1,275 @@
+// kernel(range, ...), kernel:launch, and their dry run.
+#include <string.h>
+
+#include "base/args.h"
+#include "base/module.h"
+#include "base/status.h"
+#include "base/table.h"
+#include "compute/binding.h"
+#include "compute/range.h"
+#include "memory/copy.h"
+#include "memory/guard.h"
+#include "memory/mapping.h"
+#include "runtime/event.h"
+
+enum { KERNEL = 1, RANGE, FIRST_ARGUMENT };
+
+typedef struct declared_pointers {
+  clw_counted counted;
+  size_t count;
+  void *addresses[];
+} declared_pointers;
+
+// All that the driver is told, since a held launch is submitted long after other launches have changed the kernel.
+typedef struct launch {
+  clw_kernel *kernel;
+  clw_range range;
+  declared_pointers *declared;
+  size_t local_size;
+  clw_binding bindings[];
+} launch;
+
+static cl_int set_argument(const launch *job, cl_uint position) {
+  clw_kernel *kernel = job->kernel;
+  const clw_binding *binding = &job->bindings[position];
+  clw_binding *bound = &kernel->bound[position];
+  size_t offset = kernel->parameters[position].value_offset, size = binding->kind == CLW_BIND_VALUE ? binding->size : 0;
+  const char *value = (const char *)job->bindings + offset;
+  char *bound_value = (char *)kernel->bound + offset;
+  if (!kernel->exported && memcmp(binding, bound, sizeof *bound) == 0 && memcmp(value, bound_value, size) == 0)
+    return CL_SUCCESS;
+  cl_int status = CL_SUCCESS;
+  switch (binding->kind) {
+    case CLW_BIND_SVM: status = clSetKernelArgSVMPointer(kernel->handle, position, binding->handle); break;
+    case CLW_BIND_HANDLE: status = clSetKernelArg(kernel->handle, position, sizeof(void *), &binding->handle); break;
+    default: status = clSetKernelArg(kernel->handle, position, binding->size, size ? value : NULL); break;
+  }
+  *bound = status == CL_SUCCESS ? *binding : (clw_binding){CLW_UNBOUND, 0, NULL, 0};
+  memcpy(bound_value, value, size);
+  if (status != CL_SUCCESS)
+    kernel->refused_call = binding->kind == CLW_BIND_SVM ? "clSetKernelArgSVMPointer" : "clSetKernelArg";
+  return status;
+}
+
+static cl_int submit(const void *arguments, const clw_submission *to) {
+  const launch *job = arguments;
+  clw_kernel *kernel = job->kernel;
+  kernel->refused_call = NULL;
+  for (cl_uint i = 0; i < kernel->parameter_count; i++) {
+    cl_int status = set_argument(job, i);
+    if (status != CL_SUCCESS) return status;
+  }
+  if (job->declared) {
+    cl_int status = clSetKernelExecInfo(kernel->handle, CL_KERNEL_EXEC_INFO_SVM_PTRS,
+                                        job->declared->count * sizeof(void *), job->declared->addresses);
+    if (status != CL_SUCCESS) kernel->refused_call = "clSetKernelExecInfo";
+    if (status != CL_SUCCESS) return status;
+  }
+  const clw_range *range = &job->range;
+  bool shifted = range->offset[0] || range->offset[1] || range->offset[2];
+  return clEnqueueNDRangeKernel(to->queue, kernel->handle, (cl_uint)range->rank, shifted ? range->offset : NULL,
+                                range->items, range->group, CLW_EVENTS(to));
+}
+
+// A kernel's own limit is only advice on some drivers, so it is named only once the driver has refused.
+static void explain(lua_State *L, const clw_request *request, cl_int status) {
+  const launch *job = request->arguments;
+  clw_kernel *kernel = job->kernel;
+  const clw_device *device = request->order.queue->device;
+  if (kernel->refused_call && status != CL_MEM_OBJECT_ALLOCATION_FAILURE)
+    clw_raise_status(L, status, kernel->refused_call, device->name);
+  if (status != CL_OUT_OF_RESOURCES && status != CL_INVALID_WORK_GROUP_SIZE && status != CL_INVALID_WORK_ITEM_SIZE)
+    return;
+  size_t items = clw_product(job->range.group), most = clw_kernel_fit(kernel, device)->most_items;
+  clw_error error = {.status = status, .call = request->call, .device = device->name};
+  if (items <= most) {
+    clw_raise(L, &error, "kernel '%s': '%s' refused groups of %zu items with %s of local memory: %s", kernel->name,
+              device->name, items, CLW_SIZE(job->local_size), clw_status_text(status).text);
+  }
+  error.limit = "work_group_size";
+  error.requested = items;
+  error.available = most;
+  error.hint =
+      clw_format(L, "at most %zu are sure to fit: %s", most, clw_group_hint(L, kernel, device, job->range, false));
+  clw_raise(L, &error,
+            "kernel '%s': a group of %zu items is more than the %zu that this kernel allows on '%s' (work_group_size)",
+            kernel->name, items, most, device->name);
+}
+
+static void check_count(lua_State *L, const clw_kernel *kernel) {
+  size_t given = (size_t)lua_gettop(L) - RANGE, wanted = kernel->parameter_count;
+  if (given == wanted) return;
+  lua_pushfstring(L, "call it as %s(range", kernel->name);
+  for (size_t i = 0; i < wanted; i++) {
+    lua_pushfstring(L, ", %s", kernel->parameters[i].name ? kernel->parameters[i].name : "?");
+    lua_concat(L, 2);
+  }
+  const char *hint = clw_format(L, "%s): the range comes first", lua_tostring(L, -1));
+  if (given > wanted) {
+    clw_fail(L, CLW_INVALID_KERNEL_ARG, hint, "kernel '%s' takes %zu arguments after the range, got %zu", kernel->name,
+             wanted, given);
+  }
+  clw_fail(L, CLW_INVALID_KERNEL_ARG, hint, "%s is missing: it takes %zu arguments after the range, got %zu",
+           kernel->parameters[given].title, wanted, given);
+}
+
+static const char *local_hint(lua_State *L, const clw_arguments *arguments, size_t excess) {
+  const clw_kernel *kernel = arguments->kernel;
+  for (size_t i = 0; i < kernel->parameter_count; i++) {
+    const clw_binding *binding = &arguments->bindings[i];
+    if (binding->kind != CLW_BIND_LOCAL) continue;
+    const clw_dtype *dtype = ((const clw_explicit *)lua_touserdata(L, FIRST_ARGUMENT + (int)i))->dtype;
+    if (binding->size < dtype->size || binding->size - dtype->size < excess) continue;
+    size_t count = (binding->size - excess) / dtype->size;
+    return clw_format(L,
+                      "pass at most clw.local_mem(\"%s\", %zu) (%s) as argument %zu; local memory is for a whole "
+                      "group, not for each item",
+                      dtype->name, count, CLW_SIZE(count * dtype->size), i + 1);
+  }
+  size_t most = arguments->device->limits[CLW_LOCAL_MEM_SIZE];
+  return clw_format(
+      L,
+      "make the kernel's local arrays smaller, %s (%zu bytes) in all; clw.limits.of(ctx) has the limit to size them by",
+      CLW_SIZE(most), most);
+}
+
+static size_t check_local_memory(lua_State *L, const clw_arguments *arguments) {
+  const clw_device *device = arguments->device;
+  size_t size = 0, most = device->limits[CLW_LOCAL_MEM_SIZE];
+  if (__builtin_add_overflow(arguments->local_size, clw_kernel_fit(arguments->kernel, device)->local_size, &size))
+    size = SIZE_MAX;
+  if (size <= most) return size;
+  clw_error error = {.code = CLW_LIMIT_EXCEEDED,
+                     .device = device->name,
+                     .limit = "local_mem_size",
+                     .requested = size,
+                     .available = most,
+                     .hint = local_hint(L, arguments, size - most)};
+  clw_raise(L, &error, "kernel '%s' needs %s of local memory for a group, and '%s' has %s (local_mem_size)",
+            arguments->kernel->name, CLW_SIZE(size), device->name, CLW_SIZE(most));
+}
+
+static declared_pointers *declare_pointers(lua_State *L, clw_arguments *arguments) {
+  static const clw_lifetime lifetime = {0};
+  size_t count = arguments->access_count - arguments->declared_from;
+  if (count == 0) return NULL;
+  declared_pointers *declared = clw_new(L, &lifetime, sizeof *declared + count * sizeof(void *), NULL);
+  for (; declared->count < count; declared->count++) {
+    declared->addresses[declared->count] =
+        ((clw_block *)arguments->accesses[arguments->declared_from + declared->count].resource)->host;
+  }
+  arguments->kept[arguments->kept_count++] = &declared->counted;
+  return declared;
+}
+
+// Every check of a launch, and no command. One piece of scratch memory holds it all, so there is no garbage.
+static launch *read_launch(lua_State *L, clw_arguments *arguments, clw_order *order) {
+  clw_kernel *kernel = arguments->kernel = clw_check(L, KERNEL, &clw_kernel_class, NULL);
+  kernel->counted.state->call = kernel->name;
+  clw_range range = clw_read_range(L, RANGE, kernel, order);
+  check_count(L, kernel);
+  size_t room = kernel->parameter_count + 2, size = sizeof(launch) + kernel->bindings_size;
+  launch *job = clw_scratch(L, size + room * (sizeof(clw_access) + 2 * sizeof(void *)), 1);
+  arguments->device = order->queue->device;
+  arguments->bindings = job->bindings;
+  arguments->accesses = (clw_access *)(void *)((char *)job + size);
+  arguments->accessors = (const clw_parameter **)(void *)(arguments->accesses + room);
+  arguments->kept = (clw_counted **)(void *)(arguments->accessors + room);
+  lua_pushnil(L);
+  arguments->reached = lua_gettop(L);
+  for (size_t i = 0; i < kernel->parameter_count; i++) clw_bind(L, arguments, i, FIRST_ARGUMENT + (int)i);
+  clw_follow_pointers(L, arguments);
+  arguments->kept[arguments->kept_count++] = &kernel->counted;
+  job->kernel = kernel;
+  job->range = range;
+  job->local_size = check_local_memory(L, arguments);
+  job->declared = declare_pointers(L, arguments);
+  return job;
+}
+
+static void check_guards(lua_State *L, const clw_arguments *arguments) {
+  for (size_t i = 0; i < arguments->access_count; i++) {
+    const clw_block *block = (clw_block *)arguments->accesses[i].resource;
+    const char *damage = clw_check_guards(L, block);
+    if (!damage) continue;
+    const char *title = arguments->accessors[i]
+                            ? arguments->accessors[i]->title
+                            : clw_format(L, "kernel '%s', through a stored pointer", arguments->kernel->name);
+    clw_error error = {.code = CLW_MEMORY_CORRUPTION,
+                       .device = arguments->device->name,
+                       .hint = "check the range against the memory's length, and guard the kernel with `if (i < n)`"};
+    clw_raise(L, &error, "%s: wrote %s of the %s %s made at %s", title, damage, CLW_SIZE(block->size),
+              block->type->kind, clw_site_text(&block->allocation.site).text);
+  }
+}
+
+static clw_command *copy_bounces(lua_State *L, const clw_bounce *bounce, clw_order order, clw_command *after) {
+  order.unordered = false;
+  for (clw_command *last = after;; bounce = bounce->next) {
+    if (!bounce) return last;
+    if (after && !(bounce->mode & CLW_WRITES)) continue;
+    last = clw_enqueue_copy(L,
+                            after ? clw_linear_copy(bounce->block, bounce->offset, bounce->copy, 0, bounce->size)
+                                  : clw_linear_copy(bounce->copy, 0, bounce->block, bounce->offset, bounce->size),
+                            order);
+  }
+}
+
+static clw_command *enqueue(lua_State *L) {
+  clw_arguments arguments = {0};
+  clw_request request = {.call = "clEnqueueNDRangeKernel", .submit = submit, .explain = explain};
+  const launch *job = read_launch(L, &arguments, &request.order);
+  const clw_context *context = job->kernel->context;
+  if (clw_product(job->range.items) == 0) return clw_enqueue_nothing(L, request.order);
+  clw_short_text range;
+  if (context->trace_id) {
+    range = clw_sizes_text(job->range.items, job->range.rank);
+    request.range = range.text;
+  }
+  request.name = job->kernel->name;
+  request.arguments = job;
+  request.arguments_size = sizeof *job + job->kernel->bindings_size;
+  request.accesses = arguments.accesses;
+  request.access_count = arguments.access_count;
+  request.kept = arguments.kept;
+  request.kept_count = arguments.kept_count;
+  if (arguments.bounces) request.order.unordered = false;
+  copy_bounces(L, arguments.bounces, request.order, NULL);
+  clw_command *command = clw_enqueue(L, &request);
+  for (size_t i = 0; i < arguments.access_count; i++) {
+    clw_block *block = (clw_block *)arguments.accesses[i].resource;
+    if (arguments.accesses[i].mode & CLW_WRITES) block->kernel_wrote = block->holds_pointers;
+  }
+  if (context->debug && command->phase == CLW_DONE) check_guards(L, &arguments);
+  copy_bounces(L, arguments.bounces, request.order, command);
+  return command;
+}
+
+static int kernel_call(lua_State *L) {
+  enqueue(L);
+  return 0;
+}
+
+static int kernel_launch(lua_State *L) {
+  clw_push_event(L, enqueue(L));
+  return 1;
+}
+
+static int private_check_launch(lua_State *L) {
+  clw_arguments arguments = {.dry = true};
+  clw_order order;
+  const launch *job = read_launch(L, &arguments, &order);
+  for (size_t i = 0; i < arguments.access_count && clw_product(job->range.items); i++)
+    clw_check_not_mapped(L, &arguments.accesses[i]);
+  clw_push_counts(L, job->range.group, job->range.rank);
+  return 1;
+}
+
+void clw_open_launches(lua_State *L) {
+  static const luaL_Reg methods[] = {{"launch", kernel_launch}, {NULL, NULL}};
+  static const luaL_Reg metamethods[] = {{"__call", kernel_call}, {NULL, NULL}};
+  static const luaL_Reg private_functions[] = {{"check_launch", private_check_launch}, {NULL, NULL}};
+  clw_add_methods(L, &clw_kernel_class, methods);
+  clw_add_metamethods(L, &clw_kernel_class, metamethods);
+  clw_add_private(L, private_functions);
+}

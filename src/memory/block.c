@@ -1,0 +1,61 @@
+#include "memory/block.h"
+
+static void destroy(clw_counted *counted) {
+  clw_block *block = (clw_block *)counted;
+  if (block->type->destroy) block->type->destroy(block);
+  clw_allocation_end(&block->allocation);
+  clw_resource_end(&block->resource);
+  clw_drop(block->upkeep);
+}
+
+static void unclaimed(clw_counted *counted) {
+  clw_block *block = (clw_block *)counted;
+  if (block->type->unclaimed) block->type->unclaimed(block);
+}
+
+void *clw_block_new(lua_State *L, const clw_block_type *type, size_t struct_size, void *owner, clw_context *context,
+                    const char *label) {
+  static const clw_lifetime lifetime = {.destroy = destroy, .unclaimed = unclaimed};
+  clw_block *block = clw_new(L, &lifetime, struct_size, owner);
+  clw_resource_init(&block->resource, &type->hooks);
+  clw_list_init(&block->mappings);
+  block->type = type;
+  block->context = context;
+  block->serial = ++block->resource.counted.state->scheduler->serial;
+  block->kernel_access = CLW_READS | CLW_WRITES;
+  clw_allocation_init(L, &block->allocation, block, type->kind, label);
+  return block;
+}
+
+void clw_block_alias(clw_block *block, const clw_block *other, size_t offset) {
+  block->resource.root = other->resource.root;
+  block->resource.root_offset = other->resource.root_offset + offset;
+}
+
+unsigned char *clw_host_access(lua_State *L, clw_block *block, size_t offset, size_t size, unsigned mode) {
+  if (block->host_closed) block->type->open_to_host(L, block);
+  clw_access access = clw_block_access(block, offset, size, mode);
+  clw_await_access(L, &access);
+  if (mode & CLW_WRITES) block->resource.root->version++;
+  return block->host + offset;
+}
+
+void clw_enqueue_upkeep(lua_State *L, clw_block *block, clw_request request) {
+  clw_access access = clw_block_access(block, 0, block->size, CLW_WRITES | CLW_STRICT);
+  request.accesses = &access;
+  request.access_count = 1;
+  request.label = block->allocation.label;
+  request.bytes = block->size;
+  clw_command *command = clw_enqueue(L, &request);
+  clw_drop(block->upkeep);
+  block->upkeep = clw_retain(command);
+}
+
+bool clw_upkeep_failed(clw_block *block) {
+  clw_command *command = block->upkeep;
+  if (!command || command->phase != CLW_DONE) return false;
+  bool failed = command->status != CL_SUCCESS;
+  block->upkeep = NULL;
+  clw_drop(command);
+  return failed;
+}

@@ -1,0 +1,77 @@
+// One kind of memory: every array, buffer, file, map and SVM allocation is a block of bytes with a small table of
+// operations. Each kind embeds a clw_block at the start of its own struct.
+#ifndef CLW_BLOCK_H
+#define CLW_BLOCK_H
+
+#include "runtime/enqueue.h"
+
+typedef struct clw_block clw_block;
+
+// All but `kind` are optional.
+typedef struct clw_block_type {
+  const char *kind; // What m.kind says.
+  clw_resource_hooks hooks;
+  void (*destroy)(clw_block *block);   // Frees what the kind holds; copes with a block that was only half made.
+  void (*unclaimed)(clw_block *block); // Its last view has gone.
+  void (*released)(lua_State *L, clw_block *block);     // After an explicit release. May raise.
+  void (*open_to_host)(lua_State *L, clw_block *block); // Clears `host_closed`, waiting if it must.
+} clw_block_type;
+
+struct clw_block {
+  clw_resource resource;
+  const clw_block_type *type;
+  clw_context *context; // NULL for memory that needs no device.
+  uint64_t serial;      // Tells it from an earlier block at the same address.
+  size_t size;
+
+  // A block has one of these two.
+  unsigned char *host;
+  cl_mem memory;
+  size_t guard; // Debug mode: watched bytes on both sides. In `memory`, the data starts after the first of them.
+
+  bool host_closed;       // `host` cannot be used before `open_to_host`.
+  bool is_svm;            // Kernels and the driver's SVM calls take `host`.
+  bool is_map;            // `host` is a map of its owner.
+  bool dma_ready;         // The driver transfers `host` at bus speed.
+  bool maps_whole;        // While any part is mapped, no part can be used.
+  unsigned kernel_access; // CLW_READS and CLW_WRITES.
+  bool holds_pointers;
+  bool kernel_wrote; // A kernel may have moved the pointers in it; see links.h.
+  const char *path;  // Of a mapped file; owned by the kind.
+
+  clw_allocation allocation;
+  clw_link mappings;
+  clw_command *upkeep; // The last fill, map or unmap of clw's own, until its outcome is known.
+};
+
+// A pinned, zeroed struct of `struct_size` bytes. `owner` is the context, another block or NULL; `label` may be NULL.
+void *clw_block_new(lua_State *L, const clw_block_type *type, size_t struct_size, void *owner, clw_context *context,
+                    const char *label);
+
+// Makes the block a second way to the bytes of `other` from `offset`. The caller keeps `other` alive.
+void clw_block_alias(clw_block *block, const clw_block *other, size_t offset);
+
+static inline clw_access clw_block_access(clw_block *block, size_t offset, size_t size, unsigned mode) {
+  return (clw_access){&block->resource, offset, offset + size, mode};
+}
+
+// Whether the host can use `host` with no more ado.
+static inline bool clw_is_quiet(const clw_block *block) {
+  const clw_resource *root = block->resource.root;
+  return block->host && !block->host_closed && clw_list_empty(&root->uses) && clw_list_empty(&root->spoiled_link);
+}
+
+// For a block with `host`: waits until these bytes can be read (CLW_READS) or written (CLW_WRITES), and returns them.
+unsigned char *clw_host_access(lua_State *L, clw_block *block, size_t offset, size_t size, unsigned mode);
+
+// Enqueues a CLW_STRICT write of the whole block, and remembers it as `upkeep`.
+void clw_enqueue_upkeep(lua_State *L, clw_block *block, clw_request request);
+
+// True, once, if the last upkeep has ended in failure, so that what it should have done is still to do.
+bool clw_upkeep_failed(clw_block *block);
+
+// array.c: zeroed host memory, and page-locked memory that may hold anything.
+clw_block *clw_array_new(lua_State *L, size_t size, const char *label);
+clw_block *clw_pinned_new(lua_State *L, clw_context *context, size_t size, const char *label, bool *zeroed);
+
+#endif

@@ -1,0 +1,157 @@
+#include "memory/copy.h"
+
+#include "base/copy_threads.h"
+#include "memory/svm.h"
+
+clw_context *clw_copy_context(lua_State *L, const clw_block *to, const clw_block *from) {
+  clw_context *to_context = to->memory || to->is_svm ? to->context : NULL;
+  clw_context *from_context = from->memory || from->is_svm ? from->context : NULL;
+  if (to_context && from_context) clw_check_same_context(L, to_context, from_context, "the other memory");
+  return to_context ? to_context : from_context;
+}
+
+static size_t span(const clw_place *place, const size_t *extent) {
+  return (extent[2] - 1) * place->slice_pitch + (extent[1] - 1) * place->row_pitch + extent[0];
+}
+
+static unsigned char *address(const clw_place *place) { return place->block->host + place->offset; }
+
+static size_t start(const clw_place *place) { return place->block->guard + place->offset; }
+
+typedef struct corner {
+  size_t at[3];
+} corner;
+
+static corner corner_of(const clw_place *place) {
+  size_t in_slice = start(place) % place->slice_pitch;
+  return (corner){{in_slice % place->row_pitch, in_slice / place->row_pitch, start(place) / place->slice_pitch}};
+}
+
+static cl_int submit_on_host(const void *arguments, const clw_submission *to) {
+  (void)to;
+  const clw_copy_plan *plan = arguments;
+  for (size_t slice = 0; slice < plan->extent[2]; slice++) {
+    for (size_t row = 0; row < plan->extent[1]; row++) {
+      clw_copy_bytes(plan->to.block->resource.counted.state,
+                     address(&plan->to) + slice * plan->to.slice_pitch + row * plan->to.row_pitch,
+                     address(&plan->from) + slice * plan->from.slice_pitch + row * plan->from.row_pitch,
+                     plan->extent[0]);
+    }
+  }
+  return CL_SUCCESS;
+}
+
+static cl_int submit_svm(const void *arguments, const clw_submission *to) {
+  const clw_copy_plan *plan = arguments;
+  return clEnqueueSVMMemcpy(to->queue, CL_FALSE, address(&plan->to), address(&plan->from), plan->extent[0],
+                            CLW_EVENTS(to));
+}
+
+static const size_t no_offset[3] = {0};
+
+static cl_int submit_read(const void *arguments, const clw_submission *to) {
+  const clw_copy_plan *plan = arguments;
+  const clw_place *device = &plan->from, *host = &plan->to;
+  if (clw_is_linear(plan)) {
+    return clEnqueueReadBuffer(to->queue, device->block->memory, CL_FALSE, start(device), plan->extent[0],
+                               address(host), CLW_EVENTS(to));
+  }
+  return clEnqueueReadBufferRect(to->queue, device->block->memory, CL_FALSE, corner_of(device).at, no_offset,
+                                 plan->extent, device->row_pitch, device->slice_pitch, host->row_pitch,
+                                 host->slice_pitch, address(host), CLW_EVENTS(to));
+}
+
+static cl_int submit_write(const void *arguments, const clw_submission *to) {
+  const clw_copy_plan *plan = arguments;
+  const clw_place *device = &plan->to, *host = &plan->from;
+  if (clw_is_linear(plan)) {
+    return clEnqueueWriteBuffer(to->queue, device->block->memory, CL_FALSE, start(device), plan->extent[0],
+                                address(host), CLW_EVENTS(to));
+  }
+  return clEnqueueWriteBufferRect(to->queue, device->block->memory, CL_FALSE, corner_of(device).at, no_offset,
+                                  plan->extent, device->row_pitch, device->slice_pitch, host->row_pitch,
+                                  host->slice_pitch, address(host), CLW_EVENTS(to));
+}
+
+static cl_int submit_on_device(const void *arguments, const clw_submission *to) {
+  const clw_copy_plan *plan = arguments;
+  const clw_place *source = &plan->from, *target = &plan->to;
+  if (clw_is_linear(plan)) {
+    return clEnqueueCopyBuffer(to->queue, source->block->memory, target->block->memory, start(source), start(target),
+                               plan->extent[0], CLW_EVENTS(to));
+  }
+  return clEnqueueCopyBufferRect(to->queue, source->block->memory, target->block->memory, corner_of(source).at,
+                                 corner_of(target).at, plan->extent, source->row_pitch, source->slice_pitch,
+                                 target->row_pitch, target->slice_pitch, CLW_EVENTS(to));
+}
+
+typedef struct route {
+  const char *name, *linear_call, *box_call;
+  clw_submit submit;
+} route;
+
+static const route on_host = {"copy", "a copy on the host", "a copy on the host", submit_on_host};
+static const route by_svm = {"copy", "clEnqueueSVMMemcpy", NULL, submit_svm};
+static const route reading = {"read", "clEnqueueReadBuffer", "clEnqueueReadBufferRect", submit_read};
+static const route writing = {"write", "clEnqueueWriteBuffer", "clEnqueueWriteBufferRect", submit_write};
+static const route on_device = {"copy", "clEnqueueCopyBuffer", "clEnqueueCopyBufferRect", submit_on_device};
+
+// SVM is copied where it is, so a copy maps or unmaps it only when the other side or the shape leaves no choice.
+static bool uses_svm_calls(const clw_copy_plan *plan, const clw_block *block) {
+  return block->is_svm && !clw_svm_is_with_host(block) && clw_is_linear(plan) && plan->to.block->host &&
+         plan->from.block->host;
+}
+
+static const route *find_route(const clw_copy_plan *plan) {
+  const clw_block *to = plan->to.block, *from = plan->from.block;
+  if (to->memory) return from->memory ? &on_device : &writing;
+  if (from->memory) return &reading;
+  return uses_svm_calls(plan, to) || uses_svm_calls(plan, from) ? &by_svm : &on_host;
+}
+
+static clw_access access_of(const clw_copy_plan *plan, const clw_place *place, unsigned mode) {
+  if (place->block->host && !uses_svm_calls(plan, place->block)) mode |= CLW_ON_HOST;
+  return clw_block_access(place->block, place->offset, span(place, plan->extent), mode);
+}
+
+// Drivers refuse overlapping copies, and boxes of different pitches within one buffer.
+static bool needs_detour(const clw_copy_plan *plan, const route *way) {
+  const clw_resource *to = &plan->to.block->resource, *from = &plan->from.block->resource;
+  if (to->root != from->root) return false;
+  if (!clw_is_linear(plan)) return true;
+  size_t a = to->root_offset + plan->to.offset, b = from->root_offset + plan->from.offset;
+  return way != &on_host && clw_max(a, b) - clw_min(a, b) < plan->extent[0];
+}
+
+static clw_command *enqueue_with_detour(lua_State *L, clw_copy_plan plan, clw_order order) {
+  size_t slice = plan.extent[0] * plan.extent[1];
+  clw_place between = {clw_array_new(L, slice * plan.extent[2], NULL), 0, plan.extent[0], slice};
+  clw_copy_plan out = plan, back = plan;
+  out.to = back.from = between;
+  order.unordered = false;
+  clw_enqueue_copy(L, out, order);
+  return clw_enqueue_copy(L, back, order);
+}
+
+clw_command *clw_enqueue_copy(lua_State *L, clw_copy_plan plan, clw_order order) {
+  size_t size = plan.extent[0] * plan.extent[1] * plan.extent[2];
+  if (size == 0) return clw_enqueue_nothing(L, order);
+  const route *way = find_route(&plan);
+  if (needs_detour(&plan, way)) return enqueue_with_detour(L, plan, order);
+  if (way == &on_host) order.queue = NULL;
+  // A source in the same block is prepared first, and so is filled if it needs to be.
+  clw_access accesses[] = {access_of(&plan, &plan.from, CLW_READS),
+                           access_of(&plan, &plan.to, clw_is_linear(&plan) ? CLW_WRITES | CLW_OVERWRITES : CLW_WRITES)};
+  const char *label = (way == &reading ? plan.from : plan.to).block->allocation.label;
+  clw_request request = {.call = clw_is_linear(&plan) ? way->linear_call : way->box_call,
+                         .name = way->name,
+                         .label = label,
+                         .bytes = size,
+                         .order = order,
+                         .submit = way->submit,
+                         .arguments = &plan,
+                         .arguments_size = sizeof plan,
+                         .accesses = accesses,
+                         .access_count = CLW_COUNT(accesses)};
+  return clw_enqueue(L, &request);
+}

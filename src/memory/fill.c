@@ -1,0 +1,99 @@
+#include <string.h>
+
+#include "memory/copy.h"
+#include "memory/svm.h"
+#include "runtime/wait.h"
+
+enum { LARGEST_PATTERN = 128, FASTEST_PATTERN = 4 };
+
+typedef struct fill {
+  const clw_block *block;
+  size_t offset, size, pattern_size;
+  unsigned char pattern[LARGEST_PATTERN];
+} fill;
+
+static cl_int submit_on_host(const void *arguments, const clw_submission *to) {
+  (void)to;
+  const fill *job = arguments;
+  unsigned char *bytes = job->block->host + job->offset;
+  memcpy(bytes, job->pattern, job->pattern_size);
+  // Doubling up to a size that stays in the cache.
+  for (size_t done = job->pattern_size, step = 0; done < job->size; done += step) {
+    step = clw_min(clw_min(done, 16 * CLW_KIB), job->size - done);
+    memcpy(bytes + done, bytes, step);
+  }
+  return CL_SUCCESS;
+}
+
+static cl_int submit_buffer(const void *arguments, const clw_submission *to) {
+  const fill *job = arguments;
+  return clEnqueueFillBuffer(to->queue, job->block->memory, job->pattern, job->pattern_size,
+                             job->block->guard + job->offset, job->size, CLW_EVENTS(to));
+}
+
+static cl_int submit_svm(const void *arguments, const clw_submission *to) {
+  const fill *job = arguments;
+  return clEnqueueSVMMemFill(to->queue, job->block->host + job->offset, job->pattern, job->pattern_size, job->size,
+                             CLW_EVENTS(to));
+}
+
+static bool repeats_every(const unsigned char *pattern, size_t size, size_t period) {
+  return size % period == 0 && memcmp(pattern, pattern + period, size - period) == 0;
+}
+
+// The smallest power of two that the pattern repeats at, widened to what drivers fill fastest; 0 if there is none.
+static size_t find_period(const fill *job, const unsigned char *pattern, size_t pattern_size) {
+  uintptr_t start = (uintptr_t)job->block->host + job->offset;
+  for (size_t period = 1; period <= LARGEST_PATTERN && start % period == 0; period *= 2) {
+    if (!repeats_every(pattern, pattern_size, period)) continue;
+    return period < FASTEST_PATTERN && (start | job->size) % FASTEST_PATTERN == 0 ? FASTEST_PATTERN : period;
+  }
+  return 0;
+}
+
+// For patterns that no driver takes: one element, and then copies of all that is filled so far.
+static clw_command *fill_by_doubling(lua_State *L, const fill *job, clw_block *block, const unsigned char *pattern,
+                                     size_t pattern_size, clw_order order) {
+  clw_block *first = clw_array_new(L, pattern_size, NULL);
+  memcpy(first->host, pattern, pattern_size);
+  order.unordered = false;
+  clw_command *last = clw_enqueue_copy(L, clw_linear_copy(block, job->offset, first, 0, pattern_size), order);
+  for (size_t done = pattern_size; done < job->size; done *= 2) {
+    size_t size = clw_min(done, job->size - done);
+    last = clw_enqueue_copy(L, clw_linear_copy(block, job->offset + done, block, job->offset, size), order);
+  }
+  return last;
+}
+
+static clw_command *fill_at_once(lua_State *L, const fill *job, clw_block *block, clw_order order) {
+  bool on_host = block->host && (!block->is_svm || clw_svm_is_with_host(block));
+  if (on_host) order.queue = NULL;
+  clw_access access =
+      clw_block_access(block, job->offset, job->size, CLW_WRITES | CLW_OVERWRITES | (on_host ? CLW_ON_HOST : 0));
+  clw_request request = {.call = on_host         ? "a fill on the host"
+                                 : block->is_svm ? "clEnqueueSVMMemFill"
+                                                 : "clEnqueueFillBuffer",
+                         .name = "fill",
+                         .label = block->allocation.label,
+                         .bytes = job->size,
+                         .order = order,
+                         .submit = on_host         ? submit_on_host
+                                   : block->is_svm ? submit_svm
+                                                   : submit_buffer,
+                         .arguments = job,
+                         .arguments_size = sizeof *job,
+                         .accesses = &access,
+                         .access_count = 1};
+  return clw_enqueue(L, &request);
+}
+
+void clw_fill(lua_State *L, clw_block *block, size_t offset, size_t size, const unsigned char *pattern,
+              size_t pattern_size, clw_order order) {
+  if (size == 0) return;
+  fill job = {.block = block, .offset = offset, .size = size};
+  job.pattern_size = find_period(&job, pattern, pattern_size);
+  for (size_t i = 0; i < job.pattern_size; i++) job.pattern[i] = pattern[i % pattern_size];
+  clw_command *last = job.pattern_size ? fill_at_once(L, &job, block, order)
+                                       : fill_by_doubling(L, &job, block, pattern, pattern_size, order);
+  if (!order.queue) clw_await(L, last);
+}

@@ -1,0 +1,247 @@
+// The class of all memory objects, and its fields.
+#include "base/args.h"
+#include "base/module.h"
+#include "base/table.h"
+#include "memory/buffer.h"
+#include "memory/links.h"
+#include "memory/mapping.h"
+#include "memory/svm.h"
+#include "runtime/ending.h"
+#include "runtime/failure.h"
+
+static const char *const modes[] = {"r", "w", "rw", NULL};
+
+unsigned clw_check_mode(lua_State *L, int index, const char *what) {
+  return (unsigned)clw_check_choice(L, index, what, modes) + 1;
+}
+
+clw_view *clw_check_view(lua_State *L, int index, const char *what) {
+  clw_check(L, index, &clw_memory_class, what);
+  return lua_touserdata(L, index);
+}
+
+void clw_check_writable(lua_State *L, const clw_view *view) {
+  if (!view->readonly) return;
+  clw_fail(L, CLW_INVALID_ARGUMENT,
+           "open the file with mode \"r+\", map with mode \"rw\", or work on a copy from m:read()",
+           "%s: the memory is read-only", clw_state_of(L)->call);
+}
+
+clw_view *clw_push_memory(lua_State *L, clw_block *block, const clw_dtype *dtype, const clw_shape *shape) {
+  clw_view *view = clw_push_owned(L, &clw_memory_class, sizeof *view, block, block->context);
+  *view = (clw_view){view->object, block, dtype, 0, clw_shape_count(shape), *shape, .origin = true};
+  block->holds_pointers = dtype->has_pointers;
+  if (dtype->has_pointers || block->is_svm || clw_stands_in_for_svm(block)) clw_add_anchor(L);
+  if (block->context && block->context->debug) clw_list_leaks_at_close(L);
+  return view;
+}
+
+clw_view *clw_push_array(lua_State *L, const clw_dtype *dtype, const clw_shape *shape, const char *label) {
+  return clw_push_memory(L, clw_array_new(L, clw_shape_size(L, shape, dtype), label), dtype, shape);
+}
+
+clw_view *clw_push_view(lua_State *L, const clw_view *model, int source) {
+  source = lua_absindex(L, source);
+  lua_getiuservalue(L, source, CLW_PARENT);
+  clw_view *view = clw_push_object(L, &clw_memory_class, sizeof *view, model->block, -1);
+  lua_remove(L, -2);
+  lua_getiuservalue(L, source, CLW_ANCHOR);
+  lua_setiuservalue(L, -2, CLW_ANCHOR);
+  *view = (clw_view){view->object, model->block,    model->dtype, model->offset, clw_shape_count(&model->shape),
+                     model->shape, model->readonly, false};
+  return view;
+}
+
+static const clw_view *self(lua_State *L) { return lua_touserdata(L, 1); }
+
+static void release(lua_State *L, void *target) {
+  clw_block *block = target;
+  if (!self(L)->origin) return;
+  clw_revoke(block);
+  if (!block->is_map) clw_drop_links(L, 1);
+  if (block->type->released) block->type->released(L, block);
+}
+
+static const char *describe(lua_State *L, const clw_object *object) {
+  const clw_view *view = (const clw_view *)object;
+  const clw_block *block = view->block;
+  const char *kind = block->type->kind[0] == 's' ? "SVM" : block->memory ? "a buffer" : "a host array";
+  return clw_format(L, "%s of %zu %s", kind, view->count, view->dtype->name);
+}
+
+static void get_size(lua_State *L, void *block) {
+  (void)block;
+  lua_pushinteger(L, (lua_Integer)clw_view_size(self(L)));
+}
+
+static void get_dtype(lua_State *L, void *block) {
+  (void)block;
+  lua_pushstring(L, self(L)->dtype->name);
+}
+
+static void get_struct(lua_State *L, void *block) {
+  (void)block;
+  clw_push_struct(L, self(L)->dtype);
+}
+
+static void get_element_size(lua_State *L, void *block) {
+  (void)block;
+  lua_pushinteger(L, (lua_Integer)self(L)->dtype->size);
+}
+
+static void get_shape(lua_State *L, void *block) {
+  (void)block;
+  clw_push_counts(L, self(L)->shape.extents, self(L)->shape.rank);
+}
+
+static void get_readonly(lua_State *L, void *block) {
+  (void)block;
+  lua_pushboolean(L, self(L)->readonly);
+}
+
+static void get_offset(lua_State *L, void *block) {
+  (void)block;
+  lua_pushinteger(L, (lua_Integer)(self(L)->offset / self(L)->dtype->size));
+}
+
+static void get_base(lua_State *L, void *block) {
+  clw_view model = *self(L);
+  size_t count = ((clw_block *)block)->size / model.dtype->size;
+  model.offset = 0;
+  if (count != model.count) model.shape = clw_flat(count);
+  clw_push_view(L, &model, 1);
+}
+
+static void get_kind(lua_State *L, void *block) { lua_pushstring(L, ((clw_block *)block)->type->kind); }
+
+static void get_label(lua_State *L, void *block) { lua_pushstring(L, ((clw_block *)block)->allocation.label); }
+
+static void get_path(lua_State *L, void *block) { lua_pushstring(L, ((clw_block *)block)->path); }
+
+static void get_mode(lua_State *L, void *block) { lua_pushstring(L, clw_svm_mode_name(block)); }
+
+static void get_access(lua_State *L, void *target) {
+  const clw_block *block = target;
+  lua_pushstring(L, block->memory || block->is_svm ? modes[block->kernel_access - 1] : NULL);
+}
+
+static void get_address(lua_State *L, void *target) {
+  const clw_block *block = target;
+  if (block->host) {
+    lua_pushinteger(L, (lua_Integer)(uintptr_t)(block->host + self(L)->offset));
+  } else {
+    lua_pushnil(L);
+  }
+}
+
+static void get_handle(lua_State *L, void *target) {
+  clw_block *block = target;
+  const clw_view *view = self(L);
+  size_t size = clw_view_size(view);
+  if (block->memory) clw_check_buffer_start(L, view, "a native handle");
+  lua_pushlightuserdata(L, block->memory   ? (void *)clw_export_buffer(L, block, view->offset, size)
+                           : block->is_svm ? clw_export_svm(L, block) + view->offset
+                                           : clw_host_access(L, block, view->offset, size, CLW_READS | CLW_WRITES));
+}
+
+void clw_check_buffer_start(lua_State *L, const clw_view *view, const char *use) {
+  const clw_context *context = view->block->context;
+  if (view->offset == 0 || view->count == 0) return;
+  for (size_t i = 0; i < context->device_count; i++) {
+    const clw_device *device = context->devices[i];
+    if (view->offset % device->base_alignment == 0) continue;
+    clw_error error = {.code = CLW_MISALIGNED,
+                       .device = device->name,
+                       .limit = "mem_base_addr_align",
+                       .requested = device->base_alignment,
+                       .available = clw_alignment_of(view->offset)};
+    error.hint =
+        clw_format(L,
+                   "pass view.base and view.offset (%zu) as two arguments and add the offset in the kernel, or "
+                   "start the view at a multiple of %zu bytes",
+                   view->offset / view->dtype->size, device->base_alignment);
+    clw_raise(L, &error, "%s: the view starts at byte %zu of its buffer, which is aligned to %zu bytes; '%s' needs %zu",
+              use, view->offset, clw_alignment_of(view->offset), device->name, device->base_alignment);
+  }
+}
+
+static int memory_len(lua_State *L) {
+  lua_pushinteger(L, (lua_Integer)clw_check_view(L, 1, NULL)->count);
+  return 1;
+}
+
+static int memory_eq(lua_State *L) {
+  const clw_view *a = clw_to_view(L, 1), *b = clw_to_view(L, 2);
+  bool same = a && b && clw_is_live(&a->object) && clw_is_live(&b->object) && a->block == b->block &&
+              a->dtype == b->dtype && a->offset == b->offset && a->count == b->count;
+  lua_pushboolean(L, same);
+  return 1;
+}
+
+static int private_is_settled(lua_State *L) {
+  const clw_view *view = clw_check_view(L, 1, "the memory");
+  clw_block *block = view->block;
+  const clw_resource *root = block->resource.root;
+  clw_poll(root->counted.state->scheduler);
+  clw_access access = clw_block_access(block, view->offset, clw_view_size(view), CLW_READS);
+  clw_access whole = clw_block_access(block, 0, block->size, CLW_WRITES | CLW_STRICT);
+  bool blocked = block->memory && (clw_is_mapped(&access) || clw_default_queue(L, block->context)->held_count > 0);
+  lua_pushboolean(L, !blocked && !clw_is_in_use(block->host_closed ? &whole : &access, true) &&
+                         !clw_spoiled_by(root, 0, SIZE_MAX));
+  return 1;
+}
+
+static cl_int ask(void *target, cl_uint id, size_t size, void *value, size_t *size_returned) {
+  const clw_block *block = target;
+  return block->memory ? clGetMemObjectInfo(block->memory, id, size, value, size_returned) : CL_INVALID_MEM_OBJECT;
+}
+
+#define OBJECT(name) CLW_CONSTANT(CL_MEM_OBJECT_, name)
+#define FLAG(name) CLW_CONSTANT(CL_MEM_, name)
+const clw_constant clw_memory_types[] = {OBJECT(BUFFER),         OBJECT(IMAGE1D), OBJECT(IMAGE1D_ARRAY),
+                                         OBJECT(IMAGE1D_BUFFER), OBJECT(IMAGE2D), OBJECT(IMAGE2D_ARRAY),
+                                         OBJECT(IMAGE3D),        OBJECT(PIPE),    {0}};
+const clw_constant clw_memory_flags[] = {
+    FLAG(READ_WRITE),    FLAG(WRITE_ONLY),      FLAG(READ_ONLY),      FLAG(USE_HOST_PTR),   FLAG(ALLOC_HOST_PTR),
+    FLAG(COPY_HOST_PTR), FLAG(HOST_WRITE_ONLY), FLAG(HOST_READ_ONLY), FLAG(HOST_NO_ACCESS), {0}};
+
+static const clw_query queries[] = {
+    CLW_MEMORY_QUERIES,
+    {0},
+};
+static const clw_field fields[] = {{"size", get_size},
+                                   {"dtype", get_dtype},
+                                   {"struct", get_struct},
+                                   {"element_size", get_element_size},
+                                   {"shape", get_shape},
+                                   {"kind", get_kind},
+                                   {"readonly", get_readonly},
+                                   {"base", get_base},
+                                   {"offset", get_offset},
+                                   {"label", get_label},
+                                   {"path", get_path},
+                                   {"mode", get_mode},
+                                   {"access", get_access},
+                                   {"address", get_address},
+                                   {"context", clw_get_parent},
+                                   {"handle", get_handle},
+                                   {0}};
+static const luaL_Reg metamethods[] = {{"__len", memory_len}, {"__eq", memory_eq}, {NULL, NULL}};
+
+const clw_class clw_memory_class = {.name = "memory",
+                                    .methods = clw_access_methods,
+                                    .metamethods = metamethods,
+                                    .fields = fields,
+                                    .queries = queries,
+                                    .ask = ask,
+                                    .user_values = CLW_ANCHOR,
+                                    .release = release,
+                                    .describe = describe,
+                                    .get_element = clw_get_element,
+                                    .set_element = clw_set_element};
+
+void clw_open_memory(lua_State *L) {
+  static const luaL_Reg private_functions[] = {{"is_settled", private_is_settled}, {NULL, NULL}};
+  clw_define_class(L, &clw_memory_class);
+  clw_add_private(L, private_functions);
+}

@@ -1,0 +1,13 @@
+// The functions given to event:on_complete, which run on the Lua thread and only where the script waits or polls.
+#ifndef CLW_CALLBACKS_H
+#define CLW_CALLBACKS_H
+
+#include "base/state.h"
+
+// event:on_complete(fn)
+int clw_add_callback(lua_State *L);
+
+// Runs those whose events have ended, and returns how many. An error in one leaves the rest for next time.
+size_t clw_run_callbacks(lua_State *L);
+
+#endif

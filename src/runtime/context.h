@@ -1,0 +1,58 @@
+// A context owns everything made from it: releasing or collecting it revokes them all.
+#ifndef CLW_CONTEXT_H
+#define CLW_CONTEXT_H
+
+#include "runtime/command.h"
+#include "runtime/device.h"
+#include "runtime/ledger.h"
+#include "runtime/pool.h"
+
+typedef struct clw_context {
+  clw_counted counted;
+  clw_link link; // In the scheduler's contexts.
+  cl_context handle;
+  bool debug, profiling;
+  clw_ledger ledger;
+  clw_pool pool;
+  clw_link queues;
+  clw_failure failure; // The first since the last finish.
+
+  // Both are dropped when the context is revoked. The service queue takes clw's own commands that depend on nothing, so
+  // that they never wait behind a script's work.
+  struct clw_queue *default_queue, *service_queue;
+  cl_command_queue service; // The service queue's handle, which lasts to the end for cleaning up.
+
+  unsigned trace_id;
+  int64_t trace_shift; // From the device's clock to the host's; 0 until it is known.
+
+  clw_device *device; // The first.
+  size_t device_count;
+  clw_device *devices[];
+} clw_context;
+
+extern const clw_class clw_context_class;
+
+// Pushes a context over `devices`, with the options of clw.context at `options`. It adopts `handle` if there is one.
+clw_context *clw_push_new_context(lua_State *L, clw_device **devices, size_t count, cl_context handle, int options);
+
+// Pushes the context's Lua object; nil for NULL.
+void clw_push_context(lua_State *L, const clw_context *context);
+
+// clw_push_object, with the context's object as the parent. `context` may be NULL.
+void *clw_push_owned(lua_State *L, const clw_class *class, size_t size, void *target, const clw_context *context);
+
+void clw_push_context_devices(lua_State *L, const clw_context *context);
+
+// Raises if the context was released, as a finalizer can do in the middle of a call.
+void clw_check_open(lua_State *L, const clw_context *context);
+
+// Raises clw-invalid-context unless `other` is `context`. `what` is the thing that belongs to `other`.
+void clw_check_same_context(lua_State *L, const clw_context *context, const clw_context *other, const char *what);
+
+// The context's own copy of the device that the value names.
+clw_device *clw_check_context_device(lua_State *L, const clw_context *context, int index);
+
+// The device with the lowest value of this limit.
+const clw_device *clw_tightest_device(const clw_context *context, clw_limit limit);
+
+#endif

@@ -1,0 +1,230 @@
+#include "runtime/enqueue.h"
+
+#include <math.h>
+
+#include "base/args.h"
+#include "runtime/event.h"
+#include "runtime/failure.h"
+#include "runtime/trace.h"
+#include "runtime/wait.h"
+
+// A script that never waits is held back here, before the driver's queue eats the host.
+enum { MOST_IN_FLIGHT = 1024 };
+
+clw_order clw_read_order(lua_State *L, int options, clw_context *context) {
+  clw_order order = {0};
+  if (clw_push_option(L, options, "queue")) {
+    clw_queue *queue = clw_check(L, -1, &clw_queue_class, "option 'queue'");
+    lua_pop(L, 1);
+    if (context) clw_check_same_context(L, context, queue->context, "the queue");
+    if (context) order.queue = queue;
+  } else if (context) {
+    order.queue = clw_default_queue(L, context);
+  }
+  if (clw_push_option(L, options, "wait")) {
+    order.waits = clw_check_events(L, lua_gettop(L), "option 'wait'", &order.wait_count);
+    lua_pop(L, 1);
+    for (size_t i = 0; context && i < order.wait_count; i++) {
+      const clw_context *other = order.waits[i]->context;
+      if (other) clw_check_same_context(L, context, other, "an event in the wait list");
+    }
+  }
+  order.unordered = clw_option_flag(L, options, "unordered", false);
+  return order;
+}
+
+static clw_use to_use(const clw_access *access, bool unordered) {
+  clw_resource *resource = access->resource;
+  return (clw_use){.kept = &resource->counted,
+                   .root = resource->root,
+                   .begin = resource->root_offset + access->begin,
+                   .end = resource->root_offset + access->end,
+                   .mode = access->mode,
+                   .unordered = unordered};
+}
+
+static bool conflict(const clw_use *earlier, const clw_use *later) {
+  unsigned modes = earlier->mode | later->mode;
+  bool opted_out = (earlier->unordered || later->unordered) && !(modes & CLW_STRICT);
+  return (modes & CLW_WRITES) && !opted_out &&
+         clw_max(earlier->begin, later->begin) < clw_min(earlier->end, later->end);
+}
+
+// Whether whatever would have to wait for `earlier` can wait for `later` instead. It keeps the lists short.
+static bool supersedes(const clw_use *later, const clw_use *earlier) {
+  if (earlier->begin < later->begin || earlier->end > later->end) return false;
+  if ((earlier->mode & ~later->mode & (CLW_STRICT | CLW_WRITES)) || (later->unordered && !earlier->unordered))
+    return false;
+  const clw_queue *queue = later->command->queue;
+  bool same_line = queue && queue == earlier->command->queue && !queue->out_of_order;
+  return same_line || conflict(earlier, later);
+}
+
+static void depend_on(lua_State *L, clw_command *command, clw_command *before, bool binding) {
+  clw_scheduler *scheduler = command->counted.state->scheduler;
+  if (binding) before->binding_stamp = command->serial;
+  if (before->stamp == command->serial) return;
+  before->stamp = command->serial;
+  if (!clw_stack_reserve(scheduler->state, &scheduler->dependencies)) clw_raise_no_host_memory(L, 0);
+  scheduler->dependencies.items[scheduler->dependencies.count++] = before;
+}
+
+static void check_not_spoiled(lua_State *L, const clw_use *use, const clw_context *context) {
+  const clw_failure *failure = clw_spoiled_by(use->root, use->begin, use->end);
+  if (failure) clw_raise_failure(L, *failure, context);
+}
+
+static void find_dependencies(lua_State *L, const clw_request *request, clw_command *command) {
+  command->counted.state->scheduler->dependencies.count = 0;
+  for (size_t i = 0; i < request->order.wait_count; i++) {
+    clw_command *before = request->order.waits[i];
+    clw_command_refresh(before);
+    if (before->status != CL_SUCCESS) clw_raise_command_failure(L, before);
+    if (before->phase != CLW_DONE) depend_on(L, command, before, true);
+  }
+  for (size_t i = 0; i < request->access_count; i++) {
+    clw_use use = to_use(&request->accesses[i], request->order.unordered);
+    check_not_spoiled(L, &use, command->context);
+    CLW_EACH(link, &use.root->uses) {
+      clw_use *earlier = CLW_ITEM(link, clw_use, link);
+      if (conflict(earlier, &use)) depend_on(L, command, earlier->command, (earlier->mode & CLW_WRITES) != 0);
+    }
+  }
+}
+
+static void record_uses(const clw_request *request, clw_command *command) {
+  for (size_t i = 0; i < request->access_count; i++) {
+    clw_use *use = &command->uses[command->use_count++];
+    *use = to_use(&request->accesses[i], request->order.unordered);
+    use->command = command;
+    clw_retain(use->kept);
+    CLW_EACH(link, &use->root->uses) {
+      if (supersedes(use, CLW_ITEM(link, clw_use, link))) clw_list_remove(link);
+    }
+    clw_list_append(&use->root->uses, &use->link);
+  }
+  for (size_t i = 0; i < request->kept_count; i++) {
+    clw_use *use = &command->uses[command->use_count++];
+    use->kept = clw_retain(request->kept[i]);
+    clw_list_init(&use->link);
+  }
+}
+
+static bool has_room(clw_scheduler *scheduler, void *data) {
+  (void)scheduler;
+  clw_queue *queue = data;
+  if (queue->running_count <= MOST_IN_FLIGHT / 2) return true;
+  clw_link *link = queue->running.next;
+  for (size_t left = queue->running_count - 1; left > MOST_IN_FLIGHT / 2; left--) link = link->next;
+  clw_watch(CLW_ITEM(link, clw_command, link));
+  return false;
+}
+
+static bool held_have_settled(clw_scheduler *scheduler, void *unused) {
+  (void)unused;
+  return scheduler->held_count == 0 || !scheduler->held_can_move;
+}
+
+static void hold_script_back(lua_State *L, clw_scheduler *scheduler, clw_queue *queue) {
+  size_t held = scheduler->held_count;
+  // At powers of two, so that a long line behind a user event is not walked again and again.
+  if (held >= MOST_IN_FLIGHT && (held & (held - 1)) == 0) {
+    clw_wait_for(L, &(clw_wait){held_have_settled, NULL, HUGE_VAL, false});
+  }
+  if (queue && queue->running_count >= MOST_IN_FLIGHT) clw_wait_for(L, &(clw_wait){has_room, queue, HUGE_VAL, false});
+}
+
+static void prepare(lua_State *L, const clw_request *request, const clw_scheduler *scheduler) {
+  bool will_run = request->order.wait_count == 0 && scheduler->held_count == 0 && !request->order.unordered;
+  for (size_t i = 0; i < request->access_count; i++) {
+    const clw_access *access = &request->accesses[i];
+    const clw_resource_hooks *hooks = access->resource->hooks;
+    if (hooks && hooks->prepare && !(access->mode & CLW_STRICT))
+      hooks->prepare(L, access, request->order.queue, will_run);
+  }
+}
+
+static void announce_writes(lua_State *L, const clw_request *request) {
+  for (size_t i = 0; i < request->access_count; i++) {
+    const clw_access *access = &request->accesses[i];
+    const clw_resource_hooks *hooks = access->resource->hooks;
+    if ((access->mode & (CLW_WRITES | CLW_STRICT)) != CLW_WRITES) continue;
+    access->resource->root->version++;
+    if (hooks && hooks->written) hooks->written(L, access, request->order.queue);
+  }
+}
+
+static _Noreturn void raise_refusal(lua_State *L, const clw_request *request, cl_int status) {
+  const clw_queue *queue = request->order.queue;
+  if (request->explain) request->explain(L, request, status);
+  if (status == CL_MEM_OBJECT_ALLOCATION_FAILURE && queue) {
+    size_t size = 0;
+    for (size_t i = 0; i < request->access_count; i++) size += request->accesses[i].end - request->accesses[i].begin;
+    clw_raise_refused_memory(L, queue->context, size, status, request->call);
+  }
+  clw_raise_status(L, status, request->call, queue ? queue->device->name : NULL);
+}
+
+clw_command *clw_enqueue(lua_State *L, const clw_request *request) {
+  clw_queue *queue = request->order.queue;
+  clw_context *context = queue ? queue->context : NULL;
+  clw_scheduler *scheduler = (queue ? queue->counted.state : clw_state_of(L))->scheduler;
+  if (scheduler->held_count > 0 && scheduler->held_count < 16) clw_poll(scheduler);
+  hold_script_back(L, scheduler, queue);
+  prepare(L, request, scheduler);
+
+  clw_command *command = NULL;
+  // Lazy drivers find out only now that a buffer has no memory.
+  for (int step = 0;; step++) {
+    if (context) clw_check_open(L, context);
+    command = clw_command_new(L, context, queue, request->access_count + request->kept_count);
+    command->call = request->call;
+    command->after_all = request->after_all;
+    command->barrier = request->barrier;
+    if (context && context->trace_id) clw_trace_note_command(L, command, request);
+    find_dependencies(L, request, command);
+    cl_int status = clw_command_start(command, request->submit, request->arguments, request->arguments_size);
+    if (status == CL_SUCCESS) break;
+    if (status != CL_MEM_OBJECT_ALLOCATION_FAILURE || !clw_reclaim(L, step)) raise_refusal(L, request, status);
+  }
+  if (command->phase != CLW_DONE) record_uses(request, command);
+  announce_writes(L, request);
+  if (context && context->debug && command->phase == CLW_RUNNING) clw_await(L, command);
+  return command;
+}
+
+void clw_run(lua_State *L, const clw_request *request) { clw_await(L, clw_enqueue(L, request)); }
+
+clw_command *clw_enqueue_nothing(lua_State *L, clw_order order) {
+  order.queue = NULL;
+  return clw_enqueue(L, &(clw_request){.call = "an empty command", .order = order, .submit = clw_submit_marker});
+}
+
+void clw_await_waits(lua_State *L, const clw_order *order) {
+  if (order->wait_count) clw_await(L, clw_enqueue_nothing(L, *order));
+}
+
+static clw_command *first_conflict(const clw_access *access, bool held_only) {
+  clw_use use = to_use(access, false);
+  CLW_EACH(link, &use.root->uses) {
+    const clw_use *earlier = CLW_ITEM(link, clw_use, link);
+    if (conflict(earlier, &use) && (!held_only || earlier->command->phase == CLW_HELD)) return earlier->command;
+  }
+  return NULL;
+}
+
+bool clw_is_in_use(const clw_access *access, bool held_only) { return first_conflict(access, held_only) != NULL; }
+
+static bool is_free(clw_scheduler *scheduler, void *access) {
+  (void)scheduler;
+  clw_command *command = first_conflict(access, false);
+  if (command) clw_watch(command);
+  return !command;
+}
+
+void clw_await_access(lua_State *L, const clw_access *access) {
+  clw_access copy = *access;
+  if (clw_is_in_use(access, false)) clw_wait_for(L, &(clw_wait){is_free, &copy, HUGE_VAL, false});
+  clw_use use = to_use(access, false);
+  check_not_spoiled(L, &use, NULL);
+}

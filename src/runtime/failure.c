@@ -1,0 +1,95 @@
+#include "runtime/failure.h"
+
+#include "base/error.h"
+#include "base/status.h"
+#include "runtime/queue.h"
+
+static clw_failure failure_of(const clw_command *command) {
+  return (clw_failure){command->status,  command->call,
+                       command->serial,  command->cause ? command->cause : command->serial,
+                       command->context, command->queue};
+}
+
+static void spoil(const clw_use *use, clw_failure failure) {
+  clw_resource *root = use->root;
+  if (clw_list_empty(&root->spoiled_link)) {
+    clw_list_append(&root->counted.state->scheduler->spoiled, &root->spoiled_link);
+    root->failure = failure;
+    root->spoiled_begin = use->begin;
+    root->spoiled_end = use->end;
+    return;
+  }
+  // With two causes, hearing of one of them elsewhere does not clear it.
+  if (root->failure.cause != failure.cause) root->failure.cause = root->failure.serial;
+  root->spoiled_begin = clw_min(root->spoiled_begin, use->begin);
+  root->spoiled_end = clw_max(root->spoiled_end, use->end);
+}
+
+void clw_record_failure(const clw_command *command) {
+  clw_failure failure = failure_of(command);
+  if (command->queue && !command->queue->failure.status) command->queue->failure = failure;
+  if (command->queue && !command->context->failure.status) command->context->failure = failure;
+  for (size_t i = 0; i < command->use_count; i++) {
+    if (command->uses[i].mode & CLW_WRITES) spoil(&command->uses[i], failure);
+  }
+}
+
+const clw_failure *clw_spoiled_by(const clw_resource *root, size_t begin, size_t end) {
+  if (clw_list_empty(&root->spoiled_link)) return NULL;
+  return clw_max(begin, root->spoiled_begin) < clw_min(end, root->spoiled_end) ? &root->failure : NULL;
+}
+
+void clw_raise_failure(lua_State *L, clw_failure failure, const clw_context *context) {
+  CLW_EACH(link, &clw_state_of(L)->scheduler->spoiled) {
+    const clw_failure *other = &CLW_ITEM(link, clw_resource, spoiled_link)->failure;
+    if (other->cause == failure.cause || other->serial == failure.serial) clw_list_remove(link);
+  }
+  clw_error error = {.code = CLW_EVENT_FAILED,
+                     .call = failure.call,
+                     .status = failure.status,
+                     .device = context ? context->device->name : NULL};
+  if (failure.status != CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST) {
+    clw_raise(L, &error, "a command (%s) failed with %s", failure.call ? failure.call : "a wrapped event",
+              clw_status_text(failure.status).text);
+  }
+  error.hint = "a user event fails by fail(), or when it is released or collected before it is set; what depended on "
+               "a failed event has no valid result, so make its input again and repeat it";
+  if (!failure.call) clw_raise(L, &error, "a user event failed");
+  clw_raise(L, &error, "a command (%s) failed, because an event that it depends on failed", failure.call);
+}
+
+void clw_raise_command_failure(lua_State *L, const clw_command *command) {
+  clw_raise_failure(L, failure_of(command), command->context);
+}
+
+// The context's failure is one of its queues', unless that queue has gone.
+static void forget(clw_queue *queue) {
+  clw_context *context = queue->context;
+  queue->failure = (clw_failure){0};
+  if (context->failure.queue != queue) return;
+  context->failure = (clw_failure){0};
+  CLW_EACH(link, &context->queues) {
+    const clw_queue *other = CLW_ITEM(link, clw_queue, link);
+    if (other->failure.status) context->failure = other->failure;
+  }
+}
+
+void clw_forget_failure(const clw_command *command) {
+  if (command->queue && command->queue->failure.serial == command->serial) forget(command->queue);
+}
+
+void clw_report_failures(lua_State *L, clw_context *context, clw_queue *queue) {
+  clw_failure first = queue ? queue->failure : context->failure;
+  if (!first.status) return;
+  if (queue) {
+    forget(queue);
+  } else {
+    CLW_EACH(link, &context->queues) CLW_ITEM(link, clw_queue, link)->failure = (clw_failure){0};
+    context->failure = (clw_failure){0};
+  }
+  CLW_EACH(link, &context->counted.state->scheduler->spoiled) {
+    const clw_failure *other = &CLW_ITEM(link, clw_resource, spoiled_link)->failure;
+    if (queue ? other->queue == queue : other->context == context) clw_list_remove(link);
+  }
+  clw_raise_failure(L, first, context);
+}

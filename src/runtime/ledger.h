@@ -1,0 +1,53 @@
+// The one gate that allocates device memory: limits, the budget, reclaiming, and the record of who holds what.
+#ifndef CLW_LEDGER_H
+#define CLW_LEDGER_H
+
+#include "base/counted.h"
+#include "base/opencl.h"
+#include "base/text.h"
+
+struct clw_context;
+
+typedef struct clw_ledger {
+  size_t budget, used, peak, collections_before;
+  clw_link allocations;
+} clw_ledger;
+
+// Part of whatever holds the memory. The holder's destroy function calls clw_allocation_end.
+typedef struct clw_allocation {
+  clw_link link;
+  clw_counted *holder;
+  struct clw_context *context; // NULL until it is in the ledger.
+  const char *kind;
+  char *label;
+  clw_site site;
+  size_t size;
+  bool budgeted;
+} clw_allocation;
+
+typedef struct clw_supply {
+  const char *call;            // The OpenCL function behind `create`.
+  bool (*reuse)(void *holder); // Optional: takes the memory from the pool.
+  cl_int (*create)(void *holder);
+  bool on_host; // Pinned memory, which no device limit or budget applies to.
+} clw_supply;
+
+// `label` may be NULL.
+void clw_allocation_init(lua_State *L, clw_allocation *allocation, void *holder, const char *kind, const char *label);
+
+void clw_allocate(lua_State *L, struct clw_context *context, clw_allocation *allocation, size_t size,
+                  const clw_supply *supply);
+
+void clw_allocation_end(clw_allocation *allocation);
+
+// Call before taking `size` bytes of any kind: collects and waits if too much dead memory has piled up.
+void clw_relieve_pressure(lua_State *L, size_t size);
+
+// Frees what it can, at a cost that rises with `step`, from 0. False when there is nothing more to try.
+bool clw_reclaim(lua_State *L, int step);
+
+// For a driver that has no memory although the budget has.
+_Noreturn void clw_raise_refused_memory(lua_State *L, struct clw_context *context, size_t size, cl_int status,
+                                        const char *call);
+
+#endif
