@@ -28,8 +28,7 @@ end
 function Channel:choose_route(rows)
   local lane, stream, job = self.lane, self.stream, self.lane.job
   -- Another device can take over a tile only if the one that failed has neither spoilt the array nor still holds it.
-  if #job.contexts > 1 and (stream.downloaded or job.options.timeout) then return "staged" end
-  if lane.remote then return "staged" end
+  if #job.contexts > 1 or lane.remote then return "staged" end
   if not lane.shares_memory then return stream.array.context == lane.ctx and "direct" or "staged" end
   local writes_stray = stream.writable and (not stream.downloaded or stream.aliased or job.halo > 0)
   if writes_stray or stream.writers[1] or #rows == 0 or rows.address % lane.alignment ~= 0 then return "staged" end

@@ -42,6 +42,14 @@ local function is_device_trouble(err)
   return is_out_of_memory(err) or clw.is_error(err) and (err.call ~= nil or err:is("clw-event-failed"))
 end
 
+---Whether a launch may have raised this after enqueueing its kernel: on waiting for it in debug mode, or on handing
+---shared memory back.
+---@param err any
+---@return boolean
+local function follows_kernel(err)
+  return clw.is_error(err) and (err:is("clw-event-failed") or err.call == "clEnqueueReadBuffer")
+end
+
 ---The first failure among events that have ended. Waiting marks each as reported, so that it does not spread.
 ---@param events clw.Event[]
 ---@return any
@@ -130,8 +138,7 @@ function Pipeline:start(lane, launch)
     if launch then table.insert(flight.work, launch(buffers)) end
   end)
   if ok and launch then self:finish(lane, flight) end
-  -- In debug mode a launch waits, so this error can come from a kernel that ran.
-  if not ok and clw.is_error(flight.error) and flight.error:is("clw-event-failed") then flight.launched = true end
+  if not ok and follows_kernel(flight.error) then flight.launched = true end
   return ok and buffers or nil
 end
 
@@ -145,6 +152,8 @@ function Pipeline:download(lane, flight)
       if stream.writers[1] then stream:save_originals(flight.tile, self:needed_rows(flight.tile)) end
     end
     for _, channel in ipairs(flight.channels) do channel:download(flight) end
+    -- Shared memory needs no download, but the driver may have to hand it back after the kernel.
+    if lane.shares_memory then table.insert(flight.downloads, flight.work[#flight.work].command_queue:marker()) end
     lane:flush()
   end)
 end

@@ -60,7 +60,7 @@ end
 local function fastest_rows(job, ctx)
   local route = ctx.device.host_unified_memory and "shared" or "direct"
   for _, stream in ipairs(job.streams) do
-    if route == "direct" and stream.array.context ~= ctx then route = "staged" end
+    if route == "direct" and (stream.array.context ~= ctx or #job.contexts > 1) then route = "staged" end
   end
   local all, widest = row_bytes(job)
   local width = math.max(widest, all // 4, 1)
