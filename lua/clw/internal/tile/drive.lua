@@ -76,8 +76,8 @@ local function feed(pipeline)
     if lane.loaded[1] then
       local tile = lane.loaded[1].tile
       local range = job:range(tile)
-      pipeline:start(lane, function(buffers)
-        range.queue = range.queue or lane:on("kernel").queue
+      pipeline:start(lane, range.queue, function(queue, buffers)
+        range.queue = queue
         return job.kernels[lane.index]:launch(range, job:arguments(lane.index, tile, buffers))
       end)
       fed = true
@@ -89,8 +89,8 @@ end
 ---@param job clw.internal.Job
 ---@return clw.internal.Pipeline finished
 function drive.run(job)
-  local pipeline, bar = Pipeline.new(job), new_progress(job)
-  for _, lane in ipairs(pipeline.lanes) do job:dry_run(lane.index, lane.plan.rows) end
+  local pipeline <close>, bar = Pipeline.new(job), new_progress(job)
+  pipeline:rehearse()
   conclude(pipeline, bar, pcall(function()
     while pipeline.done < job.total and pipeline.error == nil do
       if not feed(pipeline) then pipeline:advance() end
@@ -115,12 +115,12 @@ Loop.__index = Loop
 ---Takes the tile back from the body.
 ---@param keep boolean Whether its results are to be stored.
 function Loop:take_back(keep)
-  local flight, queue = self.current, self.lane.ctx.default_queue
+  local flight = self.current
   if not flight then return end
   self.current = nil
   for _, view in ipairs(self.views) do view:release() end
-  table.insert(flight.work, queue:marker())
-  queue:flush()
+  table.insert(flight.work, flight.queue:marker())
+  flight.queue:flush()
   if keep then self.pipeline:finish(self.lane, flight) end
 end
 
@@ -136,7 +136,7 @@ function Loop:hand_out()
     if wants_more and rows_for(pipeline, lane) then
       pipeline:load(lane, lane.plan.rows)
     elseif lane.loaded[1] and not (wants_more and pipeline.waiting.spans[1]) then
-      buffers = pipeline:start(lane)
+      buffers = pipeline:start(lane, lane.ctx.default_queue)
     else
       pipeline:advance()
       self.bar:update(pipeline.done)
@@ -165,11 +165,11 @@ end
 ---After `break` the body's tile is stored; after an error it is not.
 ---@param err any
 function Loop:__close(err)
+  local pipeline <close> = self.pipeline
   if self.ended then return end
   self.ended = true
   local ok, late_error = pcall(self.take_back, self, err == nil)
-  if err == nil then return conclude(self.pipeline, self.bar, ok, late_error) end
-  conclude(self.pipeline, self.bar, false, err)
+  conclude(pipeline, self.bar, ok and err == nil, err == nil and late_error or err)
 end
 
 ---@param job clw.internal.Job

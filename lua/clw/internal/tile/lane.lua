@@ -13,6 +13,7 @@ local REMOTE_PATIENCE, REMOTE_PATIENCE_AFTER_FAILURE, SLOWEST_TILES = 60, 5, 10
 ---@class clw.internal.Flight
 ---@field tile clw.internal.Tile
 ---@field channels clw.internal.Channel[] One for each stream.
+---@field queue clw.Queue The one that its kernels are on, once it is started.
 ---@field work clw.Event[] Uploads and kernels.
 ---@field downloads clw.Event[]
 ---@field launched? boolean Its kernel may have run.
@@ -116,6 +117,8 @@ function Lane:dismiss(complete)
   local flight, now = table.remove(self.running, 1), clw.now()
   local rows, seconds = flight.tile.stop - flight.tile.first, math.max(now - self.busy_since, 1e-6)
   for _, channel in ipairs(flight.channels) do channel:unload() end
+  for _, event in ipairs(flight.work) do event:release() end
+  for _, event in ipairs(flight.downloads) do event:release() end
   table.insert(self.idle, flight.channels)
   self.held, self.busy_since = self.held - rows, now
   if not complete then return end

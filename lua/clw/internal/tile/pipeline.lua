@@ -72,6 +72,14 @@ function Pipeline.new(job)
   }, Pipeline)
 end
 
+---Raises what the launches would, before any of them. Trouble with a device is left for its first tile to meet.
+function Pipeline:rehearse()
+  for _, lane in ipairs(self.lanes) do
+    local _, err = clw.try(self.job.dry_run, self.job, lane.index, lane.plan.rows)
+    if err and not is_device_trouble(err) then error(err) end
+  end
+end
+
 ---The rows that the other unfinished tiles read.
 ---@private
 ---@param tile clw.internal.Span
@@ -126,16 +134,18 @@ end
 
 ---Readies the oldest loaded tile for its kernels. If `launch` is given, calls it and starts the download too.
 ---@param lane clw.internal.Lane
----@param launch? fun(buffers: clw.Memory[]): clw.Event
+---@param queue? clw.Queue Where its kernels go, if not to the device's own queue for them.
+---@param launch? fun(queue: clw.Queue, buffers: clw.Memory[]): clw.Event
 ---@return clw.Memory[]? buffers Nil if it failed.
-function Pipeline:start(lane, launch)
+function Pipeline:start(lane, queue, launch)
   local flight, buffers = lane.loaded[1], {}
   local ok = self:attempt(lane, flight, function()
+    flight.queue = queue or lane:on("kernel").queue
     for i, channel in ipairs(flight.channels) do
       channel:prepare(flight)
       buffers[i] = channel.window
     end
-    if launch then table.insert(flight.work, launch(buffers)) end
+    if launch then table.insert(flight.work, launch(flight.queue, buffers)) end
   end)
   if ok and launch then self:finish(lane, flight) end
   if not ok and follows_kernel(flight.error) then flight.launched = true end
@@ -153,7 +163,7 @@ function Pipeline:download(lane, flight)
     end
     for _, channel in ipairs(flight.channels) do channel:download(flight) end
     -- Shared memory needs no download, but the driver may have to hand it back after the kernel.
-    if lane.shares_memory then table.insert(flight.downloads, flight.work[#flight.work].command_queue:marker()) end
+    if lane.shares_memory then table.insert(flight.downloads, flight.queue:marker()) end
     lane:flush()
   end)
 end
@@ -286,7 +296,7 @@ function Pipeline:is_busy()
   return false
 end
 
----Completes the tiles that were launched, and frees everything.
+---Completes the tiles that were launched, and frees everything. Harmless twice.
 function Pipeline:close()
   local ok, err = pcall(function()
     for _, lane in ipairs(self.lanes) do lane:withdraw() end
@@ -300,5 +310,6 @@ end
 for _, step in ipairs { "load", "start", "finish", "settle", "close" } do
   Pipeline[step] = uninterrupted(Pipeline[step])
 end
+Pipeline.__close = Pipeline.close
 
 return Pipeline
