@@ -1,0 +1,1 @@
+bench-tile: $(BUILD)/bench/tile_baseline.so
