@@ -1,0 +1,83 @@
+local clw = require "clw"
+local h = require "spec.support.helper"
+local kernels = require "spec.support.kernels"
+local memories = require "spec.support.memories"
+local script = require "spec.support.script"
+
+describe("debug mode", function()
+  local ctx, k
+  setup(function()
+    ctx = h.shared_context { debug = true }
+    k = kernels.of(ctx)
+  end)
+
+  it("waits for every command", function()
+    assert.is_true(ctx.debug)
+    assert.is_true(k.fill:launch(1, ctx:buffer("int", 1), 1, 1, k.slow).done)
+    assert.is_true(ctx:buffer("int", 1):read_async(clw.array("int", 1)).done)
+  end)
+
+  it("does not wait behind a user event", function()
+    local gate, buffer = ctx:user_event(), ctx:buffer("int", 1)
+    k.add({ 1, wait = { gate } }, buffer, 1, 2)
+    gate:complete()
+    assert.equal(2, buffer[1])
+  end)
+
+  for _, memory in ipairs(memories) do
+    if memory.on_device then
+      it("names the kernel, parameter and line that wrote outside " .. memory.name, function()
+        h.needs(h.driver ~= "oclgrind", "silence about overruns, which it reports itself")
+        for _, index in ipairs { 5, 12, -1 } do
+          local data, innocent = memory.new(ctx, "int", h.sequence(5)), ctx:buffer("int", 5)
+          local err = h.raises("clw-memory-corruption", function() k.poke(1, innocent, data, index) end)
+          assert.matches("debug_spec%.lua:" .. debug.getinfo(1, "l").currentline - 1 .. "$", err.where)
+          h.contains(err.message, "poke", "data")
+          assert.is_nil(err.message:find("untouched"))
+          k.poke(1, innocent, data, 4)
+          assert.same({ 1, 2, 3, 4, 77 }, data:totable())
+        end
+      end)
+
+      it("changes nothing for correct use of " .. memory.name, function()
+        local step = ctx.device.mem_base_addr_align // 32
+        local m = memory.new(ctx, "int", { shape = { 2, step } })
+        k.add(1, m:rows(2, 2), step, 1)
+        m:write(clw.array("int", { 5, 6 }), { origin = { 1, step }, extent = { 2, 1 } })
+        local map <close> = m:slice(step, step + 1):map("r")
+        assert.same({ 5, 1 }, map:totable())
+        assert.same({ 0, 8 * step }, { m.offset, m.size })
+      end)
+    end
+  end
+
+  it("poisons uninitialized memory, and still zeroes the rest", function()
+    for _, value in ipairs(ctx:buffer("uint", 16, { uninitialized = true }):totable()) do
+      assert.are_not.equal(0, value)
+    end
+    assert.same(h.list(16, 0), ctx:buffer("uint", 16):totable())
+  end)
+
+  it("lets the whole budget be used, guards aside", function()
+    local small = h.context { debug = true, budget = "1MiB" }
+    assert.equal(0, small:buffer("uchar", 1 << 20)[1])
+  end)
+
+  local LEAKY = [[
+    local ctx = clw.context(...)
+    kept = ctx:buffer("int", 256, { label = "forgotten" })
+    ctx:buffer("int", 1, { label = "tidy" }):release()
+  ]]
+
+  it("comes from CLW_DEBUG, and lists at exit what was never released", function()
+    local report = script.passes(LEAKY, { env = { CLW_DEBUG = "1" } }).stderr
+    h.contains(report, "forgotten", "1 KiB", "script.lua:2")
+    assert.is_nil(report:find("tidy"))
+    h.contains(script.passes(LEAKY .. "os.exit(0)", { env = { CLW_DEBUG = "1" } }).stderr, "forgotten")
+  end)
+
+  it("is silent when it is off", function()
+    assert.equal("", script.passes(LEAKY, { env = { CLW_DEBUG = "0" } }).stderr)
+    assert.equal("", script.passes((LEAKY:gsub("%.%.%.", "{ debug = false }")), { env = { CLW_DEBUG = "1" } }).stderr)
+  end)
+end)
