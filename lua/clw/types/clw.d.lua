@@ -27,8 +27,9 @@ function clw.device(selector) end
 
 ---Makes a context, which owns memory, programs and queues. The default device is that of `clw.device()`.
 ---@param which? clw.Selector|clw.Device|clw.ContextOptions
+---@param options? clw.ContextOptions When the first argument is a selector or a device.
 ---@return clw.Context
-function clw.context(which) end
+function clw.context(which, options) end
 
 ---Makes an array in host memory. It needs no OpenCL platform.
 ---@param dtype clw.Dtype
@@ -55,6 +56,7 @@ function clw.load(path, options) end
 ---@param mode? "r"|"r+"|"w" Read (the default), update in place, or create.
 ---@param options? clw.FileOptions
 ---@return clw.Memory
+---@overload fun(path: string, options: clw.FileOptions): clw.Memory
 function clw.open(path, mode, options) end
 
 ---Writes memory to a file, in the format that its extension names. The file appears whole or not at all.
@@ -86,6 +88,7 @@ function clw.wait(events, seconds) end
 function clw.wait_any(events, seconds) end
 
 ---Runs the `on_complete` functions of the events that have ended, without waiting.
+---@return integer count How many ran.
 function clw.poll() end
 
 ---Calls a function and catches clw's errors. Other errors pass through.
@@ -114,9 +117,9 @@ function clw.now() end
 function clw.isatty(file) end
 
 ---Makes an object from a native OpenCL handle, and retains the handle. It is the one call that trusts its caller.
----@param kind string What the handle is, such as "context", "queue" or "buffer".
+---@param kind "platform"|"device"|"context"|"queue"|"buffer"|"program"|"kernel"|"event"
 ---@param handle lightuserdata
----@param options? clw.WrapOptions
+---@param options? clw.WrapOptions|clw.ContextOptions A context takes `budget`, `limits`, `debug` and `profiling`.
 ---@return any object
 function clw.wrap(kind, handle, options) end
 
@@ -145,6 +148,7 @@ function native:info() end
 ---@class clw.WrapOptions
 ---@field context? clw.Context The context that the handle belongs to.
 ---@field dtype? clw.Dtype The element type of a buffer.
+---@field shape? number[] The shape of a buffer.
 
 ---Bytes, as a number or a string such as "256MiB" or "1.5 GB". KiB is 1024 and KB is 1000, in any case.
 ---@alias clw.Size number|string

@@ -4,7 +4,12 @@
 ---@class clw.Queue: clw.Native
 ---@field context clw.Context The context that owns it.
 ---@field device clw.Device The device that runs its commands.
----@field properties clw.Set Whether it profiles and runs out of order.
+---@field out_of_order boolean Whether commands that share no memory may run in any order.
+---@field profiling boolean Whether its events record times.
+---@field properties clw.Set The driver's names for those two.
+---@field properties_array? integer[] The raw list that the driver was given for it.
+---@field size? integer The bytes of a queue that kernels fill; clw makes none.
+---@field device_default? lightuserdata The device's default queue of that kind.
 ---@field reference_count integer The driver's count of references, for debugging.
 local queue = {}
 
@@ -30,8 +35,10 @@ function queue:barrier(options) end
 ---@field context clw.Context The context that owns it.
 ---@field done boolean Whether it has ended.
 ---@field status "queued"|"submitted"|"running"|"complete"|"failed" How far it is.
----@field duration number How long the command ran on the device, in seconds.
----@field command_type string What kind of command it is.
+---@field duration number How long the command ran on the device, in seconds. Asking waits for it.
+---@field command_type? string What kind of command it is, once the driver has it.
+---@field command_queue? clw.Queue The queue of the command; a user event has none.
+---@field command_execution_status string OpenCL's name for `status`.
 ---@field reference_count integer The driver's count of references, for debugging.
 local event = {}
 
@@ -40,7 +47,7 @@ local event = {}
 ---@return clw.Event self
 function event:wait(seconds) end
 
----Returns the device's timestamps for the command.
+---Waits for the command, and returns the device's timestamps for it.
 ---@return clw.Profile
 function event:profile() end
 
@@ -51,7 +58,7 @@ function event:on_complete(fn) end
 ---Ends a user event, so that the commands behind it run.
 function event:complete() end
 
----Fails a user event, and with it the commands behind it.
+---Fails a user event, and with it the commands behind it. Releasing one that is unset does the same.
 function event:fail() end
 
 ---Options of `ctx:queue`.

@@ -8,6 +8,7 @@
 ---@field budget integer The most device memory that it may hold, in bytes.
 ---@field debug boolean Whether debug mode is on.
 ---@field num_devices integer How many devices it has.
+---@field properties (string|integer)[] The names and values that the driver was given for it.
 ---@field reference_count integer The driver's count of references, for debugging.
 local ctx = {}
 

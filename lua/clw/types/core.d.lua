@@ -18,6 +18,7 @@ local core = {}
 ---@field name string
 ---@field size integer
 ---@field align integer
+---@field c_name string Its spelling in OpenCL C.
 ---@field scalar? string Nil for structs.
 ---@field width integer
 ---@field float boolean
@@ -178,5 +179,22 @@ function private.swap_bytes(array, unit) end
 ---@param piece clw.Memory
 ---@param before integer How many elements came before the piece.
 function private.place_fortran(array, piece, before) end
+
+---@param kind string
+---@param handle lightuserdata
+---@param options? table
+---@return any object For a kernel, its program.
+---@return string? kernel_name
+function private.wrap(kind, handle, options) end
+
+---The error that a driver's status would raise.
+---@param status integer
+---@param call? string
+---@return clw.Error
+function private.status_error(status, call) end
+
+---Frames of chunks whose name begins so are skipped when an error looks for the script's line.
+---@param prefix string
+function private.set_library_root(prefix) end
 
 return core

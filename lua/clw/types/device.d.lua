@@ -5,11 +5,12 @@
 ---@field name string The driver's name.
 ---@field vendor string Who makes the driver.
 ---@field version string "OpenCL", its version, then the vendor's own words.
----@field numeric_version? string The OpenCL version alone.
+---@field numeric_version? string The OpenCL version alone, such as "3.0.0".
 ---@field profile string "FULL_PROFILE" or "EMBEDDED_PROFILE".
 ---@field extensions clw.Set The extensions that all its devices have.
----@field extensions_with_version? table<string, string> The version of each extension.
+---@field extensions_with_version? clw.Versioned[] The version of each extension.
 ---@field host_timer_resolution? integer The tick of the host clock, in nanoseconds.
+---@field icd_suffix_khr? string The suffix of its extension functions.
 local platform = {}
 
 ---Lists the devices of this platform.
@@ -24,15 +25,15 @@ function platform:devices() end
 ---@field vendor string Who makes the device.
 ---@field vendor_id integer The vendor's PCI or Khronos number.
 ---@field version string "OpenCL", the version that the device supports, then the vendor's own words.
----@field numeric_version? string The OpenCL version alone.
+---@field numeric_version? string The OpenCL version alone, such as "3.0.0".
 ---@field driver_version string The version of the driver.
 ---@field opencl_c_version string The OpenCL C version that the compiler fully supports.
----@field opencl_c_all_versions? table Every OpenCL C version that the compiler takes.
----@field opencl_c_features? table The optional OpenCL C features that it has.
+---@field opencl_c_all_versions? clw.Versioned[] Every OpenCL C version that the compiler takes.
+---@field opencl_c_features? clw.Versioned[] The optional OpenCL C features that it has.
 ---@field latest_conformance_version_passed? string The newest conformance suite that the driver passed.
 ---@field profile string "FULL_PROFILE" or "EMBEDDED_PROFILE".
 ---@field extensions clw.Set Its extensions, as in `device.extensions.cl_khr_fp64`.
----@field extensions_with_version? table The version of each extension.
+---@field extensions_with_version? clw.Versioned[] The version of each extension.
 ---@field available boolean Whether it can take commands now.
 ---@field compiler_available boolean Whether programs can be built from source.
 ---@field linker_available boolean Whether `ctx:link` works.
@@ -119,21 +120,30 @@ function platform:devices() end
 ---@field printf_buffer_size integer The most that one launch can print, in bytes.
 ---@field preferred_interop_user_sync boolean Whether the user should order access to memory shared with graphics APIs.
 ---@field il_version? string The intermediate languages that it takes, such as SPIR-V.
----@field ils_with_version? table The same, with each version apart.
----@field built_in_kernels string The kernels that are part of the driver.
----@field built_in_kernels_with_version? table The version of each of them.
+---@field ils_with_version? clw.Versioned[] The same, with each version apart.
+---@field built_in_kernels string[] The kernels that are part of the driver.
+---@field built_in_kernels_with_version? clw.Versioned[] The version of each of them.
 ---@field parent_device? clw.Device The device that this one is a part of.
 ---@field partition_max_sub_devices integer The most parts that `partition` can make.
----@field partition_properties clw.Set The ways in which it can be partitioned.
+---@field partition_properties string[] The ways in which it can be partitioned, such as "equally".
 ---@field partition_affinity_domain clw.Set The caches and NUMA nodes along which it can be partitioned.
----@field partition_type table How this sub-device was made.
+---@field partition_type (string|integer)[] How this sub-device was made.
 ---@field reference_count integer The driver's count of references, for debugging.
+---@field compute_capability_major_nv? integer On NVIDIA, the first number of the compute capability.
+---@field compute_capability_minor_nv? integer On NVIDIA, its second number.
+---@field registers_per_block_nv? integer On NVIDIA, the 32-bit registers that one group may use.
+---@field warp_size_nv? integer On NVIDIA, the work-items that run in step.
 local device = {}
 
 ---Splits the device into sub-devices.
 ---@param how clw.Partition
 ---@return clw.Device[]
 function device:partition(how) end
+
+---An item of a list of extensions, languages or features.
+---@class clw.Versioned
+---@field name string What it is.
+---@field version string Its version, such as "1.2.0".
 
 ---How `device:partition` splits. Give one field.
 ---@class clw.Partition

@@ -1,7 +1,7 @@
 ---@meta _
 
 ---A host array, a mapped file, a buffer or SVM, or a view of one. `m[i]` is element `i`, counted from 1 over all
----dimensions; reading outside gives `nil`. `#m` counts elements. On device memory `+ - * /` call `ops.map`.
+---dimensions; reading outside gives `nil`. `#m` counts elements. On buffers and SVM, `+ - * /` call `ops.map`.
 ---@class clw.Memory: clw.Native
 ---@field [integer] any
 ---@field kind "array"|"pinned"|"buffer"|"svm" Where it is. Files and maps are arrays.
@@ -18,6 +18,15 @@
 ---@field path? string The file that it maps.
 ---@field address? integer Where host memory or SVM starts.
 ---@field mode? "coarse"|"fine"|"atomics"|"buffer" What `ctx:svm` got.
+---@field access? "r"|"w"|"rw" What kernels may do with device memory.
+---@field flags? clw.Set The driver's flags for a buffer.
+---@field type? string The driver's name for this kind of object.
+---@field host_ptr? lightuserdata The host memory that a buffer shares.
+---@field associated_memobject? lightuserdata The buffer that a wrapped sub-buffer is part of.
+---@field uses_svm_pointer? boolean Whether a buffer lies in SVM.
+---@field properties? integer[] The raw list that the driver was given for a buffer.
+---@field map_count? integer The driver's count of maps of a buffer, for debugging.
+---@field reference_count? integer The driver's count of references to a buffer, for debugging.
 ---@operator len: integer
 ---@operator add(clw.Memory|number): clw.Memory
 ---@operator sub(clw.Memory|number): clw.Memory
@@ -36,6 +45,7 @@ function memory:read(dest, options) end
 ---Copies elements in, and waits. Lengths and types must agree.
 ---@param source clw.Memory|table
 ---@param options? clw.CopyOptions
+---@return clw.Memory self
 function memory:write(source, options) end
 
 ---Starts a `read`, and returns at once.
@@ -50,7 +60,7 @@ function memory:read_async(dest, options) end
 ---@return clw.Event
 function memory:write_async(source, options) end
 
----Sets every element to one value.
+---Sets every element to one value. One number serves for all the components of a vector.
 ---@param value clw.Element
 ---@param options? clw.CommandOptions
 ---@return clw.Memory self
@@ -60,6 +70,7 @@ function memory:fill(value, options) end
 ---@param i number
 ---@param field string|integer
 ---@param value clw.Element
+---@return clw.Memory self
 function memory:set(i, field, value) end
 
 ---Returns the elements as a flat Lua list.
@@ -83,7 +94,7 @@ function memory:slice(i, j) end
 function memory:rows(i, j) end
 
 ---Returns a view of the same elements in another shape.
----@param ... number|number[] The length of each dimension.
+---@param ... number|number[] The length of each dimension. One may be -1, for whatever is left.
 ---@return clw.Memory
 function memory:reshape(...) end
 
@@ -134,6 +145,7 @@ function memory:atomic_add(i, value) end
 ---@field size integer Its bytes, padding included.
 ---@field align integer Its alignment, in bytes.
 ---@field source string Its declaration in OpenCL C.
+---@field fields clw.StructField[] Its fields, as they were declared.
 local struct = {}
 
 ---Returns the number of bytes before a field.
@@ -144,6 +156,7 @@ function struct:offset(field) end
 ---The address of an element of SVM. Memory that a stored pointer leads to stays alive, and kernels may follow it.
 ---@class clw.Pointer
 ---@field address integer The address; 0 for `clw.null`.
+---@field dtype? string The name of the type that it points to.
 local pointer = {}
 
 ---Returns the element that it points to.
@@ -177,8 +190,9 @@ function pointer:get() end
 ---@field dtype? clw.Dtype The element type.
 ---@field shape? number[] The length of each dimension.
 
----An element type: a scalar or vector name of OpenCL C ("float", "uchar4", "half"), an alias such as "float32" or
----"uint8", or a struct.
+---An element type: a scalar or vector name of OpenCL C ("float", "uchar4", "half"), a NumPy name such as "float32",
+---or a struct. "int8", "uint8", "int16", "uint16" and "float16" are NumPy's scalars; OpenCL's vectors of those names
+---are "intx8", "uintx8", "intx16", "uintx16" and "floatx16".
 ---@alias clw.Dtype string|clw.Struct
 
 ---A number, a list for a vector, a table keyed by field for a struct, or a pointer. A value that does not fit its type

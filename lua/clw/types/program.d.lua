@@ -6,6 +6,18 @@
 ---@field log string What the compiler said, warnings included.
 ---@field kernel_names string[] The names of its kernels.
 ---@field num_kernels integer How many kernels it has.
+---@field devices clw.Device[] The devices that it was built for.
+---@field num_devices integer How many they are.
+---@field source? string The text that the driver was given, with what clw put before it.
+---@field il? string The SPIR-V that it was made from.
+---@field binary_sizes integer[] The bytes of the driver's binary, for each device.
+---@field binary_type string Whether it is a compiled object, a library or an executable.
+---@field build_status string How its build ended.
+---@field build_options string The options that the driver was given.
+---@field build_log string The driver's own log, with the driver's file names.
+---@field build_global_variable_total_size? integer The bytes of its program-scope variables.
+---@field scope_global_ctors_present? boolean Whether it has constructors that run before a kernel.
+---@field scope_global_dtors_present? boolean Whether it has destructors that run at its release.
 ---@field reference_count integer The driver's count of references, for debugging.
 local program = {}
 
@@ -14,8 +26,8 @@ local program = {}
 ---@return clw.Kernel
 function program:kernel(name) end
 
----Returns all the kernels.
----@return table<string|integer, clw.Kernel>
+---Returns all the kernels, both by name and as a list.
+---@return {[string]: clw.Kernel, [integer]: clw.Kernel}
 function program:kernels() end
 
 ---Returns the built program as bytes, for `ctx:program{binary = bytes}`. A damaged or foreign binary is refused there.
@@ -30,12 +42,16 @@ function program:binary() end
 ---@field context clw.Context The context that owns it.
 ---@field program clw.Program The program that it is part of.
 ---@field num_args integer How many parameters it has.
+---@field function_name string OpenCL's name for `name`.
 ---@field attributes string Its `__attribute__` list.
 ---@field work_group_size integer The largest group that the driver promises to run it with.
 ---@field preferred_work_group_size_multiple integer Its groups run best at multiples of this.
 ---@field compile_work_group_size integer[] The group that `reqd_work_group_size` demands, or zeros.
 ---@field local_mem_size integer The `local` memory that one group needs, in bytes.
 ---@field private_mem_size integer The private memory that one work-item needs, in bytes.
+---@field global_work_size? integer[] The largest range of a built-in kernel.
+---@field max_num_sub_groups? integer The most sub-groups in one of its groups.
+---@field compile_num_sub_groups? integer The number of sub-groups that its source demands, or 0.
 ---@field reference_count integer The driver's count of references, for debugging.
 ---@overload fun(range: clw.Range, ...: any)
 local kernel = {}
@@ -83,6 +99,11 @@ function kernel:launch(range, ...) end
 
 ---The argument for a `local` pointer, from `clw.local_mem`.
 ---@class clw.LocalMem
+---@field dtype string The name of the element type.
+---@field count integer The elements for each work-group.
+---@field size integer Their bytes.
 
 ---An argument with an explicit type, from `clw.value`.
 ---@class clw.Value
+---@field dtype string The name of its type.
+---@field value any The value, as that type holds it.

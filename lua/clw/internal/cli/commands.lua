@@ -59,7 +59,7 @@ commands.list = {
       DEVICE, JSON,
     },
   },
-  { name = "repl", about = "start Lua with clw and a context, ctx", options = { DEVICE } },
+  { name = "repl", about = "start Lua with clw and a context, ctx", works_without_core = true, options = { DEVICE } },
 }
 
 return commands

@@ -36,13 +36,16 @@ local function collect(shown_runs, show)
 end
 
 ---@param value number
----@param scalar? string Unknown inside a struct.
+---@param dtype? clw.Dtype
 ---@return string
-local function number_text(value, scalar)
+local function number_text(value, dtype)
+  local scalar = dtype and private.dtype(dtype).scalar
   if value ~= value then
     return "nan"
   elseif math.type(value) == "float" then
-    return (("%." .. (DIGITS[scalar] or DIGITS.float) .. "g"):format(value):gsub(",", "."))
+    local fits_float = string.unpack("f", string.pack("f", value)) == value
+    local digits = DIGITS[scalar or fits_float and "float" or "double"]
+    return (("%." .. digits .. "g"):format(value):gsub(",", "."))
   elseif scalar == "ulong" and value < 0 then
     local tens = (value >> 1) // 5
     return ("%d%d"):format(tens, value - tens * 10)
@@ -50,19 +53,35 @@ local function number_text(value, scalar)
   return tostring(value)
 end
 
+---The fields of a struct element as `{name, type}`: as declared if its type is known, else sorted by name.
+---@param value table
+---@param dtype? clw.Dtype
+---@return table[]
+local function fields_of(value, dtype)
+  if private.class_of(dtype) == "struct" then
+    return (dtype --[[@as clw.Struct]]).fields
+  end
+  local fields = {}
+  for name in pairs(value) do
+    fields[#fields + 1] = { name }
+  end
+  table.sort(fields, function(a, b) return a[1] < b[1] end)
+  return fields
+end
+
 ---@param value any
----@param scalar? string
+---@param dtype? clw.Dtype Unknown for a copy that is printed by itself.
 ---@return string
-local function element_text(value, scalar)
+local function element_text(value, dtype)
   if type(value) == "number" then
-    return number_text(value, scalar)
+    return number_text(value, dtype)
   elseif private.class_of(value) == "pointer" then
     return value.address == 0 and "null" or ("0x%x"):format(value.address)
   end
-  local parts = collect(runs(#value, 16, 3), function(index) return element_text(value[index], scalar) end)
+  local parts = collect(runs(#value, 16, 3), function(index) return element_text(value[index], dtype) end)
   if #parts == 0 then
-    for field, item in pairs(value) do
-      parts[#parts + 1] = field .. " = " .. element_text(item)
+    for index, field in ipairs(fields_of(value, dtype)) do
+      parts[index] = field[1] .. " = " .. element_text(value[field[1]], field[2])
     end
   end
   return "{" .. table.concat(parts, ", ") .. "}"
@@ -74,7 +93,7 @@ end
 ---@return integer width
 local function read_cells(memory)
   local shape = #memory.shape > 0 and memory.shape or { 1 }
-  local scalar, width = private.dtype(memory.struct or memory.dtype).scalar, 0
+  local dtype, width = memory.struct or memory.dtype, 0
 
   local function read_row(before, length)
     local values = {}
@@ -84,7 +103,7 @@ local function read_cells(memory)
       table.move(view:totable(), 1, #view, run[1], values)
     end
     return collect(shown, function(index)
-      local cell = element_text(values[index], scalar)
+      local cell = element_text(values[index], dtype)
       width = math.max(width, #cell)
       return cell
     end)

@@ -1,4 +1,5 @@
 -- One line for each kind of object, by the name of its class.
+local element_text = require("clw.internal.printing.memory").element
 local text = require "clw.internal.text"
 
 local printers = {}
@@ -67,10 +68,8 @@ end
 
 ---@param queue clw.Queue
 function printers.queue(queue)
-  local properties = queue.properties
-  return "clw.queue on " .. text.quote(queue.device.name) .. details(
-    properties.out_of_order_exec_mode_enable and "out of order" or "in order",
-    properties.profiling_enable and "profiling")
+  return "clw.queue on " .. text.quote(queue.device.name)
+    .. details(queue.out_of_order and "out of order" or "in order", queue.profiling and "profiling")
 end
 
 ---@param event clw.Event
@@ -103,15 +102,18 @@ end
 
 ---@param pointer clw.Pointer
 function printers.pointer(pointer)
-  return pointer.address == 0 and "clw.null" or ("clw.pointer 0x%x"):format(pointer.address)
+  return pointer.address == 0 and "clw.null" or ("clw.pointer<%s> 0x%x"):format(pointer.dtype, pointer.address)
 end
 
+---@param argument clw.LocalMem
 function printers.local_mem(argument)
   return ("clw.local_mem<%s>[%d]"):format(argument.dtype, argument.count)
 end
 
+---@param argument clw.Value
 function printers.value(argument)
-  return ("clw.value<%s> %s"):format(argument.dtype, tostring(argument.value))
+  local shown = element_text(argument.value, type(argument.value) == "number" and argument.dtype or nil)
+  return ("clw.value<%s> %s"):format(argument.dtype, shown)
 end
 
 return printers

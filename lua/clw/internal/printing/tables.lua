@@ -55,14 +55,26 @@ function printers.set(set)
   return #names > 0 and table.concat(names, " ") or "none"
 end
 
+---@param items clw.Versioned[]
+---@return string
+local function versioned(items)
+  local parts = {}
+  for index, item in ipairs(items) do
+    parts[index] = item.name .. "=" .. item.version
+  end
+  return table.concat(parts, ", ")
+end
+
 ---@param info table<string, any>
 function printers.info(info)
   local format = {}
   for key, value in pairs(info) do
     if UNITS[key] then
       format[key] = function() return value .. " " .. UNITS[key] end
-    elseif private.class_of(value) == "memory" then
-      format[key] = function() return ("%s<%s>[%d]"):format(value.kind, value.dtype, #value) end
+    elseif type(value) == "table" and type(value[1]) == "table" then
+      format[key] = versioned
+    elseif private.class_of(value) == "device" or private.class_of(value) == "platform" then
+      format[key] = function() return value.name end
     end
   end
   return text.fields(info, { order = { "name", "type", "vendor", "version", "driver_version" }, format = format })

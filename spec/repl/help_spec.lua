@@ -1,0 +1,133 @@
+local api = require "clw.internal.help.api"
+local clw = require "clw"
+local h = require "spec.support.helper"
+
+--- What clw.help prints, with line breaks and alignment taken out.
+local function help(topic)
+  local printed = stub(_G, "print")
+  local ok, err = pcall(clw.help, topic)
+  printed:revert()
+  if not ok then error(err) end
+  return (printed.calls[1].vals[1]:gsub("\27%[%d+m", ""):gsub("%s+", " "))
+end
+
+describe("clw.help", function()
+  it("gives an overview, without a driver", function()
+    local env = require("spec.support.command").with_drivers {}
+    local shown = h.exits(h.run_lua('require("clw").help()', { env = env, cwd = h.temp_dir() })).stdout
+    h.contains(shown, ".context([which] [, options])", ".tile", ".tune(", 'clw.help("tile.run")')
+  end)
+
+  it("lists an object's fields and methods, also after release", function()
+    local ctx = h.context()
+    h.contains(help(ctx), "clw.Context", ".default_queue", ":buffer(dtype, init [, options]) Allocates", ":info()")
+    h.contains(help(ctx.device), ".max_mem_alloc_size The largest single allocation")
+    ctx:release()
+    assert.equal(help("Context"), help(ctx))
+    h.contains(help(select(2, clw.try(clw.size, "x"))), "clw.Error", ".hint", ":is(code)")
+    h.contains(help(clw.tile), "clw.tile", ".run(kernel, options, ...)", ".count")
+  end)
+
+  it("explains a function together with its options", function()
+    h.contains(help("tile.run"), "tile.run(kernel, options, ...)", "clw.tile.Options", "halo integer: Extra rows",
+      "returns tile.Report", "retries")
+    h.contains(help("ctx:buffer"), "access", "label", "clw.Init")
+    h.contains(help("kernel:launch"), "round_up", "wait Event[]")
+    h.contains(help("tune"), "clw.tune(", "defines")
+  end)
+
+  it("takes any usual spelling, or the function itself", function()
+    for _, topic in ipairs { "clw.tile.run", "tile.run()", clw.tile.run } do
+      assert.equal(help("tile.run"), help(topic))
+    end
+    for _, topic in ipairs { "Context.buffer", "context:buffer", "clw.Context:buffer", "buffer", h.context().buffer } do
+      assert.equal(help("ctx:buffer"), help(topic))
+    end
+    assert.equal(help("clw.context"), help(clw.context))
+    h.contains(help("context"), "clw.context([which] [, options])", ":buffer(")
+    h.contains(help("read"), "memory:read(", "image:read(")
+  end)
+
+  it("shows the description of everything in the definitions", function()
+    for _, class in ipairs(api.types) do
+      h.contains(help(class.name), class.description)
+      for _, member in ipairs(class.members or {}) do
+        h.contains(help(class.name .. member.separator .. member.name), member.description)
+      end
+    end
+  end)
+
+  it("names the nearest topic", function()
+    h.contains(h.raises("clw-invalid-argument", help, "tile.rnu").hint, "'tile.run'")
+    h.contains(h.raises("clw-invalid-argument", help, "ctx:bufer").hint, "'ctx:buffer'")
+    for _, topic in ipairs { 42, {}, print, false, "" } do h.raises("clw-invalid-argument", help, topic) end
+  end)
+end)
+
+describe("a misspelt name", function()
+  local function suggests(name, mistake)
+    local err = h.raises("clw-invalid-argument", mistake)
+    h.contains(err.message .. err.hint, "'" .. name .. "'")
+  end
+
+  it("of a field or method gets the nearest real one", function()
+    local ctx = h.context()
+    suggests("context", function() return clw.contxt end)
+    suggests("buffer", function() return ctx:bufer("int", 1) end)
+    suggests("local_mem_size", function() return ctx.device.local_memory_size end)
+    suggests("run", function() return clw.tile.rnu end)
+    suggests("argmax", function() return clw.ops.agrmax end)
+    suggests("groups", function() return clw.limits.group end)
+  end)
+
+  it("of an option lists exactly the options of the definitions", function()
+    local ctx = h.context()
+    local source = "kernel void f(global int *x) {}"
+    local kernel, x, array = ctx:kernel(source), ctx:buffer("int", 4), clw.array("int", 4)
+    local calls = {
+      ArrayOptions = function(options) clw.array("int", 1, options) end,
+      BufferOptions = function(options) ctx:buffer("int", 1, options) end,
+      CommandOptions = function(options) x:fill(0, options) end,
+      ContextOptions = clw.context,
+      CopyOptions = function(options) x:read(array, options) end,
+      FileOptions = function(options) clw.load("x.npy", options) end,
+      ImageOptions = ctx.device.image_support and function(options) ctx:image(options) end,
+      LinkOptions = function(options) ctx:link({}, options) end,
+      Partition = function(options) ctx.device:partition(options) end,
+      ProgramOptions = function(options) ctx:program(source, options) end,
+      ProgramSource = function(options) ctx:program(options) end,
+      QueueOptions = function(options) ctx:queue(options) end,
+      RangeTable = function(options) kernel(table.move({ 1 }, 1, 1, 1, options), x) end,
+      SamplerOptions = ctx.device.image_support and function(options) ctx:sampler(options) end,
+      SvmOptions = function(options) ctx:svm("int", 1, options) end,
+      WrapOptions = function(options) clw.wrap("buffer", x.handle, options) end,
+      ["limits.GroupOptions"] = function(options) clw.limits.groups(kernel, 1, options) end,
+      ["ops.DeviceOptions"] = false, -- only a parent of the others
+      ["ops.MapOptions"] = function(options) clw.ops.map("x", { x = x }, options) end,
+      ["ops.MatmulOptions"] = function(options) clw.ops.matmul(x, x, options) end,
+      ["ops.Options"] = function(options) clw.ops.sum(x, options) end,
+      ["ops.RandomOptions"] = function(options) clw.ops.random(x, options) end,
+      ["ops.ReduceOptions"] = function(options) clw.ops.reduce("x", { x = x }, options) end,
+      ["ops.ScanOptions"] = function(options) clw.ops.scan(x, options) end,
+      ["ops.SortOptions"] = function(options) clw.ops.sort(x, options) end,
+      ["ops.TransposeOptions"] = function(options) clw.ops.transpose(x, options) end,
+      ["tune.Options"] = clw.tune,
+      ["tile.Options"] = function(options) clw.tile.run(kernel, options, array) end,
+      ["tile.OutputOptions"] = function(options) clw.tile.output(array, options) end,
+    }
+    local in_code, in_definitions = {}, {}
+    for _, class in ipairs(api.types) do
+      local name = class.name:sub(#"clw." + 1)
+      assert(calls[name] ~= nil or not name:find("Options$"), "no call here takes " .. class.name)
+      if calls[name] then
+        in_code[name], in_definitions[name] = {}, {}
+        for _, option in ipairs(api.members(class)) do in_definitions[name][option.name] = true end
+        local first = api.members(class)[1].name
+        local hint = h.raises("clw-invalid-argument", calls[name], { [first .. "_"] = 1 }).hint
+        h.contains(hint, "'" .. first .. "'")
+        for option in hint:match("of: (.*)"):gmatch("[%w_]+") do in_code[name][option] = true end
+      end
+    end
+    assert.same(in_code, in_definitions)
+  end)
+end)
