@@ -101,7 +101,7 @@ local function read_record(path, entries, name)
       kept[#kept + 1], kept_offsets[field[1]] = { field[1], field[2], field[3] }, offsets[index]
     end
   end
-  local made, struct = pcall(require("clw").struct, name, kept)
+  local made, struct = pcall(private.unnamed_struct, name, kept)
   if not made then
     refuse_records(path, "make no OpenCL C struct")
   end

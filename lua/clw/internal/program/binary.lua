@@ -121,7 +121,7 @@ local function take_struct(take)
     fields[index] = { take("s4"), take("s4"), (take("I4")) }
     fields[index][2] = fields[index][2] or take_struct(take)
   end
-  return name and require("clw").struct(name, fields)
+  return name and private.unnamed_struct(name, fields)
 end
 
 ---@param body string

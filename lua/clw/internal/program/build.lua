@@ -1,5 +1,6 @@
 -- Compiling, linking and loading: from what the user gave to a program whose data says where it came from.
 local binary = require "clw.internal.program.binary"
+local builtin = require "clw.internal.program.builtin"
 local diagnostics = require "clw.internal.program.diagnostics"
 local driver = require "clw.internal.program.driver"
 local headers = require "clw.internal.program.headers"
@@ -20,8 +21,7 @@ local build = {}
 ---@field unlinked? boolean a compiled object or a library
 ---@field signatures? table<string, clw.core.Param[]>
 
-local CL_INVALID_BINARY, CL_INVALID_BUILD_OPTIONS = -42, -43
-local BAD_OPTIONS = { [CL_INVALID_BUILD_OPTIONS] = true, [-66] = true, [-67] = true }
+local BAD_OPTIONS = { [-43] = "build", [-66] = "compiler", [-67] = "linker" }
 local SOURCE_HINT = "give a string of OpenCL C, {file = path}, {il = bytes} or {binary = bytes}"
 
 ---@param message string
@@ -36,6 +36,7 @@ end
 ---@field options string
 ---@field settings clw.internal.BuildSettings
 ---@field unit? clw.internal.Unit
+---@field linked_units? table[]
 
 ---@param job clw.internal.BuildJob
 ---@param log string
@@ -43,8 +44,8 @@ end
 ---@return string
 local function hint_for(job, log, status)
   local joined = job.unit
-  if BAD_OPTIONS[status] then
-    return ("the driver does not take the options '%s'"):format(table.concat(job.settings.flags, " "))
+  if BAD_OPTIONS[status] or log:find("^Build option") or log:find("unknown argument: '", 1, true) then
+    return ("the driver does not take the %s options '%s'"):format(BAD_OPTIONS[status] or "build", job.options)
   elseif joined and not joined.main.folder and joined.main.text:find("^[^\n;{#]+%.%w+\n$") then
     return ("to build a file, write {file = %q}"):format(joined.main.text:sub(1, -2))
   elseif joined and log:find("file not found", 1, true) then
@@ -61,16 +62,39 @@ local function hint_for(job, log, status)
     .. (float and (" (the define %s is a float: where C needs an integer, use math.tointeger)"):format(float) or "")
 end
 
+---PoCL keeps no log of a link that fails, but does say what each source lacks when it is built alone.
+---@param ctx table
+---@param units table[]
+---@return string log
+local function undefined_functions(ctx, units)
+  local code, logs, lines = {}, {}, {}
+  for _, part in ipairs(units) do
+    if part.text then
+      local alone <close>, log = driver.build(ctx, { source = part.text }, part.options, false)
+      code[#code + 1], logs[#logs + 1] = source.code(part.text), not alone and log or nil
+    end
+  end
+  for name in builtin.as_written(table.concat(logs)):gmatch("Cannot find symbol ([%w_]+)") do
+    if not table.concat(code):find("%f[%w_]" .. name .. "%s*%b()%s*{") then
+      lines[#lines + 1] = ("error: no program defines '%s'\n"):format(name)
+    end
+  end
+  return table.concat(lines)
+end
+
 ---@param ctx table
 ---@param job clw.internal.BuildJob
 ---@return table program
 ---@return clw.internal.ProgramData
 local function run(ctx, job)
   local program, raw_log, status, call = driver.build(ctx, job.input, job.options, job.settings.compile_only)
-  local log, list = diagnostics.parse(raw_log or "", job.unit)
+  if not program and raw_log == "" and job.linked_units then
+    raw_log = undefined_functions(ctx, job.linked_units)
+  end
+  local log, list = diagnostics.parse(raw_log, job.unit)
   if not program then
     private.raise {
-      code = status == CL_INVALID_BINARY and "clw-invalid-binary" or "clw-build-failed",
+      code = "clw-build-failed",
       message = ("cannot %s for '%s'%s"):format(job.what, ctx.device.name, diagnostics.summary(log, list)),
       hint = hint_for(job, log, status),
       log = log,
@@ -227,6 +251,7 @@ function build.link(ctx, programs, options)
 
   local flags = table.concat(wanted.flags, " ")
   local job = { what = "link the programs", input = { link = parts }, options = flags, settings = wanted }
+  job.linked_units = units
   local program, data = run(ctx, job)
   data.units, data.signatures, data.link_flags = units, signatures, flags
   data.unlinked = flags:find("-create-library", 1, true) ~= nil

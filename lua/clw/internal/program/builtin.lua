@@ -30,6 +30,13 @@ for number, name in ipairs(builtin.NAMES) do
   NUMBERS[name] = number
 end
 
+---PoCL puts "_cl_" before every name that a built-in function has too, such as a kernel `step` or a parameter `length`.
+---@param text string from the driver
+---@return string
+function builtin.as_written(text)
+  return (text:gsub("%f[%w_]_cl_", ""))
+end
+
 ---Splits a type as a driver spells it into the name at its core and the number of pointers to that.
 ---@param spelling string such as "const __global float **" or "float (*)[4]"
 ---@return string name
@@ -45,6 +52,13 @@ end
 ---@return boolean
 function builtin.is_known(name)
   return NUMBERS[name] ~= nil
+end
+
+---clw's name for a numeric type. To clw, "int8" and "float16" are NumPy's scalars.
+---@param name string as OpenCL C spells it
+---@return string
+function builtin.dtype(name)
+  return (name:gsub("%d+$", "x%0"))
 end
 
 ---@param subject string

@@ -1,4 +1,5 @@
 -- Reads a compiler's log and restates it in terms of the user's own files.
+local builtin = require "clw.internal.program.builtin"
 local private = require("clw.core").private
 local script = require "clw.internal.program.script"
 local source = require "clw.internal.program.source"
@@ -16,7 +17,7 @@ local MAX_QUOTED_ERRORS, MAX_QUOTED_WIDTH = 3, 160
 local function split_entry(line)
   local label, rest = line:match("^([%a ]+): (.*)")
   if SEVERITIES[label] then -- PoCL puts the severity first
-    local place, message = rest:gsub(" <Spelling=.->:", ":", 1):match("^(.-:%d+:%d+): (.*)")
+    local place, message = rest:gsub(" <Spelling=.-:%d+:%d+>:", ":", 1):match("^(.-:%d+:%d+): (.*)")
     return SEVERITIES[label], place, message or rest
   end
   local place, severity, message = line:match("^(%S.-:%d+:%d+): ([%a ]+): (.*)")
@@ -85,7 +86,7 @@ end
 function diagnostics.parse(log, joined)
   local resolve, lines, list, seen = place_resolver(joined), {}, {}, {}
   local repeated = false
-  for line in log:gsub("\0", ""):gmatch("[^\r\n]+") do
+  for line in builtin.as_written(log):gsub("\0", ""):gmatch("[^\r\n]+") do
     local severity, place, message = split_entry(line)
     if severity then
       local entry = place and resolve(place) or {}

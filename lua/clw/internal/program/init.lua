@@ -1,8 +1,12 @@
 -- Installs the methods that make programs and kernels.
 local binary = require "clw.internal.program.binary"
 local build = require "clw.internal.program.build"
+local builtin = require "clw.internal.program.builtin"
 local private = require("clw.core").private
 local signature = require "clw.internal.program.signature"
+
+-- PoCL names a file after each kernel, and aborts if it cannot.
+local POCL_LONGEST_NAME = 250
 
 local context_methods, program_methods = private.classes.context.methods, private.classes.program.methods
 
@@ -18,15 +22,27 @@ local function kernel_names(program, wanted)
       hint = "pass it to ctx:link, or build it without compile_only",
     }
   end
-  return program.kernel_names or {}
+  local names = program.kernel_names or {}
+  for _, name in ipairs(names) do
+    if #name > POCL_LONGEST_NAME and program.context.device.platform.name == "Portable Computing Language" then
+      private.raise {
+        code = "clw-unsupported",
+        message = ("the name of the kernel '%s...' is too long for PoCL"):format(name:sub(1, 40)),
+        hint = ("shorten it to %d bytes"):format(POCL_LONGEST_NAME),
+      }
+    end
+  end
+  return names
 end
 
----@param names string[]
+---@param driver_names string[]
 ---@param name any
----@return string
-local function choose_kernel(names, name)
-  for _, candidate in ipairs(names) do
-    if candidate == name or name == nil and #names == 1 then
+---@return string one of `driver_names`
+local function choose_kernel(driver_names, name)
+  local names = {}
+  for index, candidate in ipairs(driver_names) do
+    names[index] = builtin.as_written(candidate)
+    if name == candidate or name == names[index] or name == nil and #driver_names == 1 then
       return candidate
     end
   end
@@ -60,7 +76,7 @@ function program_methods.kernels(program)
   local kernels = {}
   for index, name in ipairs(kernel_names(program, "kernels")) do
     kernels[index] = create_kernel(program, name)
-    kernels[name] = kernels[index]
+    kernels[builtin.as_written(name)] = kernels[index]
   end
   return kernels
 end

@@ -78,7 +78,7 @@ end
 ---@param name string
 ---@return boolean
 function probe.declares(ctx, part, name)
-  local program <close> = compile(ctx, part, ("#undef %s\nenum { %s };\n"):format(name, name), true)
+  local program <close> = compile(ctx, part, ("enum { %s };\n"):format(name), true)
   return program == nil
 end
 

@@ -5,6 +5,9 @@ local source = require "clw.internal.program.source"
 
 local settings = {}
 
+-- Any other word without a dash is taken for a second source file, which crashes Oclgrind.
+local TAKES_VALUE = { ["-x"] = true, ["-s"] = true, ["-include"] = true, ["-Xclang"] = true, ["-mllvm"] = true }
+
 ---@class clw.internal.BuildSettings
 ---@field defines string #define and #undef lines
 ---@field whole_floats string[] defines such as 16.0, which C does not take for integers
@@ -123,7 +126,7 @@ local function parse_flags(text)
       lines[#lines + 1] = define_line(value, ""):gsub("^#define", "#undef")
     elseif letter == "I" then
       folders[#folders + 1] = value
-    elseif words[index]:find("[%s\"']") or not (flags[1] or words[index]:find("^%-")) then
+    elseif words[index]:find("[%s\"']") or not (TAKES_VALUE[flags[#flags]] or words[index]:find("^%-.")) then
       refuse(("'%s' is not a build option"):format(words[index]), "options start with '-' and hold no spaces")
     else
       flags[#flags + 1] = words[index]

@@ -22,11 +22,12 @@ end
 ---@return clw.core.Param
 ---@return string? name of a type that only the compiler can resolve
 local function classify(arg)
-  local name, pointers = builtin.parse(arg.type)
+  local spelling = builtin.as_written(arg.type)
+  local name, pointers = builtin.parse(spelling)
   local access = arg.access ~= "none" and arg.access or nil
   local parameter = {
-    name = arg.name,
-    type = arg.type,
+    name = builtin.as_written(arg.name),
+    type = spelling,
     address_space = arg.address_space,
     const = arg.const == true or arg.address_space == "constant",
     access = access,
@@ -63,7 +64,7 @@ local function defining_part(ctx, units, kernel_name)
   if #sources <= 1 or #likely == 1 then
     return likely[1] or sources[1]
   end
-  for _, part in ipairs(sources) do
+  for _, part in ipairs(#likely > 0 and likely or sources) do
     if probe.declares(ctx, part, kernel_name) then
       return part
     end
@@ -100,7 +101,7 @@ local function resolve_all(program, data)
       parameters, unresolved = describe(program, name)
     end
     signatures[name] = parameters
-    local part = next(unresolved) and defining_part(program.context, data.units, name)
+    local part = next(unresolved) and defining_part(program.context, data.units, builtin.as_written(name))
     for _, parameter in ipairs(part and parameters or {}) do
       local type_name = unresolved[parameter]
       if part and type_name then
@@ -131,6 +132,9 @@ function signature.of(program, name)
   data.signatures = data.signatures or {}
   if not data.signatures[name] then
     local parameters, unresolved = describe(program, name)
+    if next(unresolved) and not data.units and (program.source or "") ~= "" then -- it came from clw.wrap
+      data.units = { { text = program.source, options = program.build_options or "", types = {} } }
+    end
     if next(unresolved) and data.units then
       data.signatures = resolve_all(program, data)
     else

@@ -169,7 +169,8 @@ local function extent(module, id)
     end
     definition.size, definition.align = size + -size % align, align
   elseif definition.op ~= "struct" then
-    local size = definition.op == "pointer" and 8 or private.dtype(numeric_name(module, definition)).size
+    local name = definition.op == "pointer" and "ulong" or assert(numeric_name(module, definition))
+    local size = private.dtype(builtin.dtype(name)).size
     return size, size
   end
   return definition.size, definition.align
@@ -191,7 +192,7 @@ local function set_element(module, parameter, id, attributes)
   elseif name and not (name == "char" and parameter.kind == "pointer") then -- a pointer to anything becomes a char*
     local has_sign = attributes.unsigned or attributes.signed
     parameter.element = attributes.unsigned and "u" .. name or name
-    parameter.signless = not (has_sign or private.dtype(name).float) or nil
+    parameter.signless = not (has_sign or private.dtype(builtin.dtype(name)).float) or nil
   end
 end
 

@@ -1,6 +1,7 @@
 -- Finds out what the type names in kernels' parameters stand for. Drivers report them unresolved.
 local builtin = require "clw.internal.program.builtin"
 local declarations = require "clw.internal.program.declarations"
+local private = require("clw.core").private
 local probe = require "clw.internal.program.probe"
 local source = require "clw.internal.program.source"
 
@@ -76,13 +77,14 @@ local function ask_layout(found, name, question, depth)
     end
     for index, field in ipairs(fields) do
       local at = asked[index]
-      local dtype = builtin.NAMES[values[at.type_at]] or at.nested and at.nested()
+      local numeric = builtin.NAMES[values[at.type_at]]
+      local dtype = numeric and builtin.dtype(numeric) or at.nested and at.nested()
       if not dtype or field.pointer then
         return nil
       end
       list[index] = { field.name, dtype, field.array and values[at.count_at] or nil }
     end
-    local made, struct = pcall(require("clw").struct, bare(name), list)
+    local made, struct = pcall(private.unnamed_struct, bare(name), list)
     for index, field in ipairs(fields) do
       made = made and struct:offset(field.name) == values[asked[index].offset_at]
     end
