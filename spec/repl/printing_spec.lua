@@ -141,6 +141,16 @@ describe("printing objects", function()
     end
   end)
 
+  it("shows a pointer's type and address, also inside a struct", function()
+    local ctx = h.context()
+    h.needs(next(ctx.device.svm_capabilities or {}), "SVM")
+    local nodes = ctx:svm(clw.struct("link", { { "next", "link*" } }), 2)
+    nodes[1] = { next = nodes:pointer(2) }
+    local address = ("0x%x"):format(nodes.address + nodes.element_size)
+    assert.equal("clw.pointer<link> " .. address, tostring(nodes:pointer(2)))
+    assert.equal(("clw.svm<link>[2] {{next = %s}, {next = null}} -- coarse"):format(address), tostring(nodes))
+  end)
+
   it("shows an event's state without waiting for it", function()
     local ctx = h.context()
     local gate = ctx:user_event()
@@ -190,6 +200,20 @@ describe("printing lists and reports", function()
     h.contains(clw.devices(), device.name, device.platform.name)
     h.contains(clw.platforms(), "vendor", device.platform.vendor)
     assert.equal("no OpenCL devices", tostring(clw.devices("no such device")))
+  end)
+
+  it("shows every list that a field or call returns", function()
+    local ctx = h.context()
+    local program = ctx:program "kernel void f(global int *x) {}"
+    assert.equal("{2, 3}", tostring(clw.array("int", { shape = { 2, 3 } }).shape))
+    local kernel, buffer = program:kernel(), ctx:buffer("int", 1)
+    for _, object in ipairs { ctx, ctx.device, ctx.device.platform, ctx.default_queue, program, kernel, buffer } do
+      for name, value in pairs(object:info()) do assert.not_matches("table: ", name .. " " .. tostring(value)) end
+    end
+    for _, list in ipairs { program:kernels(), kernel.args, clw.limits.groups(kernel, 64), ctx:memory().allocations,
+      clw.struct("one", { { "x", "int" } }).fields, ctx.device.image_support and ctx:image_formats() or nil } do
+      assert.not_matches("table: ", tostring(list))
+    end
   end)
 
   it("shows info with sizes in units, counts as they are, and no table addresses", function()

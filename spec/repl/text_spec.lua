@@ -27,6 +27,11 @@ describe("text", function()
     assert.same({ "key  " .. ("word "):rep(18) .. "word", "     " .. ("word "):rep(10) .. "word" }, lines)
   end)
 
+  it("prints a list on one line, and cuts a long one", function()
+    assert.equal("{{16, 16}, {32, 8}}", tostring(text.list { { 16, 16 }, { 32, 8 } }))
+    assert.matches("^{97, 97, .*, 97, %.%.%. 60 more}$", tostring(text.list { ("a"):rep(100):byte(1, -1) }))
+  end)
+
   it("prints a record in order, with bytes as sizes and other counts as they are", function()
     local record = text.record({ max_work_group_size = 4096, local_mem_size = 49152, seconds = 0.5, hidden = 1 },
       { title = "report", order = { "seconds" }, format = { hidden = function() end } })

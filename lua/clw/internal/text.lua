@@ -230,6 +230,25 @@ function text.value(value, depth)
   return "{" .. table.concat(parts, ", ") .. "}"
 end
 
+local MOST_ITEMS = 40
+
+---A list on one line, cut short if it is long.
+---@param list any[]
+---@return string
+function text.items(list)
+  local shown = table.move(list, 1, math.min(#list, MOST_ITEMS), 1, {})
+  shown[#shown + 1] = #list > MOST_ITEMS and ("... %d more"):format(#list - MOST_ITEMS) or nil
+  return text.value(shown)
+end
+
+---Makes a list print as `text.items` shows it.
+---@generic T: table
+---@param list T
+---@return T
+function text.list(list)
+  return setmetatable(list, { __tostring = text.items })
+end
+
 ---A field's value, with the unit that its name implies.
 ---@param key any
 ---@param value any

@@ -197,4 +197,10 @@ function private.status_error(status, call) end
 ---@param prefix string
 function private.set_library_root(prefix) end
 
+---A struct that pointer types cannot refer to by name.
+---@param name string
+---@param fields clw.StructField[]
+---@return clw.Struct
+function private.unnamed_struct(name, fields) end
+
 return core

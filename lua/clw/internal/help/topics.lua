@@ -54,7 +54,8 @@ local function named(name)
     private.raise {
       code = "clw-invalid-argument",
       message = ("there is no help on '%s'"):format(name),
-      hint = nearest and ("did you mean '%s'?"):format(nearest) or "clw.help() lists what there is",
+      hint = name:find("^clw%-") and "each error code is explained in the manual's errors.md"
+        or ("did you mean '%s'? clw.help() lists what there is"):format(nearest),
     }
   end
   -- "clw.context" and "Context" share a key, and their spelling tells them apart.

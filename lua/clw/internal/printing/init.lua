@@ -9,7 +9,8 @@ local MODULE_OF_TABLE = { element = "memory" }
 ---@param value any
 ---@return string
 local function format(module, name, value)
-  if private.class_of(value) and value.released then
+  local class = private.classes[private.class_of(value)]
+  if class and class.methods.release and value.released then
     return "clw." .. name .. " (released)"
   end
   return require("clw.internal.printing." .. module)[name](value)

@@ -1,5 +1,6 @@
 -- One line for each kind of object, by the name of its class.
 local element_text = require("clw.internal.printing.memory").element
+local private = require("clw.core").private
 local text = require "clw.internal.text"
 
 local printers = {}
@@ -82,11 +83,10 @@ end
 
 ---@param program clw.Program
 function printers.program(program)
-  local linked, names = pcall(function() return program.kernel_names end)
-  if not (linked and names) then
+  if private.program_data(program).unlinked or not program.kernel_names then
     return "clw.program (not linked)"
   end
-  return "clw.program {" .. table.concat(names, ", ") .. "}"
+  return "clw.program {" .. table.concat(program.kernel_names, ", ") .. "}"
 end
 
 ---@param kernel clw.Kernel

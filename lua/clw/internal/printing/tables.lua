@@ -49,6 +49,8 @@ function printers.devices(devices, numbers)
   end, numbers)
 end
 
+printers.list = text.items
+
 ---@param set clw.Set
 function printers.set(set)
   local names = text.keys(set)
@@ -65,6 +67,16 @@ local function versioned(items)
   return table.concat(parts, ", ")
 end
 
+---@param named clw.Platform|clw.Device|clw.Device[]
+---@return string
+local function names_of(named)
+  local names = {}
+  for index, item in ipairs(private.class_of(named) and { named } or named) do
+    names[index] = item.name
+  end
+  return table.concat(names, ", ")
+end
+
 ---@param info table<string, any>
 function printers.info(info)
   local format = {}
@@ -73,8 +85,8 @@ function printers.info(info)
       format[key] = function() return value .. " " .. UNITS[key] end
     elseif type(value) == "table" and type(value[1]) == "table" then
       format[key] = versioned
-    elseif private.class_of(value) == "device" or private.class_of(value) == "platform" then
-      format[key] = function() return value.name end
+    elseif key == "devices" or private.class_of(value) == "device" or private.class_of(value) == "platform" then
+      format[key] = names_of
     end
   end
   return text.fields(info, { order = { "name", "type", "vendor", "version", "driver_version" }, format = format })
