@@ -13,17 +13,20 @@ static cl_int ask_context(void *handle, cl_uint id, size_t size, void *value, si
   return clGetContextInfo(handle, id, size, value, size_returned);
 }
 
-// Pushes the object that this state has for the context, or a new one.
-static clw_context *push_context(lua_State *L, cl_context handle, int options) {
-  clw_link *contexts = &clw_state_of(L)->scheduler->contexts;
-  CLW_EACH(link, contexts) {
+// Pushes the object that this state has for the context, or pushes nothing.
+static clw_context *push_known_context(lua_State *L, cl_context handle, bool adopted_only) {
+  CLW_EACH(link, &clw_state_of(L)->scheduler->contexts) {
     clw_context *known = CLW_ITEM(link, clw_context, link);
-    if (known->handle != handle || known->counted.revoked) continue;
+    if (known->handle != handle || known->counted.revoked || (adopted_only && !known->adopted)) continue;
     clw_pin(L, known);
     clw_push_context(L, known);
     if (!lua_isnil(L, -1)) return known;
     lua_pop(L, 1); // It is being collected.
   }
+  return NULL;
+}
+
+static clw_context *push_adopted_context(lua_State *L, cl_context handle, int options) {
   size_t size = 0;
   cl_device_id *ids = clw_ask_raw(L, ask_context, handle, CL_CONTEXT_DEVICES, &size);
   size_t count = size / sizeof(cl_device_id);
@@ -36,11 +39,13 @@ static clw_context *push_context(lua_State *L, cl_context handle, int options) {
 // From a clGet*Info call that has asked for a context.
 static clw_context *push_owner(lua_State *L, cl_int status, const char *call, const cl_context *handle) {
   clw_check_status(L, status, call, NULL);
-  clw_context *context = push_context(L, *handle, KIND);
   if (clw_push_option(L, OPTIONS, "context")) {
-    clw_check_same_context(L, clw_check(L, -1, &clw_context_class, "option 'context'"), context, "the handle");
+    clw_context *given = clw_check(L, -1, &clw_context_class, "option 'context'");
+    if (given->handle != *handle) clw_check_same_context(L, given, NULL, "the handle");
+    return given;
   }
-  return context;
+  clw_context *known = push_known_context(L, *handle, false);
+  return known ? known : push_adopted_context(L, *handle, KIND);
 }
 
 #define PUSH_OWNER(L, function, handle, id, owner)                                                                     \
@@ -94,7 +99,10 @@ static int private_wrap(lua_State *L) {
   switch (kind) {
     case PLATFORM: clw_push_platform(L, handle); break;
     case DEVICE: clw_push_device(L, clw_device_new(L, handle)); break;
-    case CONTEXT: push_context(L, handle, OPTIONS); break;
+    case CONTEXT:
+      // One that the script made itself is not handed out again, where releasing the wrapper would release it.
+      if (!lua_isnil(L, OPTIONS) || !push_known_context(L, handle, true)) push_adopted_context(L, handle, OPTIONS);
+      break;
     case QUEUE:
       clw_push_outside_queue(L, PUSH_OWNER(L, clGetCommandQueueInfo, handle, CL_QUEUE_CONTEXT, &owner), handle);
       break;

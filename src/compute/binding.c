@@ -32,12 +32,17 @@ static bool differ_only_in_sign(const clw_dtype *a, const clw_dtype *b) {
   return a->scalar < CLW_HALF && a->scalar / 2 == b->scalar / 2 && (a->width == b->width || b->width == 1);
 }
 
-// Structs go by size, because the kernel may know the same one by another name.
+// A struct that only the kernel's source declares goes by its size.
 static void check_element(lua_State *L, const clw_parameter *parameter, const clw_dtype *given, int index) {
   const clw_dtype *wanted = parameter->dtype;
   bool by_value = parameter->kind == CLW_VALUE_PARAMETER;
   if (is_struct(parameter) && given->scalar == CLW_STRUCT) {
-    if (given->size == parameter->size) return;
+    bool declared = wanted && (wanted->has_pointers || wanted == clw_find_struct(L, wanted->name));
+    if (given == wanted || (given->size == parameter->size && !declared)) return;
+    if (given->size == parameter->size) {
+      clw_raise_wrong_argument(L, parameter, index, clw_format(L, "struct %s", wanted->name),
+                               "use the struct that the program was built with");
+    }
     clw_error error = {
         .code = CLW_INVALID_KERNEL_ARG,
         .requested = given->size,

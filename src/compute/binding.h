@@ -65,6 +65,8 @@ bool clw_bind_object(lua_State *L, clw_arguments *arguments, const clw_parameter
 // is popped; and adds all that they lead to, through any depth, to the accesses.
 void clw_reach_from(lua_State *L, clw_arguments *arguments, bool is_links);
 void clw_follow_pointers(lua_State *L, clw_arguments *arguments);
+// After the launch: any memory that it could write may now point to any that it could see.
+void clw_note_moved_pointers(lua_State *L, const clw_arguments *arguments);
 
 // explicit.c: clw.local_mem and clw.value.
 typedef struct clw_explicit {

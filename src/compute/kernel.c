@@ -102,7 +102,8 @@ static int private_create_kernel(lua_State *L) {
   kernel->context = program->context;
   kernel->program = clw_retain(program);
   kernel->parameter_count = count;
-  kernel->name = clw_copy_string(L, name);
+  // PoCL renames a kernel that is called like a built-in function.
+  kernel->name = clw_copy_string(L, strncmp(name, "_cl_", 4) == 0 ? name + 4 : name);
   kernel->exported = lua_islightuserdata(L, HANDLE);
   cl_kernel handle = kernel->exported ? lua_touserdata(L, HANDLE) : clw_create_kernel_handle(L, program, name);
   clw_check_status(L, clRetainKernel(handle), "clRetainKernel", NULL);

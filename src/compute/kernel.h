@@ -49,6 +49,7 @@ typedef struct clw_kernel {
   struct clw_binding *bound;
   size_t bindings_size;
   bool exported;            // C code may set arguments too.
+  bool has_declared;        // SVM pointers.
   const char *refused_call; // Set when the driver refuses a launch before its enqueue.
 
   // The last group that was chosen for a range.

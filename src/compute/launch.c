@@ -51,6 +51,28 @@ static cl_int set_argument(const launch *job, cl_uint position) {
   return status;
 }
 
+static cl_int set_declared(const launch *job) {
+  clw_kernel *kernel = job->kernel;
+  if (job->declared) {
+    cl_int status = clSetKernelExecInfo(kernel->handle, CL_KERNEL_EXEC_INFO_SVM_PTRS,
+                                        job->declared->count * sizeof(void *), job->declared->addresses);
+    if (status != CL_SUCCESS) kernel->refused_call = "clSetKernelExecInfo";
+    kernel->has_declared = true;
+    return status;
+  }
+  if (!kernel->has_declared) return CL_SUCCESS;
+  // The driver keeps the last list, whose memory may have gone. Not all take an empty one, so an argument is tried
+  // first.
+  void *address = NULL;
+  for (size_t i = 0; i < kernel->parameter_count; i++) {
+    if (job->bindings[i].kind == CLW_BIND_SVM) address = job->bindings[i].handle;
+  }
+  cl_int status =
+      clSetKernelExecInfo(kernel->handle, CL_KERNEL_EXEC_INFO_SVM_PTRS, address ? sizeof address : 0, &address);
+  kernel->has_declared = address || status != CL_SUCCESS;
+  return CL_SUCCESS;
+}
+
 static cl_int submit(const void *arguments, const clw_submission *to) {
   const launch *job = arguments;
   clw_kernel *kernel = job->kernel;
@@ -59,12 +81,8 @@ static cl_int submit(const void *arguments, const clw_submission *to) {
     cl_int status = set_argument(job, i);
     if (status != CL_SUCCESS) return status;
   }
-  if (job->declared) {
-    cl_int status = clSetKernelExecInfo(kernel->handle, CL_KERNEL_EXEC_INFO_SVM_PTRS,
-                                        job->declared->count * sizeof(void *), job->declared->addresses);
-    if (status != CL_SUCCESS) kernel->refused_call = "clSetKernelExecInfo";
-    if (status != CL_SUCCESS) return status;
-  }
+  cl_int status = set_declared(job);
+  if (status != CL_SUCCESS) return status;
   const clw_range *range = &job->range;
   bool shifted = range->offset[0] || range->offset[1] || range->offset[2];
   return clEnqueueNDRangeKernel(to->queue, kernel->handle, (cl_uint)range->rank, shifted ? range->offset : NULL,
@@ -236,10 +254,7 @@ static clw_command *enqueue(lua_State *L) {
   if (arguments.bounces) request.order.unordered = false;
   copy_bounces(L, arguments.bounces, request.order, NULL);
   clw_command *command = clw_enqueue(L, &request);
-  for (size_t i = 0; i < arguments.access_count; i++) {
-    clw_block *block = (clw_block *)arguments.accesses[i].resource;
-    if (arguments.accesses[i].mode & CLW_WRITES) block->kernel_wrote = block->holds_pointers;
-  }
+  clw_note_moved_pointers(L, &arguments);
   if (context->debug && command->phase == CLW_DONE) check_guards(L, &arguments);
   copy_bounces(L, arguments.bounces, request.order, command);
   return command;

@@ -198,8 +198,8 @@ static cl_int ask(void *target, cl_uint id, size_t size, void *value, size_t *si
   return clGetProgramInfo(program->handle, id, size, value, size_returned);
 }
 
-static int private_program_binaries(lua_State *L) {
-  clw_program *program = clw_check(L, 1, &clw_program_class, NULL);
+static void get_binaries(lua_State *L, void *target) {
+  clw_program *program = target;
   size_t count = program->context->device_count;
   size_t *sizes = clw_scratch(L, count, sizeof *sizes);
   char **binaries = clw_scratch(L, count, sizeof *binaries);
@@ -213,6 +213,10 @@ static int private_program_binaries(lua_State *L) {
     lua_pushlstring(L, binaries[i], sizes[i]);
     clw_append(L, -2);
   }
+}
+
+static int private_program_binaries(lua_State *L) {
+  get_binaries(L, clw_check(L, 1, &clw_program_class, NULL));
   return 1;
 }
 
@@ -266,8 +270,13 @@ static const clw_query queries[] = {
     CLW_QUERY(CL_PROGRAM_, BUILD_GLOBAL_VARIABLE_TOTAL_SIZE, CLW_NUMBER),
     {0},
 };
-static const clw_field fields[] = {{"log", get_log}, {"context", clw_get_parent}, {"devices", get_devices},
-                                   {"il", get_il},   {"handle", clw_get_handle},  {0}};
+static const clw_field fields[] = {{"log", get_log},
+                                   {"context", clw_get_parent},
+                                   {"devices", get_devices},
+                                   {"il", get_il},
+                                   {"binaries", get_binaries},
+                                   {"handle", clw_get_handle},
+                                   {0}};
 
 const clw_class clw_program_class = {
     .name = "program", .fields = fields, .queries = queries, .ask = ask, .user_values = DATA_VALUE, .native = native};

@@ -104,11 +104,11 @@ clw_range clw_read_range(lua_State *L, int index, clw_kernel *kernel, clw_order 
   }
   *order = clw_read_order(L, index, kernel->context);
   const clw_device *device = order->queue->device;
-  check_total(L, kernel, &range);
   if (!group_rank) clw_choose_group(kernel, device, &range, round_up);
   if (!group_rank && kernel->required_group[0])
     group_rank = clw_max(range.rank, range.group[2] > 1 ? 3 : range.group[1] > 1 ? 2 : 1);
   if (group_rank) clw_check_group(L, kernel, device, &range, group_rank, round_up);
+  check_total(L, kernel, &range);
   if (round_up) {
     for (size_t i = 0; i < range.rank; i++) range.items[i] = clw_round_up(range.items[i], range.group[i]);
     check_total(L, kernel, &range);

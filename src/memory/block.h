@@ -36,8 +36,8 @@ struct clw_block {
   bool maps_whole;        // While any part is mapped, no part can be used.
   unsigned kernel_access; // CLW_READS and CLW_WRITES.
   bool holds_pointers;
-  bool kernel_wrote; // A kernel may have moved the pointers in it; see links.h.
-  const char *path;  // Of a mapped file; owned by the kind.
+  bool links_stale; // A kernel may have moved the pointers in it; see links.h.
+  const char *path; // Of a mapped file; owned by the kind.
 
   clw_allocation allocation;
   clw_link mappings;

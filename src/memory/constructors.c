@@ -57,6 +57,11 @@ static bool has_named_key(lua_State *L) {
 static void read_table(lua_State *L, contents *made) {
   static const char *const names[] = {"bytes", "shape", NULL};
   if (!has_named_key(L)) {
+    lua_pushliteral(L, "shape");
+    if (lua_rawget(L, INIT) != LUA_TNIL) {
+      clw_fail(L, CLW_INVALID_ARGUMENT, "nest the values in rows, or call :reshape on the result",
+               "a table of values cannot have a 'shape' too");
+    }
     made->shape = clw_push_values(L, INIT, made->dtype, made->context, made->label)->shape;
     take_own(L, made);
     return;

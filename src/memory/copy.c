@@ -96,21 +96,21 @@ static const route reading = {"read", "clEnqueueReadBuffer", "clEnqueueReadBuffe
 static const route writing = {"write", "clEnqueueWriteBuffer", "clEnqueueWriteBufferRect", submit_write};
 static const route on_device = {"copy", "clEnqueueCopyBuffer", "clEnqueueCopyBufferRect", submit_on_device};
 
-// SVM is copied where it is, so a copy maps or unmaps it only when the other side or the shape leaves no choice.
-static bool uses_svm_calls(const clw_copy_plan *plan, const clw_block *block) {
-  return block->is_svm && !clw_svm_is_with_host(block) && clw_is_linear(plan) && plan->to.block->host &&
-         plan->from.block->host;
+// A map, of SVM or of a buffer, is for the host's use alone.
+static bool is_mapped(const clw_block *block) {
+  return block->is_map || (block->is_svm && clw_svm_is_with_host(block));
 }
 
+// SVM is copied where it is, and is mapped only when the other side or the shape leaves no choice.
 static const route *find_route(const clw_copy_plan *plan) {
   const clw_block *to = plan->to.block, *from = plan->from.block;
   if (to->memory) return from->memory ? &on_device : &writing;
   if (from->memory) return &reading;
-  return uses_svm_calls(plan, to) || uses_svm_calls(plan, from) ? &by_svm : &on_host;
+  return (to->is_svm || from->is_svm) && clw_is_linear(plan) && !is_mapped(to) && !is_mapped(from) ? &by_svm : &on_host;
 }
 
 static clw_access access_of(const clw_copy_plan *plan, const clw_place *place, unsigned mode) {
-  if (place->block->host && !uses_svm_calls(plan, place->block)) mode |= CLW_ON_HOST;
+  if (place->block->host && find_route(plan) != &by_svm) mode |= CLW_ON_HOST;
   return clw_block_access(place->block, place->offset, span(place, plan->extent), mode);
 }
 

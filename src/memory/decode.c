@@ -88,10 +88,16 @@ static int copy_index(lua_State *L) {
   size_t length = lua_rawlen(L, 1), lane = clw_find_lane(L, 2, length);
   if (lane < length) {
     lua_rawgeti(L, 1, (lua_Integer)lane + 1);
-  } else {
-    lua_rawget(L, 1);
+    return 1;
   }
-  return 1;
+  lua_pushvalue(L, 2);
+  // Other libraries look into any table by number and for metamethods.
+  if (lua_rawget(L, 1) != LUA_TNIL || lua_type(L, 2) != LUA_TSTRING || lua_tostring(L, 2)[0] == '_') return 1;
+  clw_nearest nearest = {.word = lua_tostring(L, 2)};
+  clw_nearest_offer_keys(L, &nearest, 1);
+  const char *hint =
+      nearest.name ? clw_format(L, "use '%s'", nearest.name) : clw_format(L, "index it from 1 to %zu", length);
+  clw_fail(L, CLW_INVALID_ARGUMENT, hint, "the element has no field '%.60s'", nearest.word);
 }
 
 static int copy_newindex(lua_State *L) {

@@ -159,6 +159,11 @@ clw_shape clw_table_shape(lua_State *L, int index, const clw_dtype *type) {
       clw_check_list(L, -1, "the values");
       break;
     }
+    if (lua_rawgeti(L, -1, 0) != LUA_TNIL) {
+      clw_fail(L, CLW_INVALID_ARGUMENT, "number the values from 1",
+               "the table has a value at index 0, which would be lost");
+    }
+    lua_pop(L, 1);
     lua_geti(L, -1, 1);
   } while (is_row(L, type));
   lua_settop(L, top);

@@ -2,17 +2,18 @@
 
 #include <string.h>
 
+#include "base/table.h"
 #include "memory/svm.h"
 
 // SLOTS maps the offset of each pointer to its target's anchor; TARGETS maps each such anchor to its number of slots.
-enum { MEMORY = 1, ADDRESS, SIZE, SLOTS, TARGETS };
+enum { MEMORY = 1, ADDRESS, SIZE, SLOTS, TARGETS, SUSPECTS };
 
 static const char anchors_key = 0;
 
 void clw_add_anchor(lua_State *L) {
   const clw_view *view = lua_touserdata(L, -1);
   luaL_checkstack(L, LUA_MINSTACK, NULL);
-  lua_createtable(L, TARGETS, 0);
+  lua_createtable(L, SUSPECTS, 0);
   lua_pushvalue(L, -2);
   lua_rawseti(L, -2, MEMORY);
   lua_pushinteger(L, (lua_Integer)(uintptr_t)view->block->host);
@@ -47,6 +48,10 @@ static size_t get_number(lua_State *L, int anchor, int part) {
 uintptr_t clw_anchor_address(lua_State *L, int anchor) { return get_number(L, anchor, ADDRESS); }
 
 void clw_push_targets(lua_State *L, int anchor) { lua_rawgeti(L, anchor, TARGETS); }
+
+void clw_push_suspects(lua_State *L, int anchor) { lua_rawgeti(L, anchor, SUSPECTS); }
+
+void clw_set_suspects(lua_State *L, int anchor) { lua_rawseti(L, anchor, SUSPECTS); }
 
 void clw_push_target(lua_State *L, uintptr_t address, int anchor, size_t slot) {
   int result = lua_gettop(L) + 1;
@@ -144,10 +149,39 @@ static bool is_empty(lua_State *L, int table) {
   return false;
 }
 
+// Pushes a list of the holder's targets and suspects.
+static int push_known(lua_State *L, const holder *self) {
+  lua_newtable(L);
+  int known = lua_gettop(L);
+  for (lua_pushnil(L); lua_next(L, self->targets);) {
+    lua_copy(L, -2, -1);
+    clw_append(L, known);
+  }
+  clw_push_suspects(L, self->anchor);
+  for (lua_Integer i = 1; lua_istable(L, known + 1) && lua_rawgeti(L, known + 1, i) != LUA_TNIL; i++) {
+    lua_pushvalue(L, -1);
+    bool listed = lua_rawget(L, self->targets) != LUA_TNIL;
+    lua_pop(L, listed ? 2 : 1);
+    if (!listed) clw_append(L, known);
+  }
+  lua_settop(L, known);
+  return known;
+}
+
+// A write that waits behind a user event may yet fail, and leave the old pointers where they are.
+static void doubt_held_write(lua_State *L, const holder *self, clw_block *block) {
+  clw_access all = clw_block_access(block, 0, block->size, CLW_READS);
+  if (!clw_is_in_use(&all, true)) return;
+  push_known(L, self);
+  clw_set_suspects(L, self->anchor);
+  block->links_stale = true;
+}
+
 void clw_store_links(lua_State *L, int memory, size_t offset, const clw_dtype *dtype, size_t count, int links,
                      bool repeated) {
   holder self = push_holder(L, memory);
   layout pointers = layout_of(L, dtype);
+  doubt_held_write(L, &self, clw_to_view(L, memory)->block);
   if (is_empty(L, links) && is_empty(L, self.targets)) count = 0;
   for (size_t at = 0; at < count * dtype->size; at += dtype->size) {
     for (size_t i = 0; i < pointers.count; i++) {
@@ -165,6 +199,15 @@ static size_t place_of(const clw_copy_plan *plan, const clw_place *place, size_t
          byte % plan->extent[0];
 }
 
+// The source could not be read yet, so its links may not be what arrives.
+static void inherit_suspects(lua_State *L, const holder *self, const holder *source, clw_block *block) {
+  int own = push_known(L, self), other = push_known(L, source);
+  for (lua_Integer i = 1; lua_rawgeti(L, other, i) != LUA_TNIL; i++) clw_append(L, own);
+  lua_settop(L, own);
+  clw_set_suspects(L, self->anchor);
+  block->links_stale = true;
+}
+
 void clw_copy_links(lua_State *L, int to, int from, const clw_copy_plan *plan) {
   const clw_dtype *dtype = clw_to_view(L, to)->dtype;
   lua_newtable(L); // All are read before any is written, since the two sides may overlap.
@@ -172,6 +215,8 @@ void clw_copy_links(lua_State *L, int to, int from, const clw_copy_plan *plan) {
   holder source = push_holder(L, from), target = push_holder(L, to);
   layout pointers = layout_of(L, dtype);
   size_t size = plan->extent[0] * plan->extent[1] * plan->extent[2];
+  doubt_held_write(L, &target, plan->to.block);
+  if (plan->from.block->links_stale) inherit_suspects(L, &target, &source, plan->to.block);
   if (is_empty(L, source.targets) && is_empty(L, target.targets)) size = 0;
   for (int writing = 0; writing <= 1; writing++) {
     for (size_t at = 0; at < size; at += dtype->size) {
@@ -190,23 +235,15 @@ void clw_copy_links(lua_State *L, int to, int from, const clw_copy_plan *plan) {
   lua_settop(L, carried - 1);
 }
 
-// Pushes the anchor among the holder's targets, released or not, whose memory had this address; or pushes nothing.
-static bool push_former_target(lua_State *L, int targets, uintptr_t address) {
-  for (lua_pushnil(L); lua_next(L, targets);) {
-    lua_pop(L, 1);
-    if (address - get_number(L, -1, ADDRESS) <= get_number(L, -1, SIZE)) return true;
+// Replaces the nil on top of the stack by the anchor in the list, released or not, whose memory had this address.
+static void find_former_target(lua_State *L, int list, uintptr_t address) {
+  for (lua_Integer i = 1; lua_pop(L, 1), lua_rawgeti(L, list, i) != LUA_TNIL; i++) {
+    if (address - get_number(L, -1, ADDRESS) <= get_number(L, -1, SIZE)) return;
   }
-  return false;
 }
 
 static void find_links(lua_State *L, const holder *self, const clw_view *whole) {
-  lua_newtable(L); // Keeps the old targets alive, and known, while their slots change.
-  int former = lua_gettop(L);
-  for (lua_pushnil(L); lua_next(L, self->targets);) {
-    lua_pushvalue(L, -2);
-    lua_insert(L, -2);
-    lua_rawset(L, former);
-  }
+  int former = push_known(L, self); // Also keeps the old targets alive while their slots change.
   layout pointers = layout_of(L, whole->dtype);
   const unsigned char *bytes = clw_read_bytes(L, whole->block, 0, whole->block->size);
   for (size_t at = 0; at < whole->block->size; at += whole->dtype->size) {
@@ -215,7 +252,7 @@ static void find_links(lua_State *L, const holder *self, const clw_view *whole) 
       uintptr_t address = 0;
       memcpy(&address, bytes + slot, sizeof address);
       clw_push_target(L, address, self->anchor, slot);
-      if (address && lua_isnil(L, -1) && push_former_target(L, former, address)) lua_remove(L, -2);
+      if (address && lua_isnil(L, -1)) find_former_target(L, former, address);
       set_slot(L, self, slot);
     }
   }
@@ -223,20 +260,22 @@ static void find_links(lua_State *L, const holder *self, const clw_view *whole) 
 
 void clw_refresh_links(lua_State *L, int memory) {
   const clw_view *view = clw_check_view(L, memory, NULL);
-  if (!view->block->kernel_wrote) return;
+  if (!view->block->links_stale) return;
   holder self = push_holder(L, memory);
   clw_access all = clw_block_access(view->block, 0, view->block->size, CLW_WRITES | CLW_STRICT);
   // Behind a user event it could not be read yet, and the kernel has not moved anything.
   if (!clw_is_in_use(&all, true)) {
     find_links(L, &self, clw_push_anchored(L, self.anchor));
-    view->block->kernel_wrote = false;
+    view->block->links_stale = false;
+    lua_pushnil(L);
+    clw_set_suspects(L, self.anchor);
   }
   lua_settop(L, self.anchor - 1);
 }
 
 void clw_drop_links(lua_State *L, int memory) {
   if (lua_getiuservalue(L, memory, CLW_ANCHOR) == LUA_TTABLE) {
-    for (int part = SLOTS; part <= TARGETS; part++) {
+    for (int part = SLOTS; part <= SUSPECTS; part++) {
       if (lua_rawgeti(L, -1, part) == LUA_TTABLE) {
         lua_newtable(L);
         lua_rawseti(L, -3, part);

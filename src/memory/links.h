@@ -41,4 +41,9 @@ void clw_drop_links(lua_State *L, int memory);
 // Pushes a table whose keys are the anchors that the anchor's pointers lead to, or nil.
 void clw_push_targets(lua_State *L, int anchor);
 
+// While an anchor's links are stale, its suspects are a list of all else that its pointers may lead to by now. Several
+// anchors may share one list. The first pushes it, or nil; the second pops it.
+void clw_push_suspects(lua_State *L, int anchor);
+void clw_set_suspects(lua_State *L, int anchor);
+
 #endif

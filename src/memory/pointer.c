@@ -130,6 +130,10 @@ static int pointer_get(lua_State *L) {
     clw_fail(L, CLW_OUT_OF_RANGE, "check the kernel that stored it",
              "get: the pointer is too near the end of its memory for a %s", pointer->dtype->name);
   }
+  if (pointer->offset % (pointer->dtype->has_pointers ? pointer->dtype->size : pointer->dtype->align)) {
+    clw_fail(L, CLW_MISALIGNED, "check the kernel that stored it", "get: the pointer is not at the start of a %s",
+             pointer->dtype->name);
+  }
   clw_push_element(L, lua_gettop(L), pointer->dtype, pointer->offset);
   return 1;
 }

@@ -33,14 +33,15 @@ static clw_command *run_plan(lua_State *L, int to, int from, clw_copy_plan plan,
   }
   clw_check_view(L, to, NULL); // Reading the options may have released either.
   clw_check_view(L, from, NULL);
-  if (!wait || dtype->has_pointers) {
-    clw_command *command = clw_enqueue_copy(L, plan, order);
-    if (dtype->has_pointers) clw_copy_links(L, to, from, &plan);
-    if (wait) clw_await(L, command);
-    return wait ? NULL : command;
+  if (wait && !dtype->has_pointers) {
+    clw_copy(L, plan, order);
+    return NULL;
   }
-  clw_copy(L, plan, order);
-  return NULL;
+  // The links change before the wait, which Ctrl-C can end while the copy goes on.
+  clw_command *command = clw_enqueue_copy(L, plan, order);
+  if (dtype->has_pointers) clw_copy_links(L, to, from, &plan);
+  if (wait) clw_await(L, command);
+  return wait ? NULL : command;
 }
 
 void clw_assign(lua_State *L, int to, int from, clw_order order) {

@@ -9,7 +9,8 @@ static lua_Integer check_position(lua_State *L, int index, size_t count) {
   lua_Integer position = 0;
   if (!clw_to_integer(L, index, &position)) {
     // A whole number too large for an integer is outside, like any other that is too large.
-    bool whole = lua_type(L, index) == LUA_TNUMBER && fabs(lua_tonumber(L, index)) >= 0x1p63;
+    bool whole =
+        lua_type(L, index) == LUA_TNUMBER && fabs(lua_tonumber(L, index)) >= 0x1p63 && isfinite(lua_tonumber(L, index));
     return whole ? -1 : clw_check_integer(L, index, "a position");
   }
   return position < 0 ? position + 1 + (lua_Integer)count : position;

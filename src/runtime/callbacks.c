@@ -8,6 +8,9 @@
 // Two lists in the registry hold the entries: those that wait, and those that are due, last first.
 static const char waiting_key = 0, due_key = 0;
 
+// Callbacks that each wait would overflow the C stack if every wait ran the next one.
+enum { DEEPEST_NESTING = 8 };
+
 // An entry has an event object of its own, because the script may release the one that it has.
 enum { ENTRY_FUNCTION = 1, ENTRY_EVENT, ENTRY_OWN_EVENT };
 
@@ -88,15 +91,18 @@ static size_t run_due(lua_State *L, clw_scheduler *scheduler) {
     if (!command_of(L, -1)) continue;
     lua_rawgeti(L, -1, ENTRY_FUNCTION);
     lua_rawgeti(L, -2, ENTRY_EVENT);
-    lua_call(L, 1, 0);
+    scheduler->callback_depth++;
+    int status = lua_pcall(L, 1, 0, 0);
+    scheduler->callback_depth--;
+    if (status != LUA_OK) lua_error(L);
     count++;
   }
   return count;
 }
 
-size_t clw_run_callbacks(lua_State *L) {
+size_t clw_run_callbacks(lua_State *L, bool stuck) {
   clw_scheduler *scheduler = clw_state_of(L)->scheduler;
-  if (scheduler->callback_count == 0) return 0;
+  if (scheduler->callback_count == 0 || scheduler->callback_depth >= (stuck ? DEEPEST_NESTING : 1)) return 0;
   luaL_checkstack(L, LUA_MINSTACK, NULL);
   size_t count = run_due(L, scheduler);
   sort_out(L);

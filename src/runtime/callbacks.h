@@ -8,6 +8,7 @@
 int clw_add_callback(lua_State *L);
 
 // Runs those whose events have ended, and returns how many. An error in one leaves the rest for next time.
-size_t clw_run_callbacks(lua_State *L);
+// Inside a callback none runs, unless the wait is `stuck` behind a user event that another might set.
+size_t clw_run_callbacks(lua_State *L, bool stuck);
 
 #endif

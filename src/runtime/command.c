@@ -127,16 +127,32 @@ static cl_int ask_driver(clw_command *command, bool *ended) {
   return CL_SUCCESS;
 }
 
-static cl_int poll_queue(clw_queue *queue) {
-  cl_int status = CL_SUCCESS;
-  clw_retain(queue);
-  CLW_EACH(link, &queue->running) {
-    bool ended = false;
-    status = ask_driver(CLW_ITEM(link, clw_command, link), &ended);
-    if (status != CL_SUCCESS || (!ended && !queue->out_of_order)) break;
+static clw_command *next_to_ask(const clw_scheduler *scheduler) {
+  clw_command *oldest = NULL;
+  CLW_EACH(link, &scheduler->busy_queues) {
+    clw_queue *queue = CLW_ITEM(link, clw_queue, busy_link);
+    clw_command *command = queue->cursor == &queue->running ? NULL : CLW_ITEM(queue->cursor, clw_command, link);
+    if (command && (!oldest || command->serial < oldest->serial)) oldest = command;
   }
-  clw_drop(queue);
-  return status;
+  return oldest;
+}
+
+// Oldest first across all queues, so that a failure is known before the commands that took its output are judged.
+static cl_int poll_running(clw_scheduler *scheduler) {
+  cl_int first_failure = CL_SUCCESS;
+  CLW_EACH(link, &scheduler->busy_queues) {
+    clw_queue *queue = CLW_ITEM(link, clw_queue, busy_link);
+    queue->cursor = queue->running.next;
+  }
+  for (clw_command *command; (command = next_to_ask(scheduler));) {
+    clw_queue *queue = command->queue;
+    queue->cursor = command->link.next;
+    bool ended = false;
+    cl_int status = ask_driver(command, &ended);
+    if (!ended && (status != CL_SUCCESS || !queue->out_of_order)) queue->cursor = &queue->running;
+    if (first_failure == CL_SUCCESS) first_failure = status;
+  }
+  return first_failure;
 }
 
 static bool is_outside(const clw_command *command) {
@@ -298,11 +314,7 @@ static void move_held(clw_scheduler *scheduler) {
 }
 
 cl_int clw_poll(clw_scheduler *scheduler) {
-  cl_int status = CL_SUCCESS;
-  CLW_EACH(link, &scheduler->busy_queues) {
-    cl_int queue_status = poll_queue(CLW_ITEM(link, clw_queue, busy_link));
-    if (status == CL_SUCCESS) status = queue_status;
-  }
+  cl_int status = poll_running(scheduler);
   if (scheduler->held_count) move_held(scheduler);
   return status;
 }

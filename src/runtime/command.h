@@ -127,8 +127,8 @@ typedef struct clw_scheduler {
   struct clw_signal *signal; // wait.c
   uint64_t rings_seen;
   bool may_spin, spinning;
-  size_t callback_count; // callbacks.c
-  clw_link exit_link;    // ending.c
+  size_t callback_count, callback_depth; // callbacks.c
+  clw_link exit_link;                    // ending.c
 } clw_scheduler;
 
 void clw_scheduler_open(lua_State *L, clw_state *state);

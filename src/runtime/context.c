@@ -118,6 +118,7 @@ clw_context *clw_push_new_context(lua_State *L, clw_device **devices, size_t cou
   if (handle) {
     clw_check_status(L, clRetainContext(handle), "clRetainContext", NULL);
     context->handle = handle;
+    context->adopted = true;
   } else {
     create_handle(L, context);
   }

@@ -12,6 +12,7 @@ typedef struct clw_context {
   clw_link link; // In the scheduler's contexts.
   cl_context handle;
   bool debug, profiling;
+  bool adopted; // C code made the handle.
   clw_ledger ledger;
   clw_pool pool;
   clw_link queues;

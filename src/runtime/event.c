@@ -125,7 +125,7 @@ static void catch_up(lua_State *L, clw_scheduler *scheduler) {
 
 static int lua_poll(lua_State *L) {
   catch_up(L, clw_state_of(L)->scheduler);
-  lua_pushinteger(L, (lua_Integer)clw_run_callbacks(L));
+  lua_pushinteger(L, (lua_Integer)clw_run_callbacks(L, false));
   return 1;
 }
 

@@ -124,7 +124,7 @@ static bool wait_loop(lua_State *L, clw_scheduler *scheduler, const clw_wait *wa
     bool over = wait->is_over(scheduler, wait->data);
     scheduler->may_spin = false;
     // A callback may enqueue more, or set the user event that the wait is for.
-    bool called = L && wait->callbacks && clw_run_callbacks(L) > 0;
+    bool called = L && wait->callbacks && clw_run_callbacks(L, !over && clw_is_stuck(scheduler)) > 0;
     if (over && !called) return true;
     if (L) clw_check_status(L, status, "clGetEventInfo", NULL);
     elapsed = clw_os_now() - start;
