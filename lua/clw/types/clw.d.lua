@@ -1,4 +1,4 @@
----@meta _
+---@meta clw
 -- The files of this folder describe the API to editors. clw.help and docs/reference.md are read from them too.
 
 ---OpenCL for Lua: `local clw = require "clw"`.
@@ -159,3 +159,5 @@ function native:info() end
 
 ---A bit field or a list of names: each name that is present maps to `true`.
 ---@alias clw.Set table<string, boolean>
+
+return clw

@@ -20,7 +20,7 @@ local image = {}
 function image:read(dest, options) end
 
 ---Copies pixels in, and waits.
----@param source clw.Memory|table
+---@param source clw.Memory|clw.Values
 ---@param options? clw.CopyOptions
 function image:write(source, options) end
 
@@ -52,7 +52,7 @@ local pipe = {}
 ---@field height? number Rows.
 ---@field depth? number Slices of a 3-D image.
 ---@field layers? number Images in an array.
----@field data? clw.Memory|table The first contents. Default: zeros.
+---@field data? clw.Memory|clw.Values The first contents. Default: zeros.
 
 ---A supported pair of `format` and `dtype`.
 ---@class clw.ImageFormat

@@ -43,7 +43,7 @@ local memory = {}
 function memory:read(dest, options) end
 
 ---Copies elements in, and waits. Lengths and types must agree.
----@param source clw.Memory|table
+---@param source clw.Memory|clw.Values
 ---@param options? clw.CopyOptions
 ---@return clw.Memory self
 function memory:write(source, options) end
@@ -55,7 +55,7 @@ function memory:write(source, options) end
 function memory:read_async(dest, options) end
 
 ---Starts a `write`, and returns at once.
----@param source clw.Memory|table
+---@param source clw.Memory|clw.Values
 ---@param options? clw.CopyOptions
 ---@return clw.Event
 function memory:write_async(source, options) end
@@ -197,11 +197,20 @@ function pointer:get() end
 
 ---A number, a list for a vector, a table keyed by field for a struct, or a pointer. A value that does not fit its type
 ---raises, and an omitted field is zero.
----@alias clw.Element number|table|clw.Pointer
+---@alias clw.Element number|clw.Values|clw.Pointer
 
----The first contents of memory: a count (zeros), a table of values whose nesting sets the shape, `{bytes = s}`,
----`{shape = {rows, columns}}` (zeros), or other memory, converted by value.
----@alias clw.Init number|table|clw.Memory
+---The first contents of memory: a count (zeros; 0 is allowed), a table, or other memory, converted by value.
+---@alias clw.Init number|clw.InitTable|clw.Memory
+
+---A list of elements, whose nesting sets the shape, or a table with one of these fields.
+---@class clw.InitTable
+---@field [integer] any
+---@field bytes? string The raw contents.
+---@field shape? number[] The length of each dimension, for zeros.
+
+---A plain Lua table of values.
+---@class clw.Values
+---@field [any] any
 
 ---A field of a struct: `{name, type}`, or `{name, type, count}` for an array. A pointer type ends in `*`.
 ---@alias clw.StructField (string|clw.Struct|integer)[]

@@ -78,6 +78,7 @@ function kernel:launch(range, ...) end
 ---@field type string Its type, as the source spells it.
 ---@field element? string The type of the value or of what it points to, with typedefs resolved.
 ---@field address_space "global"|"constant"|"local"|"private" Where its memory is.
+---@field access? "read_only"|"write_only"|"read_write" What the kernel may do with an image or a pipe.
 ---@field const boolean Whether the kernel only reads through it.
 
 ---A program that is not a string of source. Give one field.

@@ -28,7 +28,7 @@ end
 function printers.parameter(arg)
   local pointee = arg.type:match("^(.-)%s*%*$")
   if not pointee then
-    return arg.type .. " " .. arg.name
+    return ("%s%s %s"):format(arg.access and arg.access .. " " or "", arg.type, arg.name)
   end
   local const = arg.const and arg.address_space ~= "constant" and "const " or ""
   return ("%s %s%s *%s"):format(arg.address_space, const, pointee, arg.name)
