@@ -98,6 +98,7 @@ describe("clw check", function()
     h.write_file(folder .. "/warns.cl", "#warning look here\nkernel void f(global int *x) { x[0] = ONE; }\n")
     local shown = command.run({ "check", "warns.cl", "-DONE" }, { cwd = folder }).stdout
     assert.matches("^warns%.cl:1:2: warning: look here.*fits", shown)
+    h.needs(h.driver ~= "oclgrind", "-Werror")
     command.run({ "check", "warns.cl", "-DONE", "--options", "-Werror" }, { cwd = folder, status = FAILED })
   end)
 

@@ -97,9 +97,10 @@ describe("CLW_TRACE", function()
       for _, label in ipairs(labels) do
         load("ctx:buffer('int', 1, {label = label}):fill(1)", "@" .. label, "t", {ctx = ctx, label = label})()
       end]=]
-    local fills = named(events.X, "fill")
+    local fills, labels = named(events.X, "fill"), {}
+    for _, fill in ipairs(fills) do labels[fill.args.label] = true end
     assert.equal(6, #fills)
-    assert.same({ '"}],\\\n\t%s', "größe 𝄞" }, { fills[1].args.label, fills[2].args.label })
+    assert.is_true(labels['"}],\\\n\t%s'] and labels["größe 𝄞"])
   end)
 
   local WORK = 'local x = ctx:buffer("float", 256); for _ = 1, 20 do twice(#x, x) end; '

@@ -26,8 +26,10 @@ end
 ---@param arg clw.KernelArg
 ---@return string
 function printers.parameter(arg)
-  local pointee = arg.type:match("^(.-)%s*%*$")
-  if not pointee then
+  local pointee = arg.type and arg.type:match("^(.-)%s*%*$")
+  if not arg.type then
+    return "?" -- a wrapped kernel whose driver kept no argument info
+  elseif not pointee then
     return ("%s%s %s"):format(arg.access and arg.access .. " " or "", arg.type, arg.name)
   end
   local const = arg.const and arg.address_space ~= "constant" and "const " or ""

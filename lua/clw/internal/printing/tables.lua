@@ -129,7 +129,7 @@ function printers.args(args)
     return "no parameters"
   end
   return numbered(args, { "name", "type", "address space", "const" }, "", function(arg)
-    return { arg.name, arg.type, arg.address_space, arg.const and "const" or "" }
+    return { arg.name or "?", arg.type or "?", arg.address_space or "?", arg.const and "const" or "" }
   end)
 end
 
