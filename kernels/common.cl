@@ -16,13 +16,21 @@
 #define VIEW(type, name) ((global type *)name##_base + name##_offset)
 
 // A pack is WIDTH neighbouring elements that move in one instruction, which needs them aligned.
-#define PACK(type)                                                                                                     \
-  union {                                                                                                              \
-    VECTOR(type, WIDTH) whole;                                                                                         \
-    type lane[WIDTH];                                                                                                  \
-  }
-#define PACK_AT(type, pointer) (*(global VECTOR(type, WIDTH) *)(pointer))
+#define PACK(type) VECTOR(type, WIDTH)
+#define PACK_AT(type, pointer) (*(global PACK(type) *)(pointer))
 #define IS_PACK_ALIGNED(pointer) ((size_t)(pointer) % (WIDTH * sizeof *(pointer)) == 0)
+
+// Between a pack and an array of its lanes. A union would be shorter, but becomes integers that some drivers lack.
+#define UNPACK(lanes, pack) (JOIN(UNPACK_, WIDTH)(lanes, 0, pack))
+#define UNPACK_2(to, at, v) to[at] = v.lo, to[at + 1] = v.hi
+#define UNPACK_4(to, at, v) UNPACK_2(to, at, v.lo), UNPACK_2(to, at + 2, v.hi)
+#define UNPACK_8(to, at, v) UNPACK_4(to, at, v.lo), UNPACK_4(to, at + 4, v.hi)
+#define UNPACK_16(to, at, v) UNPACK_8(to, at, v.lo), UNPACK_8(to, at + 8, v.hi)
+#define PACK_OF(type, lanes) (PACK(type))(JOIN(LANES_, WIDTH)(lanes, 0))
+#define LANES_2(from, at) from[at], from[at + 1]
+#define LANES_4(from, at) LANES_2(from, at), LANES_2(from, at + 2)
+#define LANES_8(from, at) LANES_4(from, at), LANES_4(from, at + 4)
+#define LANES_16(from, at) LANES_8(from, at), LANES_8(from, at + 8)
 
 // A half is stored as ushort and computed as float, which needs no extension.
 #define AS_IS(value) (value)

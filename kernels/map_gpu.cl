@@ -9,10 +9,10 @@ KERNEL(GROUP) map(ulong count, global void *out_base, ulong out_offset, OPERAND_
     evaluate_packs(values, tile, OPERAND_ARGUMENTS);
 #pragma unroll
     for (int pack = 0; pack < PACKS; pack++) {
-      PACK(OUT) encoded;
+      OUT encoded[WIDTH];
 #pragma unroll
-      for (int lane = 0; lane < WIDTH; lane++) encoded.lane[lane] = ENCODE_OUT(values[pack * WIDTH + lane]);
-      PACK_AT(OUT, out + tile + PLACE_IN_TILE(pack, 0)) = encoded.whole;
+      for (int lane = 0; lane < WIDTH; lane++) encoded[lane] = ENCODE_OUT(values[pack * WIDTH + lane]);
+      PACK_AT(OUT, out + tile + PLACE_IN_TILE(pack, 0)) = PACK_OF(OUT, encoded);
     }
   } else {
     ulong end = min(tile + TILE, count);

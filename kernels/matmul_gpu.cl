@@ -100,11 +100,12 @@ HELPER void store_quad(global OUT *to, quad sum, long valid, bool resume) {
   SUM lanes[4] = {sum.x, sum.y, sum.z, sum.w};
 #ifdef ALIGNED
   if (valid <= 0) return;
-  PACK(OUT) stored;
-  stored.whole = resume ? PACK_AT(OUT, to) : (VECTOR(OUT, 4))0;
+  OUT stored[4];
+  PACK(OUT) before = resume ? PACK_AT(OUT, to) : (PACK(OUT))0;
+  UNPACK(stored, before);
 #pragma unroll
-  for (int at = 0; at < 4; at++) stored.lane[at] = ENCODE_OUT(lanes[at] + DECODE_OUT(stored.lane[at]));
-  PACK_AT(OUT, to) = stored.whole;
+  for (int at = 0; at < 4; at++) stored[at] = ENCODE_OUT(lanes[at] + DECODE_OUT(stored[at]));
+  PACK_AT(OUT, to) = PACK_OF(OUT, stored);
 #else
 #pragma unroll
   for (int at = 0; at < 4; at++)

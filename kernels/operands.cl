@@ -22,13 +22,15 @@
 #define AND_ALIGNED(name, type, decode, unused) &&IS_PACK_ALIGNED(VIEW(const type, name))
 #define IS_WHOLE_AND_ALIGNED(tile, count) ((tile) + TILE <= (count)ARRAYS(AND_ALIGNED, 0))
 
-#define DECLARE_PACKS(name, type, decode, unused) PACK(type) name##_packs[PACKS];
-#define LOAD_PACK(name, type, decode, at) name##_packs[pack].whole = PACK_AT(const type, VIEW(const type, name) + at);
-#define LANE(name, type, decode, unused) , decode(name##_packs[pack].lane[lane])
+#define DECLARE_LANES(name, type, decode, unused) type name##_lanes[PACKS][WIDTH];
+#define LOAD_PACK(name, type, decode, at)                                                                              \
+  PACK(type) name##_pack = PACK_AT(const type, VIEW(const type, name) + at);                                           \
+  UNPACK(name##_lanes[pack], name##_pack);
+#define LANE(name, type, decode, unused) , decode(name##_lanes[pack][lane])
 
 // Every load is issued before the first use, to keep many bytes in flight.
 HELPER void evaluate_packs(RESULT *values, ulong tile, OPERAND_PARAMETERS) {
-  ARRAYS(DECLARE_PACKS, 0)
+  ARRAYS(DECLARE_LANES, 0)
 #pragma unroll
   for (int pack = 0; pack < PACKS; pack++) {
     ARRAYS(LOAD_PACK, tile + PLACE_IN_TILE(pack, 0))

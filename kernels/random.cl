@@ -41,14 +41,14 @@ KERNEL(GROUP) random(ulong count, global void *out_base, ulong out_offset, ulong
 #pragma unroll
   for (int pack = 0; pack < PACKS; pack++) {
     ulong counter = tile + pack * GROUP + get_local_id(0);
-    PACK(OUT) drawn;
-    draw(drawn.lane, counter, seed);
+    OUT drawn[WIDTH];
+    draw(drawn, counter, seed);
     if (whole) {
-      PACK_AT(OUT, out + counter * WIDTH) = drawn.whole;
+      PACK_AT(OUT, out + counter * WIDTH) = PACK_OF(OUT, drawn);
     } else {
 #pragma unroll
       for (int lane = 0; lane < WIDTH; lane++)
-        if (counter * WIDTH + lane < count) out[counter * WIDTH + lane] = drawn.lane[lane];
+        if (counter * WIDTH + lane < count) out[counter * WIDTH + lane] = drawn[lane];
     }
   }
 }

@@ -12,10 +12,11 @@ HELPER void load_tile(SUM values[PACKS][WIDTH], global const IN *in, ulong remai
   if (remaining >= TILE && IS_PACK_ALIGNED(in)) {
 #pragma unroll
     for (int pack = 0; pack < PACKS; pack++) {
-      PACK(IN) loaded;
-      loaded.whole = PACK_AT(const IN, in + PLACE_IN_TILE(pack));
+      IN lanes[WIDTH];
+      PACK(IN) loaded = PACK_AT(const IN, in + PLACE_IN_TILE(pack));
+      UNPACK(lanes, loaded);
 #pragma unroll
-      for (int lane = 0; lane < WIDTH; lane++) values[pack][lane] = DECODE_IN(loaded.lane[lane]);
+      for (int lane = 0; lane < WIDTH; lane++) values[pack][lane] = DECODE_IN(lanes[lane]);
     }
   } else {
 #pragma unroll
@@ -151,20 +152,20 @@ scan(ulong count, global const void *in_base, ulong in_offset, global void *out_
   bool whole = remaining >= TILE && IS_PACK_ALIGNED(out);
 #pragma unroll
   for (int pack = 0; pack < PACKS; pack++) {
-    PACK(OUT) encoded;
+    OUT encoded[WIDTH];
     SUM before = pack_sums[SKEWED(pack * GROUP + id)];
 #pragma unroll
     for (int lane = 0; lane < WIDTH; lane++) {
       SUM after = before + values[pack][lane];
-      encoded.lane[lane] = ENCODE_OUT(carry + (exclusive ? before : after));
+      encoded[lane] = ENCODE_OUT(carry + (exclusive ? before : after));
       before = after;
     }
     if (whole) {
-      PACK_AT(OUT, out + PLACE_IN_TILE(pack)) = encoded.whole;
+      PACK_AT(OUT, out + PLACE_IN_TILE(pack)) = PACK_OF(OUT, encoded);
     } else {
 #pragma unroll
       for (int lane = 0; lane < WIDTH; lane++)
-        if (PLACE_IN_TILE(pack) + lane < remaining) out[PLACE_IN_TILE(pack) + lane] = encoded.lane[lane];
+        if (PLACE_IN_TILE(pack) + lane < remaining) out[PLACE_IN_TILE(pack) + lane] = encoded[lane];
     }
   }
 }

@@ -20,6 +20,9 @@ local LANEWISE = set_of [[
   erf erfc exp exp10 exp2 expm1 fabs fdim floor fma fmax fmin fmod hypot lgamma log log10 log1p log2 mad max min mix pow
   powr radians remainder rint round rsqrt sign sin sinh sinpi smoothstep sqrt step tan tanh tanpi tgamma trunc
 ]]
+local DOUBLE_CONSTANTS = set_of [[
+  M_E M_LOG2E M_LOG10E M_LN2 M_LN10 M_PI M_PI_2 M_PI_4 M_1_PI M_2_PI M_2_SQRTPI M_SQRT2 M_SQRT1_2
+]]
 local RESERVED = set_of [[
   auto bool break case char const constant continue default do double else enum extern false float for generic global
   goto half if inline int kernel local long pipe private read_only read_write register restrict return short signed
@@ -30,6 +33,7 @@ local RESERVED = set_of [[
 ---@field text string
 ---@field kind "name"|"number"|"operator"
 ---@field at integer
+---@field suffix? string What follows it in the source.
 
 ---@class clw.internal.Expression
 ---@field call string
@@ -65,7 +69,7 @@ local function token_at(text, at)
 end
 
 ---Refuses what would reach beyond the expression, so that every later error lies within it.
----@private
+---@package
 function Expression:check_enclosed()
   local open = {}
   for _, token in ipairs(self.tokens) do
@@ -142,9 +146,54 @@ function Expression:gains_from_vectors(variables)
   return calls
 end
 
----The expression as source, marked so that the compiler counts lines and columns within it.
+---The suffix that makes a token a float, if it is a double constant.
+---@param token clw.internal.Token
+---@return string?
+local function float_suffix(token)
+  if token.kind == "number" then
+    return token.text:find("[.eE]") and token.text:find("^[%d.eE+-]+$") and "f" or nil
+  end
+  return DOUBLE_CONSTANTS[token.text] and "_F" or nil
+end
+
+---Makes its constants floats, so that 0.1 or M_PI does not drag a computation into doubles.
+function Expression:narrow_constants()
+  for _, token in ipairs(self.tokens) do token.suffix = float_suffix(token) end
+end
+
+---@private
 ---@return string
-function Expression:source() return ('(\n#line 1 "expression"\n%s\n#line 1 "generated"\n)'):format(self.text) end
+function Expression:with_suffixes()
+  local parts, copied = {}, 0
+  for _, token in ipairs(self.tokens) do
+    local last = token.at + #token.text - 1
+    parts[#parts + 1], copied = self.text:sub(copied + 1, last) .. (token.suffix or ""), last
+  end
+  return table.concat(parts) .. "\n"
+end
+
+---The expression as source, between parentheses on lines of their own.
+---@return string
+function Expression:source()
+  -- Without the comment, a failed build would find the line in the user's script and report its place there.
+  return "(\n" .. self:with_suffixes():gsub("\n", " // expression\n") .. ")"
+end
+
+---The byte of the text that a place in `source` stands for. False outside the source.
+---@private
+---@param line integer
+---@param column integer
+---@return integer|false
+function Expression:locate(line, column)
+  local starts = { 1 }
+  for start in self:with_suffixes():gmatch("\n()") do starts[#starts + 1] = start end
+  if line > #starts + 1 then return false end
+  local at = line > 1 and starts[line - 1] + column - 1 or 1
+  for _, token in ipairs(self.tokens) do
+    if token.suffix and token.at < at then at = at - #token.suffix end
+  end
+  return math.min(at, #self.text + 1)
+end
 
 ---@param problem string
 ---@param names string[]
@@ -165,17 +214,19 @@ local function hint_for(problem, names)
   return "the expression is OpenCL C, over the variables " .. table.concat(names, ", ") .. " and the index i"
 end
 
----Raises a failed build's first error against the expression.
+---Raises a failed build's first error against the expression, whose `source` began on the program's first line.
 ---@param err clw.Error
 ---@param names string[] The variables.
 function Expression:blame(err, names)
-  local report = (err.log or ""):match("[^\n]*error[^\n]*")
-  if not report or report:find("kernels/[%w_]+%.cl") then error(err, 0) end
-  local line, column = report:match("expression:(%d+):(%d+)")
-  local problem = report:gsub("^.-error: *", ""):gsub("^%S+:%d+:%d+ *%b<>: *", ""):gsub("^%S+:%d+:%d+: *", "")
-  problem = problem:gsub("_cl_", ""):gsub("__private ", "")
-  local start = line and self.text:match("^" .. ("[^\n]*\n"):rep(tonumber(line) --[[@as integer]] - 1) .. "()")
-  self:fail(problem, start and start + tonumber(column) - 1 or #self.text + 1, hint_for(problem, names), err.log)
+  for _, found in ipairs(err.diagnostics or {}) do
+    if found.severity == "error" then
+      local at = found.line and not found.file:find("^kernels/") and self:locate(found.line, found.column or 1)
+      if not at then break end
+      local problem = found.message:gsub("__private ", ""):gsub("; did you mean.*", "")
+      self:fail(problem, at, hint_for(problem, names), err.log)
+    end
+  end
+  error(err, 0)
 end
 
 return expression

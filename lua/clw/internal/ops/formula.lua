@@ -19,7 +19,6 @@ local DESCRIBE = "static int3 describe(%s) { return (int3)((int)sizeof%s, (0 ? %
 ---@field common string The type that all arrays promote to.
 ---@field largest integer The size of the largest element.
 ---@field private names string[]
----@field private options? string
 ---@field private own_type? string
 local Formula = {}
 Formula.__index = Formula
@@ -79,6 +78,7 @@ function Formula.new(target, call, text, output, ...)
     end
     scalar.seen_as, doubles = scalar.dtype, doubles or scalar.dtype == "double"
   end
+  if not doubles then parsed:narrow_constants() end
   return setmetatable({
     target = target,
     expression = parsed,
@@ -87,7 +87,6 @@ function Formula.new(target, call, text, output, ...)
     names = names,
     common = common,
     largest = largest,
-    options = not doubles and "-cl-single-precision-constant" or nil,
   }, Formula)
 end
 
@@ -153,7 +152,7 @@ function Formula:build(result, files, defines)
   defines["ARRAYS(X, at)"], defines["SCALARS(X)"] = table.concat(arrays, " "), table.concat(scalars, " ")
   defines.RESULT = result
 
-  local recipe = { files = { "operands", table.unpack(files) }, defines = defines, options = self.options }
+  local recipe = { files = { "operands", table.unpack(files) }, defines = defines }
   if self:suits_vectors(result) then
     recipe.prelude, defines.VECTORIZED = self:evaluator(result, "16"), true
     local kernels, err = clw.try(self.target.build, self.target, recipe)
@@ -174,7 +173,6 @@ function Formula:type_of_value()
     files = { "probe" },
     prelude = self:evaluator("float", "") .. "\n" .. describe,
     defines = { ZEROS = ("0, "):rep(#self.names) .. "0" },
-    options = self.options,
   }
   -- A queue of its own keeps the answer from waiting for the user's work.
   local queue <close> = self.target.context:queue()

@@ -21,9 +21,9 @@ Job.__index = Job
 ---@param can_stream? boolean
 ---@return table
 function Job.accepting(own, can_stream)
-  local names = table.move(own, 1, #own, 3, { "queue", "wait", can_stream = can_stream or false })
+  local names = table.move(own, 1, #own, 3, { "queue", "wait" })
   if can_stream then table.move({ "context", "progress" }, 1, 2, #names + 1, names) end
-  return names
+  return { names = names, can_stream = can_stream }
 end
 
 ---@param call string
@@ -31,7 +31,7 @@ end
 ---@param accepted table From `Job.accepting`.
 ---@return clw.internal.OpsJob
 function Job.new(call, options, accepted)
-  options = private.check_options(options, accepted, call)
+  options = private.check_options(options, accepted.names, call)
   if options.context ~= nil then private.check(options.context, "context", "the option context of " .. call) end
   if options.queue ~= nil then private.check(options.queue, "queue", "the option queue of " .. call) end
   return setmetatable({
@@ -135,8 +135,9 @@ function Job:choice(name, choices)
     if value == choice then return value end
   end
   local nearest = type(value) == "string" and private.nearest(value, choices)
-  return self:refuse(("the option %s cannot be '%s'"):format(name, tostring(value)),
+  self:refuse(("the option %s cannot be '%s'"):format(name, tostring(value)),
     (nearest and "did you mean '" .. nearest .. "'? " or "") .. "the choices are " .. table.concat(choices, ", "))
+  return value
 end
 
 ---@param name string
@@ -202,7 +203,7 @@ function Job:on_device() return setmetatable({ streams = false }, { __index = se
 
 ---New device memory that holds anything.
 ---@param dtype clw.Dtype
----@param init clw.Init
+---@param init integer|table
 ---@return clw.Memory
 function Job:buffer(dtype, init)
   return self.context:buffer(dtype, init, { uninitialized = true, label = self.call })

@@ -30,6 +30,7 @@ end
 local function apply(symbol, text, operands)
   local job = Job.new("operator " .. symbol, nil, NO_OPTIONS)
   local variables = Variables.admit(job, text, operands)
+  if not variables.shape then job:refuse("no operand is device memory", "apply it to a buffer or to SVM") end
   local dtype = result_type(operands, job:start().widest, symbol == "/")
   -- Converting the left side is enough for C to work in the result's type. Integers become unsigned, which wrap.
   variables.text = ("(%s)%s"):format(types.accumulated(dtype), text)

@@ -19,7 +19,7 @@ local function plan_random(target, dtype, dist)
   local facts = types.scalars[dtype]
   local defines = types.define({
     BITS = facts.size == 8 and "ulong" or "uint",
-    KEPT_BITS = SIGNIFICANT_BITS[dtype] or 8 * facts.size,
+    KEPT_BITS = SIGNIFICANT_BITS[dtype] or (8 * facts.size),
     REAL = facts.float and types.computed(dtype),
     DOUBLE_PRECISION = dtype == "double",
     NORMAL = dist == "normal",

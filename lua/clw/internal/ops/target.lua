@@ -91,7 +91,6 @@ end
 ---@field files string[] Names of files in kernels/, which follow common.cl.
 ---@field defines table<string, string|integer|boolean> A false one is left out.
 ---@field prelude? string Source that goes first, and so sees no macro of ours.
----@field options? string
 
 ---Builds a program unless the same one was built before, and returns its kernels by name.
 ---@param recipe clw.internal.Recipe
@@ -103,15 +102,14 @@ function Target:build(recipe)
   end
   table.sort(defines)
   local head = (recipe.prelude or "") .. "\n" .. table.concat(defines, "\n")
-  local options = self.options .. (recipe.options and " " .. recipe.options or "")
-  local key = table.concat({ options, head, table.unpack(recipe.files) }, "\n")
+  local key = table.concat({ head, table.unpack(recipe.files) }, "\n")
   if self.programs[key] then return self.programs[key] end
 
   local parts = { head }
   for _, name in ipairs { "common", table.unpack(recipe.files) } do
     parts[#parts + 1] = ('#line 1 "kernels/%s.cl"\n%s'):format(name, sources[name])
   end
-  local program, kernels = self.context:program(table.concat(parts, "\n"), { options = options }), {}
+  local program, kernels = self.context:program(table.concat(parts, "\n"), { options = self.options }), {}
   for _, name in ipairs(program.kernel_names) do kernels[name] = program:kernel(name) end
   self.programs[key] = kernels
   return kernels

@@ -3,13 +3,8 @@ local private = require("clw.core").private
 
 local types = {}
 
----@class clw.internal.ScalarType
----@field size integer
----@field float boolean
----@field signed boolean
-
 ---The scalar types, by name.
----@type table<string, clw.internal.ScalarType>
+---@type table<string, clw.core.Dtype>
 types.scalars = {}
 for name in ("char uchar short ushort int uint long ulong half float double"):gmatch("%a+") do
   types.scalars[name] = private.dtype(name)

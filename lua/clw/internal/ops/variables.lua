@@ -99,7 +99,7 @@ end
 ---@param arrays clw.Memory[] The arrays, or one part of each.
 ---@return any ...
 function Variables:arguments(first, arrays)
-  local arguments = { first }
+  local arguments = { first } ---@type any[]
   for at = 1, #self.arrays do
     arguments[2 * at], arguments[2 * at + 1] = arrays[at].base, arrays[at].offset
   end

@@ -60,7 +60,7 @@ end
 ---@return number seconds
 function Bench:launch(range)
   self:restore()
-  local event <close> = self.kernel:launch(range, table.unpack(self.args, 1, self.args.n or #self.args))
+  local event <close> = self.kernel:launch(range, table.unpack(self.args))
   self.dirty = true
   return event:wait().duration
 end
@@ -86,8 +86,8 @@ end
 ---@param group any
 ---@return number
 function Bench:time(group)
-  local range = {}
-  for key, value in pairs(type(self.range) == "table" and self.range or { self.range }) do range[key] = value end
+  local given, range = self.range, {}
+  for key, value in pairs(type(given) == "table" and given or { given }) do range[key] = value end
   range.group, range.queue = group, self.queue
 
   self:launch(range)

@@ -16,7 +16,10 @@ end
 ---@param err clw.Error
 ---@return string
 local function reason(err)
-  return err.message:match("[^\n]*error: ([^\n]*)") or err.message:match("[^\n]*")
+  for _, diagnostic in ipairs(err.diagnostics or {}) do
+    if diagnostic.severity == "error" then return diagnostic.message end
+  end
+  return err.message:match("[^\n]*")
 end
 
 ---@param result clw.tune.Result

@@ -1,0 +1,41 @@
+-- Lets heat spread from random spots over an insulated plate, and saves a picture of it. One kernel is written by hand,
+-- and clw.ops does the rest.
+--   lua5.4 examples/heat_picture.lua [PICTURE.ppm [SIDE [STEPS]]]
+local clw = require "clw"
+local ops = clw.ops
+
+local path, side, steps = arg[1] or "heat.ppm", math.tointeger(arg[2]) or 64, math.tointeger(arg[3]) or 30
+local ctx <close> = clw.context()
+local diffuse = ctx:kernel [[
+  kernel void diffuse(global const float *now, global float *next) {
+    int x = get_global_id(0), y = get_global_id(1), side = get_global_size(0);
+    float around = now[y * side + max(x - 1, 0)] + now[y * side + min(x + 1, side - 1)]
+                 + now[max(y - 1, 0) * side + x] + now[min(y + 1, side - 1) * side + x];
+    next[y * side + x] = 0.2f * (now[y * side + x] + around);
+  }]]
+
+local noise = ops.random(ctx:buffer("float", { shape = { side, side } }), { seed = 1 })
+local plate = ops.map("noise < chance ? 1000 : 0", { noise = noise, chance = 20 / #noise })
+local spare, heat = noise, ops.sum(plate)
+for _ = 1, steps do
+  diffuse({ side, side }, plate, spare)
+  plate, spare = spare, plate
+end
+print(("after %d steps the hottest point has %.1f degrees, and the mean is %.2f"):format(steps, ops.max(plate),
+  ops.mean(plate)))
+assert(math.abs(ops.sum(plate) / heat - 1) < 1e-3, "an insulated plate keeps its heat")
+
+-- From black through red and yellow to white: the three colours rise one after the other.
+local pixels = ops.map([[
+  as_uint(convert_uchar4_sat(255 * (3 * t / hottest - (float4)(0, 1, 2, 0))))
+]], { t = plate, hottest = ops.max(plate) }, { dtype = "uint" })
+local rgba = pixels:reinterpret("uchar"):reshape(side, side, 4)
+clw.save(path, rgba:read(clw.array("uchar", { shape = { side, side, 3 } }), { extent = { side, side, 3 } }))
+
+assert(clw.load(path)[3 * ops.argmax(plate) - 2] == 255, "the hottest point is bright")
+if arg[1] then
+  print("saved " .. path)
+else
+  os.remove(path)
+  print("name a .ppm file to keep the picture")
+end

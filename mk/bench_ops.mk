@@ -1,0 +1,2 @@
+bench-ops: $(BUILD)/bench/ops_clblast.so
+$(BUILD)/bench/ops_clblast.so: BENCH_LIBS = -lclblast

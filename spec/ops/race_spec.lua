@@ -1,0 +1,57 @@
+local h = require "spec.support.helper"
+
+-- Each operation over several tiles, with a last short one. Oclgrind reports on stderr, and still exits with 0.
+local SCRIPT = [[
+  local clw = require "clw"
+  local ops, ctx = clw.ops, clw.context()
+  assert(ctx.device.platform.name == "Oclgrind")
+  require("clw.internal.ops.target").of(ctx).shape = arg[1]
+  local count = math.tointeger(arg[2])
+  local all = ops.random(ctx:buffer("float", count + 1), { seed = 1 })
+
+  for _, x in ipairs { all:slice(1, count), all:slice(2) } do
+    local y = ops.map("x + i", { x = x })
+    assert(ops.argmax(y) == count)
+    assert(math.abs(ops.scan(x, { out = y })[count] / ops.sum(x) - 1) < 1e-5)
+  end
+
+  local keys = ops.random(ctx:buffer("ushort", count // 4), { seed = 2 })
+  local values = ctx:buffer(keys)
+  assert(ops.sort(keys, { values = values }):tobytes() == values:tobytes())
+
+  for _, depth in ipairs { 16, 11 } do
+    local a = all:slice(1, 36 * depth):reshape(36, depth)
+    local product = ops.matmul(a, ops.transpose(a))
+    assert(math.abs(product[#product] / ops.dot(a:rows(36), a:rows(36)) - 1) < 1e-5)
+  end
+]]
+
+local PLANTED_RACE = [[
+  local ctx = require("clw").context()
+  ctx:kernel("kernel void race(global int *x) { x[0] = get_global_id(0); }")(2, ctx:buffer("int", 1))
+  ctx:finish()
+]]
+
+local function under_oclgrind(source, limits, ...)
+  local script = h.write_file(h.temp_dir() .. "/script.lua", source)
+  local env = { CLW_LIMITS = limits, CLW_DEVICE = false, LD_PRELOAD = false, OPENCL_LAYERS = false }
+  return h.exits(h.run({ "oclgrind", "--data-races", "--uniform-writes", h.lua, script, ... }, { env = env })).stderr
+end
+
+describe("under Oclgrind's race detector #install", function()
+  before_each(function() h.needs(h.run("command -v oclgrind").status == 0, "Oclgrind beside it") end)
+
+  it("a race is reported", function() h.contains(under_oclgrind(PLANTED_RACE, false), "data race") end)
+
+  it("clw.ops runs clean in groups of 64 with 16 KiB of local memory", function()
+    assert.equal("", under_oclgrind(SCRIPT, "max_work_group_size=64,local_mem_size=16KiB", "gpu", 4500))
+  end)
+
+  it("clw.ops runs clean in full groups #soak", function()
+    assert.equal("", under_oclgrind(SCRIPT, false, "gpu", 17000))
+  end)
+
+  it("clw.ops runs clean in the shapes for CPUs #soak", function()
+    assert.equal("", under_oclgrind(SCRIPT, false, "cpu", 17000))
+  end)
+end)
