@@ -36,7 +36,8 @@ static int open_unused_name(const char *target, char path[CLW_PATH_SIZE], mode_t
   const char *slash = strrchr(target, '/');
   int folder_length = slash ? (int)(slash - target) + 1 : 0;
   for (int attempt = 0; attempt < NAME_ATTEMPTS; attempt++) {
-    int length = snprintf(path, CLW_PATH_SIZE, "%.*s.clw-%ld-%d.tmp", folder_length, target, (long)getpid(), attempt);
+    unsigned long long stamp = (unsigned long long)(clw_os_now() * 1e9); // So that no name is used twice.
+    int length = snprintf(path, CLW_PATH_SIZE, "%.*s.clw-%ld-%llx.tmp", folder_length, target, (long)getpid(), stamp);
     if (length < 0 || length >= CLW_PATH_SIZE) {
       errno = ENAMETOOLONG;
       break;

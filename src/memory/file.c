@@ -69,28 +69,26 @@ static int close_stream(lua_State *L) {
   return luaL_fileresult(L, fclose(stream->f) == 0, NULL);
 }
 
+// The results go straight into the holder, which cleans up: Ctrl-C during a long reservation discards return values.
 static int private_create_replacement(lua_State *L) {
+  enum { TARGET = 1, HEADER, SIZE, HOLDER };
   size_t header_size = 0;
-  const char *target = clw_check_string(L, 1, "the path"), *header = luaL_checklstring(L, 2, &header_size);
-  size_t size = clw_check_count(L, 3, "the size", CLW_INVALID_SIZE);
+  const char *target = clw_check_string(L, TARGET, "the path"), *header = luaL_checklstring(L, HEADER, &header_size);
+  size_t size = clw_check_count(L, SIZE, "the size", CLW_INVALID_SIZE);
+  luaL_checktype(L, HOLDER, LUA_TTABLE);
   luaL_Stream *stream = lua_newuserdatauv(L, sizeof *stream, 0);
   *stream = (luaL_Stream){0};
   luaL_setmetatable(L, LUA_FILEHANDLE);
+  lua_setfield(L, HOLDER, "file");
 
   char path[CLW_PATH_SIZE];
   const char *reason = clw_os_create_beside(target, path, &stream->f);
   if (reason) return push_failure(L, reason);
   stream->closef = close_stream;
-  reason = clw_os_reserve(stream->f, size);
-  if (!reason) reason = clw_os_write_at(stream->f, 0, header, header_size);
-  if (reason) {
-    stream->closef = NULL;
-    fclose(stream->f);
-    remove(path);
-    return push_failure(L, reason);
-  }
   lua_pushstring(L, path);
-  return 2;
+  lua_setfield(L, HOLDER, "temporary");
+  reason = clw_os_reserve(stream->f, size);
+  return push_outcome(L, reason ? reason : clw_os_write_at(stream->f, 0, header, header_size));
 }
 
 static int private_read_file(lua_State *L) {

@@ -23,11 +23,17 @@ local OpenFile = {}
 OpenFile.__index = OpenFile
 
 function OpenFile:__close()
-  self.file:close()
   if self.temporary then
     os.remove(self.temporary)
+    self.temporary = nil
+  end
+  if io.type(self.file) == "file" then
+    self.file:close()
   end
 end
+
+-- Ctrl-C can strike before the caller has a variable to close.
+OpenFile.__gc = OpenFile.__close
 
 ---Passes on the result of a system call, or raises its failure.
 ---@generic T
@@ -85,13 +91,14 @@ end
 function disk.replace(path, header, size)
   local kind, _, real_path = private.file_info(path)
   refuse_special(path, kind or "file")
-  local target = kind and real_path or path
-  local file, temporary = private.create_replacement(target, header, size)
-  if not file then
+  local replacement = setmetatable({ path = path, size = size, target = kind and real_path or path }, OpenFile)
+  local made, reason = private.create_replacement(replacement.target, header, size, replacement)
+  if not made then
+    replacement:__close()
     local hint = "check that its folder exists, is writable and has room; an existing file is unchanged"
-    fail.io(path, ("cannot be written (%s): %s"):format(private.format_size(size), temporary), hint)
+    fail.io(path, ("cannot be written (%s): %s"):format(private.format_size(size), reason), hint)
   end
-  return setmetatable({ path = path, file = file, size = size, temporary = temporary, target = target }, OpenFile)
+  return replacement
 end
 
 return disk
