@@ -92,11 +92,12 @@ describe("the definitions", function()
 
   it("give the types that real objects have", function()
     local ctx = h.context()
-    local kernel, buffer = ctx:kernel "kernel void f(global int *x) { x[0] = 1; }", ctx:buffer("int", 4, { label = "x" })
+    local kernel = ctx:kernel "kernel void f(global int *x) { x[0] = 1; }"
+    local buffer = ctx:buffer("int", 4, { label = "x" })
     local event = kernel:launch(1, buffer):wait()
     local objects = { ctx, ctx.device, ctx.device.platform, ctx.default_queue, kernel, kernel.program, buffer, event,
-      clw.array("int", 1), clw.null, clw.struct("one", { { "x", "int" } }), clw.local_mem("int", 1), clw.value("int", 1),
-      ctx:svm("int", 1, { fallback = true }) }
+      clw.array("int", 1), clw.null, clw.struct("one", { { "x", "int" } }), clw.local_mem("int", 1),
+      clw.value("int", 1), ctx:svm("int", 1, { fallback = true }) }
     if ctx.device.image_support then
       objects[#objects + 1] = ctx:image { format = "rgba", dtype = "float", width = 2, height = 2 }
       objects[#objects + 1] = ctx:sampler {}

@@ -41,11 +41,7 @@ describe("clw doctor, with a bad driver, #layer", function()
     return { "doctor", "--device", "1", ... }, { env = env, status = FAILED }
   end
 
-  local function when_a_kernel_is_built(action)
-    return ([[
-      local methods = require("clw") and require("clw.core").private.classes.context.methods
-      function methods.kernel() %s end]]):format(action)
-  end
+  local ABORT = 'package.loadlib("libc.so.6", "abort")'
 
   it("reports a failing call with a script that ends at it, and that fails again by itself", function()
     local words, options = behind_layer('layer.fail { call = "clEnqueueNDRangeKernel", status = -59 }')
@@ -58,18 +54,20 @@ describe("clw doctor, with a bad driver, #layer", function()
   end)
 
   it("survives a crash, and reports it", function()
-    local shown = command.run(behind_layer(when_a_kernel_is_built 'os.execute("kill -ABRT $PPID")')).stdout
+    local crash = 'require "clw"; require("clw.core").private.classes.context.methods.kernel = ' .. ABORT
+    local shown = command.run(behind_layer(crash)).stdout
     h.contains(shown, "the kernel test crashed with SIGABRT", "The smallest script that fails:", "driver_version")
     assert.not_matches("twice:launch", shown)
   end)
 
   it("ends a test that hangs #heavy", function()
-    local words, options = behind_layer(when_a_kernel_is_built "while true do end", "--timeout", "2")
-    assert.equal("hung for 2 s", command.json(words, options).devices[1].tests[3].failure)
+    local hang = 'function assert(ok, why) while why == "the kernel gave a wrong result" do end return ok end'
+    local words, options = behind_layer(hang, "--timeout", "5")
+    assert.equal("hung for 5 s", command.json(words, options).devices[1].tests[3].failure)
   end)
 
   it("survives a crash while the devices are listed", function()
-    local env = { LUA_INIT = 'require("clw").devices = function() os.execute("kill -ABRT $PPID") end' }
+    local env = { LUA_INIT = 'require("clw").devices = ' .. ABORT }
     h.contains(diagnosis(env), "listing the devices crashed with SIGABRT", "OCL_ICD_VENDORS")
   end)
 end)

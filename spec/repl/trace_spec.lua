@@ -43,12 +43,13 @@ describe("CLW_TRACE", function()
       twice(#x, x)
       x:slice(1, 10):read()]])
     local write, launch, read = named(events.X, "write")[1], named(events.X, "twice")[1], named(events.X, "read")[1]
-    assert.same({ 4096, "signal", 40, "signal" }, { write.args.bytes, write.args.label, read.args.bytes, read.args.label })
+    assert.same({ 4096, "signal", 40, "signal" },
+      { write.args.bytes, write.args.label, read.args.bytes, read.args.label })
     for line, event in pairs { [2] = write, [3] = launch, [4] = read } do
       assert.matches("script%.lua:" .. line .. "$", event.args.where)
       assert.is_true(event.ts >= 0 and event.dur >= 0)
     end
-    h.contains(dkjson.encode(launch.args), "1024")
+    assert.equal("1024", launch.args.range)
     assert.is_true(write.ts <= launch.ts and launch.ts <= read.ts)
   end)
 
