@@ -1,10 +1,106 @@
-// Kernel arguments that are images, samplers and pipes.
+// Kernel arguments that are images, samplers and pipes. Drivers take any handle for these on trust, and crash.
+#include <string.h>
+
+#include "base/args.h"
 #include "compute/binding.h"
+#include "memory/image.h"
+#include "memory/pipe.h"
+#include "memory/sampler.h"
+
+static const char *image_hint(lua_State *L, const char *type) {
+  static const struct {
+    const char *type, *options;
+  } recipes[] = {{"image1d_t", "width = ..."},
+                 {"image1d_array_t", "width = ..., layers = ..."},
+                 {"image1d_buffer_t", "buffer = ..."},
+                 {"image2d_t", "width = ..., height = ..."},
+                 {"image2d_array_t", "width = ..., height = ..., layers = ..."},
+                 {"image2d_depth_t", "format = \"depth\", width = ..., height = ..."},
+                 {"image2d_array_depth_t", "format = \"depth\", width = ..., height = ..., layers = ..."},
+                 {"image3d_t", "width = ..., height = ..., depth = ..."}};
+  for (size_t i = 0; type && i < CLW_COUNT(recipes); i++) {
+    if (strcmp(type, recipes[i].type) == 0) return clw_format(L, "make it with ctx:image{%s}", recipes[i].options);
+  }
+  return "make it with ctx:image";
+}
+
+// The target of the object at `index`, with the parameter's name in the error if it was released.
+static void *check_alive(lua_State *L, const clw_parameter *parameter, int index) {
+  const clw_object *object = lua_touserdata(L, index);
+  if (!clw_is_live(object)) clw_state_of(L)->call = parameter->title;
+  return clw_check(L, index, object->class, NULL);
+}
+
+static void bind_block(lua_State *L, clw_arguments *arguments, const clw_parameter *parameter, clw_binding *binding,
+                       clw_block *block, clw_access access) {
+  clw_check_same_context(L, arguments->kernel->context, block->context, parameter->title);
+  *binding = (clw_binding){.kind = CLW_BIND_HANDLE, .handle = block->memory, .serial = block->serial};
+  clw_add_access(arguments, parameter, access);
+  if (access.resource != &block->resource) arguments->kept[arguments->kept_count++] = &block->resource.counted;
+}
+
+static void bind_image(lua_State *L, clw_arguments *arguments, const clw_parameter *parameter, clw_binding *binding,
+                       int index) {
+  clw_image *image = clw_to_object(L, index, &clw_image_class) ? check_alive(L, parameter, index) : NULL;
+  bool declared = parameter->kind == CLW_IMAGE_PARAMETER;
+  const char *type = declared ? parameter->element : NULL;
+  if (!image || (type && strcmp(type, clw_image_type_name(image)) != 0)) {
+    clw_raise_wrong_argument(L, parameter, index, clw_format(L, "an %s", type ? type : "image"), image_hint(L, type));
+  }
+  unsigned mode = declared ? parameter->mode : image->block.kernel_access;
+  unsigned refused = mode & ~image->block.kernel_access;
+  if (refused) {
+    clw_fail(L, CLW_INVALID_KERNEL_ARG, "make the image with access = \"rw\", or change the parameter's qualifier",
+             "%s: %s %s that is %s", parameter->title, refused & CLW_WRITES ? "writes to" : "reads",
+             clw_describe(L, index), refused & CLW_WRITES ? "read-only" : "write-only");
+  }
+  bind_block(L, arguments, parameter, binding, &image->block, clw_image_access(image, &image->whole, mode));
+}
+
+static void bind_sampler(lua_State *L, clw_arguments *arguments, const clw_parameter *parameter, clw_binding *binding,
+                         int index) {
+  if (!clw_to_object(L, index, &clw_sampler_class)) {
+    clw_raise_wrong_argument(L, parameter, index, "a sampler", "make it with ctx:sampler()");
+  }
+  clw_sampler *sampler = check_alive(L, parameter, index);
+  clw_check_same_context(L, arguments->kernel->context, sampler->context, parameter->title);
+  *binding = (clw_binding){.kind = CLW_BIND_HANDLE, .handle = sampler->handle, .serial = sampler->serial};
+  arguments->kept[arguments->kept_count++] = &sampler->counted;
+}
+
+// Structs go by size, because the kernel may know the same one by another name.
+static bool carries(const clw_parameter *parameter, const clw_dtype *packet) {
+  const clw_dtype *wanted = parameter->dtype;
+  if (wanted && clw_is_numeric(wanted))
+    return wanted == packet || (parameter->signless && wanted->size == packet->size);
+  return parameter->size == 0 || (packet->scalar == CLW_STRUCT && packet->size == parameter->size);
+}
+
+static void bind_pipe(lua_State *L, clw_arguments *arguments, const clw_parameter *parameter, clw_binding *binding,
+                      int index) {
+  clw_pipe *pipe = clw_to_object(L, index, &clw_pipe_class) ? check_alive(L, parameter, index) : NULL;
+  if (!pipe || !carries(parameter, pipe->dtype)) {
+    const char *packet = parameter->dtype ? parameter->dtype->name : parameter->element;
+    clw_raise_wrong_argument(L, parameter, index, packet ? clw_format(L, "a pipe of %s", packet) : "a pipe",
+                             "make it with ctx:pipe(dtype, packets), of the type that the kernel declares");
+  }
+  // Taking a packet out changes the pipe too.
+  clw_access access = clw_block_access(&pipe->block, 0, pipe->block.size, CLW_READS | CLW_WRITES);
+  bind_block(L, arguments, parameter, binding, &pipe->block, access);
+}
+
+static clw_parameter_kind kind_of_value(lua_State *L, int index) {
+  if (clw_to_object(L, index, &clw_image_class)) return CLW_IMAGE_PARAMETER;
+  if (clw_to_object(L, index, &clw_sampler_class)) return CLW_SAMPLER_PARAMETER;
+  return clw_to_object(L, index, &clw_pipe_class) ? CLW_PIPE_PARAMETER : CLW_UNKNOWN_PARAMETER;
+}
 
 bool clw_bind_object(lua_State *L, clw_arguments *arguments, const clw_parameter *parameter, clw_binding *binding,
                      int index) {
-  (void)arguments;
-  (void)binding;
-  if (parameter->kind == CLW_UNKNOWN_PARAMETER) return false;
-  clw_raise_wrong_argument(L, parameter, index, "an image, a sampler or a pipe", NULL);
+  switch (parameter->kind == CLW_UNKNOWN_PARAMETER ? kind_of_value(L, index) : parameter->kind) {
+    case CLW_IMAGE_PARAMETER: bind_image(L, arguments, parameter, binding, index); return true;
+    case CLW_SAMPLER_PARAMETER: bind_sampler(L, arguments, parameter, binding, index); return true;
+    case CLW_PIPE_PARAMETER: bind_pipe(L, arguments, parameter, binding, index); return true;
+    default: return false;
+  }
 }
