@@ -1,0 +1,171 @@
+-- What clw costs over plain C, beside PyOpenCL: launches, table conversion, transfers and allocation.
+--   make bench-core [BENCH_ARGS=SECONDS]   the time to spend on each row; 1.5 by default
+local clw = require "clw"
+local c = require "bench.core_baseline"
+local support = require "bench.support"
+local text = require "clw.internal.text"
+
+local EFFORT = { rounds = 1000, seconds = tonumber(arg[1]) or 1.5 }
+local LAUNCHES, ITEMS, GROUP = 4096, 64, 64
+local TABLE_LENGTH = 1 << 20
+local TRANSFER_BYTES = 256 << 20
+local ALLOCATION_BYTES = 64 << 20
+
+local SOURCE = [[
+  kernel void saxpy(float a, global const float *x, global float *y) {
+    size_t i = get_global_id(0);
+    y[i] = a * x[i];
+  }]]
+
+local ctx <close> = clw.context()
+local device = ctx.device
+c.open(device.handle, SOURCE, 4 * ITEMS, TRANSFER_BYTES)
+
+local function start_pyopencl()
+  local python = support.python("pyopencl")
+  if not python then return nil end
+  local words = { device.platform.name, device.name, SOURCE, 4 * ITEMS, TRANSFER_BYTES }
+  for i, word in ipairs(words) do words[i] = support.quote(tostring(word)) end
+  return support.peer(python .. " bench/core_pyopencl.py " .. table.concat(words, " "))
+end
+local pyopencl <close> = start_pyopencl()
+
+local rows = {}
+
+---Times one case and adds its row. `versus` gives the ratio to show, from clw's seconds and the other's.
+---@param case {name: string, clw: function, c?: function, pyopencl?: table, format: function, versus: function}
+local function measure(case)
+  local seconds = support.interleave({
+    clw = support.timed(case.clw),
+    c = case.c and support.timed(case.c),
+    pyopencl = pyopencl and case.pyopencl and pyopencl:contender(table.unpack(case.pyopencl)),
+  }, EFFORT)
+  local row = { case.name, case.format(seconds.clw) }
+  for _, other in ipairs { "c", "pyopencl" } do
+    row[#row + 1] = seconds[other] and case.format(seconds[other]) or "-"
+    row[#row + 1] = seconds[other] and case.versus(seconds.clw, seconds[other], other) or "-"
+  end
+  rows[#rows + 1] = row
+end
+
+local function report(title, quantity)
+  support.report(title, { "", "clw", "C", quantity .. " / C's", "PyOpenCL", quantity .. " / PyOpenCL's" }, rows)
+  rows = {}
+end
+
+local function time_of_each(count)
+  return function(seconds) return text.duration(seconds / count) end
+end
+
+local function time_at_most(targets)
+  return function(ours, theirs, other) return support.ratio(ours / theirs, "at most", targets[other]) end
+end
+
+local function bench_launches()
+  local saxpy, x, y = ctx:kernel(SOURCE), ctx:buffer("float", ITEMS), ctx:buffer("float", ITEMS)
+  local range = { ITEMS, group = GROUP }
+  local function constant()
+    for _ = 1, LAUNCHES do saxpy(range, 0, x, y) end
+    ctx:finish()
+  end
+  local function changing()
+    for _ = 1, LAUNCHES // 2 do
+      saxpy(range, 0, x, y)
+      saxpy(range, 1, y, x)
+    end
+    ctx:finish()
+  end
+  for _, launches in ipairs { constant, changing } do
+    local changes = launches == changing
+    measure {
+      name = changes and "all three change" or "the same each time",
+      clw = launches,
+      c = function() c.launch(LAUNCHES, ITEMS, GROUP, changes) end,
+      pyopencl = { "launch", LAUNCHES, ITEMS, GROUP, changes and 1 or 0 },
+      format = time_of_each(LAUNCHES),
+      versus = time_at_most { c = 1.10, pyopencl = 1 },
+    }
+  end
+  report(("A launch with three arguments, %d queued at once"):format(LAUNCHES), "time")
+
+  collectgarbage("stop")
+  local before = collectgarbage("count")
+  changing()
+  print(("Lua garbage from %d launches: %.0f bytes"):format(LAUNCHES, (collectgarbage("count") - before) * 1024))
+  collectgarbage("restart")
+end
+
+local function bench_tables()
+  local values = {}
+  for i = 1, TABLE_LENGTH do values[i] = i + 0.5 end
+  -- Each side pays for collecting its own result.
+  measure {
+    name = "an element",
+    clw = function()
+      do
+        local array <close> = clw.array("float", values)
+        array:totable()
+      end
+      collectgarbage()
+    end,
+    c = function()
+      c.round_trip(values)
+      collectgarbage()
+    end,
+    format = time_of_each(TABLE_LENGTH),
+    versus = time_at_most { c = 1.2 },
+  }
+  report(("A Lua table of %d numbers to a float array and back"):format(TABLE_LENGTH), "time")
+end
+
+local function bench_transfers()
+  local host <close> = clw.array("uchar", TRANSFER_BYTES)
+  local buffer <close> = ctx:buffer("uchar", TRANSFER_BYTES)
+  host:fill(1)
+  for _, direction in ipairs { "write", "read" } do
+    measure {
+      name = direction,
+      clw = function() buffer[direction](buffer, host) end,
+      c = c[direction],
+      pyopencl = { direction },
+      format = function(seconds) return text.rate(TRANSFER_BYTES / seconds) end,
+      versus = function(ours, theirs, other) return support.ratio(theirs / ours, "at least", other == "c" and 0.98) end,
+    }
+  end
+  report(("%s between ordinary host memory and a buffer"):format(text.size(TRANSFER_BYTES)), "rate")
+end
+
+local function bench_allocations()
+  local count, options = ALLOCATION_BYTES // 4, { uninitialized = true }
+  local function measure_use(name, repeats, filled)
+    measure {
+      name = name,
+      clw = function()
+        for _ = 1, repeats do
+          local buffer <close> = ctx:buffer("float", count, options)
+          if filled > 0 then
+            buffer:slice(1, filled):fill(1)
+            ctx:finish()
+          end
+        end
+      end,
+      -- A driver allocates at first use, so a buffer that is never used says nothing about it.
+      c = filled > 0 and function() c.allocate(repeats, ALLOCATION_BYTES, 4 * filled) end or nil,
+      pyopencl = { "allocate", repeats, ALLOCATION_BYTES, 4 * filled },
+      format = time_of_each(repeats),
+      versus = time_at_most {},
+    }
+  end
+  measure_use("allocate, release", 1000, 0)
+  measure_use("allocate, fill one element, release", 50, 1)
+  measure_use("allocate, fill all, release", 2, count)
+  report(("A buffer of %s from clw's pool, the driver, PyOpenCL's pool"):format(text.size(ALLOCATION_BYTES)), "time")
+end
+
+print(("The core on %s (%s): medians of interleaved runs"):format(device.name, device.platform.name))
+if not pyopencl then print("PyOpenCL is not installed, so it is left out.") end
+bench_launches()
+bench_tables()
+bench_transfers()
+bench_allocations()
+c.close()
