@@ -9,7 +9,7 @@ print(limits)
 print("\nWould these allocations fit?")
 assert(clw.limits.fits(ctx, "1MiB", "1MiB"))
 local fits, why = clw.limits.fits(ctx, ctx.device.max_mem_alloc_size + 1)
-assert(not fits and why:is("clw-gpu-oom"))
+assert(not fits and why and why:is("clw-gpu-oom"))
 print(why)
 
 local reverse = ctx:kernel [[
@@ -25,7 +25,7 @@ print(clw.limits.of(reverse))
 print("\nWould this launch work?")
 local x = ctx:buffer("int", 4096)
 local works, problem = clw.limits.check(reverse, { #x, group = 512 }, x, clw.local_mem("int", 512))
-assert(not works and problem.limit == "max_work_group_size")
+assert(not works and problem and problem.limit == "max_work_group_size")
 print(problem)
 
 local group = clw.limits.groups(reverse, #x, { local_bytes_per_item = 4 })[1][1]

@@ -25,8 +25,9 @@ install-modules: all
 uninstall: ## Remove what install put under PREFIX
 	rm -rf "$(DESTDIR)$(LIBDIR)/clw" "$(DESTDIR)$(LUADIR)/clw" "$(DESTDIR)$(BINDIR)/clw"
 
+# A source rock is a zip of the rockspec and its archive. `luarocks pack` would want the archive at an absolute URL.
 rock: | $(FIRST) ## Pack the sources into build/clw-VERSION.src.rock
 	@mkdir -p $(BUILD)
 	tar -czf $(BUILD)/$(ARCHIVE).tar.gz --transform 's,^,$(ARCHIVE)/,' \
 	  $(wildcard Makefile mk scripts src lua kernels bin rockspec docs examples README.md LICENSE)
-	cd $(BUILD) && luarocks --lua-version 5.4 pack "$(CURDIR)/$(ROCKSPEC)"
+	zip --quiet --junk-paths --filesync $(BUILD)/$(ROCK).src.rock $(ROCKSPEC) $(BUILD)/$(ARCHIVE).tar.gz

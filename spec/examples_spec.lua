@@ -1,0 +1,42 @@
+local h = require "spec.support.helper"
+local lfs = require "lfs"
+
+local function files_in(folder)
+  local names = {}
+  for name in lfs.dir(folder) do
+    if name ~= "." and name ~= ".." then names[#names + 1] = name end
+  end
+  table.sort(names)
+  return names
+end
+
+local function run_example(name, folder, ...)
+  return h.exits(h.run({ h.lua, h.root .. "/examples/" .. name, ... }, { cwd = folder, timeout = 300 }))
+end
+
+describe("the example", function()
+  for _, name in ipairs(files_in("examples")) do
+    if name:find("%.lua$") then
+      it(name .. " runs, checks its own result and leaves no file behind", function()
+        local folder = h.temp_dir()
+        assert.not_equal("", run_example(name, folder).stdout)
+        assert.same({}, files_in(folder))
+      end)
+    end
+  end
+end)
+
+describe("the demo", function()
+  it("shows the error, streams within the budget, cleans up, and leaves a result that NumPy reads #heavy", function()
+    local folder = h.temp_dir()
+    local result = run_example("larger_than_memory.lua", folder, "24MiB", "4MiB", "result.npy")
+    h.contains(result.stdout, "clw-gpu-oom: cannot allocate 24 MiB", "4 MiB budget", "All 6291456 results are right.")
+    h.contains(result.stderr, "100%")
+    assert.is_nil(lfs.attributes(assert(result.stdout:match("floats to (%S+)"))))
+    h.python([[
+import sys, numpy
+y = numpy.load(sys.argv[1])
+assert y.dtype == numpy.float32 and numpy.array_equal(y, 2 * (numpy.arange(6291456) % 100003 + 1) + 1)
+]], { folder .. "/result.npy" })
+  end)
+end)
