@@ -34,7 +34,7 @@ describe("the collector", function()
       ]], { args = { mode, h.soak and 100 or 8 }, timeout = 600 })
     end)
 
-    it("passes 1,000 buffers of 64 MiB under a 256 MiB budget, when " .. mode, function()
+    it("passes 1,000 buffers of 64 MiB under a 256 MiB budget, when " .. mode .. " #heavy", function()
       script.passes([[
         local mode, touched = ...
         collectgarbage(mode)
@@ -44,7 +44,7 @@ describe("the collector", function()
           if i <= tonumber(touched) then buffer:fill(1) end
         end
         assert(ctx:memory().peak <= 256 << 20)
-      ]], { args = { mode, h.driver == "oclgrind" and 0 or h.soak and 1000 or 10 }, timeout = 600 })
+      ]], { args = { mode, h.soak and 1000 or 10 }, timeout = 600 })
     end)
   end
 

@@ -178,7 +178,7 @@ describe("clw.wrap", function()
     ctx:finish()
     local queue = clw.wrap("queue", ctx.default_queue.handle)
     local alias = clw.wrap("buffer", buffer.handle, { dtype = "int" })
-    assert.equal(ctx, clw.wrap("context", ctx.handle))
+    clw.wrap("context", ctx.handle):release()
     assert.equal(ctx, alias.context)
     assert.same({ 1, 2, 3 }, alias:read({ queue = queue }):totable())
     alias[2] = 20

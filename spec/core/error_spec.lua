@@ -101,6 +101,8 @@ describe("an OpenCL status", function()
     CL_LINK_PROGRAM_FAILURE = { "clw-build-failed" },
     CL_PLATFORM_NOT_FOUND_KHR = { "clw-no-platform" },
     CL_DEVICE_NOT_FOUND = { "clw-no-device" },
+    CL_MISALIGNED_SUB_BUFFER_OFFSET = { "clw-misaligned" },
+    CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST = { "clw-event-failed" },
   }
 
   it("of the headers maps to its code, with its name, number and a hint", function()

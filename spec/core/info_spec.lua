@@ -82,7 +82,8 @@ describe("info fields", function()
       for _, constant in ipairs(constants) do
         local name = field_name(constant, prefix)
         local ok, value = pcall(function() return object[name] end)
-        if not ok or type(value) ~= type(info[name]) then missing[#missing + 1] = name end
+        local in_info = type(value) == type(info[name]) or name == "binaries" -- they would make info compile
+        if not (ok and in_info) then missing[#missing + 1] = name end
       end
       assert.same({}, missing)
     end)
@@ -90,11 +91,6 @@ describe("info fields", function()
 
   it("hold what the driver tells a C program", function()
     local device, queries = clw.device(1), headers.constants("cl_device_info")
-    local baseline = device.version:find("OpenCL 1.", 1, true)
-    local LAST_QUERY_OF_1_2 = 0x104B
-    for i = #queries, 1, -1 do
-      if baseline and queries[i].value > LAST_QUERY_OF_1_2 then table.remove(queries, i) end
-    end
     local answers, compared = ask_driver(1, queries), 0
     -- These follow the load of the machine, or the process that asks.
     local varying = { max_clock_frequency = true, reference_count = true, global_mem_size = true }
@@ -140,11 +136,12 @@ describe("info fields", function()
     assert.is_falsy(device.extensions.cl_no_such_extension)
   end)
 
-  it("are nil where the driver is too old for them", function()
-    local device = clw.device()
-    h.needs(device.version:find("OpenCL 1.", 1, true), "version 1.x")
-    assert.is_nil(device.svm_capabilities)
-    assert.is_nil(device.numeric_version)
+  it("are nil where the driver is too old for them #layer", function()
+    require("spec.support.layer").run [[
+      layer.pose("opencl_1_2")
+      assert.is_nil(clw.device().svm_capabilities)
+      assert.is_nil(clw.device():info().numeric_version)
+    ]]
   end)
 
   it("cannot be changed through the tables that they return", function()

@@ -283,7 +283,7 @@ end)
 
 case("a very long chain of pointers, views or held commands does not overflow the stack #heavy", function(ctx, k)
   isolated.needs(checks.driver() == "pocl", "cheap allocations")
-  local depth, total, gate = os.getenv("CLW_SOAK") == "1" and 200000 or 3000, ctx:buffer("int", 1), ctx:user_event()
+  local depth, total, gate = checks.soak and 200000 or 3000, ctx:buffer("int", 1), ctx:user_event()
   local walk = list.kernels(ctx)
   walk.sum(1, list.build(ctx, depth, { mode = "best" }), total, 3, 0)
   assert.equal(6, total[1])

@@ -76,7 +76,8 @@ for _, memory in ipairs(memories) do
       local endless = {}
       endless[1] = endless
       for _, init in ipairs {
-        "4", true, print, ctx, { bytes = "abc" }, { bytes = 4 }, { shape = 4 }, { shape = h.list(9, 1) }, { size = 4 },
+        "4", true, print, ctx, { bytes = "abc" }, { bytes = 4 }, { shape = "4" }, { shape = h.list(9, 1) },
+        { size = 4 },
         { 1, 2, 3, 4, shape = { 2, 2 } }, { [0] = 1, 2, 3 },
         { { 1, 2 }, { 3 } }, { { 1 }, { 2, 3 } }, { { 1 }, 2 }, { 1, { 2 } }, { 1, nil, 3 }, { 1, "2" }, endless,
       } do

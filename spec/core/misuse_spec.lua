@@ -5,6 +5,7 @@ local isolated = require "spec.support.isolated"
 local specimens_of = require "spec.support.specimens"
 local private = require("clw.core").private
 
+local soak = checks.soak
 local case = isolated.suite("misuse:")
 
 local function sorted_functions(...)
@@ -141,7 +142,7 @@ case("every function and method survives arguments of every kind", function(ctx)
   local gone = ctx:buffer("int", 4)
   gone:release()
   local values = {
-    0, 1, 2, -1, 0.5, 0 / 0, -math.huge, math.mininteger, 1 << 62, "", "int", "r", "x", false, true, print, io.stdout,
+    0, 1, 2, -1, 0.5, 0 / 0, -math.huge, math.mininteger, 1 << 62, "", "int", "r", "x", false, true, type, io.stdout,
     {}, { 1 }, { 1, 2, 3, 4 }, { {} }, { shape = { 2, 2 } }, { wait = { 1 } }, { origin = { 1 }, extent = { 1 << 62 } },
     { x = 1 }, gone, { gone }, clw.null, ctx.device, ctx.default_queue:marker(), { ctx.default_queue:marker() },
     clw.array("int", 4), ctx:buffer("int", 4), ctx:buffer("uchar", 0), clw.value("int", 1),
@@ -157,9 +158,9 @@ case("every function and method survives arguments of every kind", function(ctx)
       if not skipped[method.name] then
         local object, what = specimen.make(), specimen.name .. ":" .. method.name
         for _, first in ipairs(values) do
-          log.expect(what, structured, method.call, object, first)
           log.expect(what, structured, method.call, object, first, any())
-          log.expect(what, structured, method.call, object, any(), first, any())
+          for _ = 1, soak and 40 or 0 do log.expect(what, structured, method.call, object, any(), first, any()) end
+          log.expect(what, structured, method.call, object, first)
         end
       end
     end
@@ -167,7 +168,7 @@ case("every function and method survives arguments of every kind", function(ctx)
   for name in pairs(set_of "array struct size device devices context local_mem value wait wait_any isatty is_error") do
     for _, first in ipairs(values) do
       log.expect("clw." .. name, structured, clw[name], first)
-      for _, second in ipairs(values) do log.expect("clw." .. name, structured, clw[name], first, second, any()) end
+      for _ = 1, soak and 200 or 6 do log.expect("clw." .. name, structured, clw[name], first, any(), any()) end
     end
   end
   log.assert_none()

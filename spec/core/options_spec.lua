@@ -62,7 +62,6 @@ describe("options", function()
     { "m:fill", "queue", function(options) buffer:fill(0, options) end },
     { "m:map", "queue", function(options) buffer:map("r", options) end },
     { "queue:marker", "wait", function(options) ctx.default_queue:marker(options) end },
-    { "device:partition", "equally", function(options) ctx.device:partition(options) end },
   } do
     local name, option, call_with = table.unpack(call)
 

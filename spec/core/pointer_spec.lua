@@ -144,9 +144,10 @@ for mode, capability in pairs { coarse = "coarse_grain_buffer", fine = "fine_gra
     end)
 
     test("inside a struct passed by value is followed and ordered too", function()
-      local through = ctx:kernel(kernels.source .. [[
+      local through, err = clw.try(ctx.kernel, ctx, kernels.source .. [[
         kernel void through(node head, uint rounds) { head.next->next->value = head.value + stall(rounds); }
       ]], "through", { types = { node }, options = "-cl-std=CL" .. ctx.device.version:match("%d") .. ".0" })
+      h.needs(not (err and err.log:find("may not contain pointers")), "pointers in struct parameters")
       local head, last = list.build(ctx, 2, options)
       through({ 1, queue = ctx:queue() }, { value = 8, next = head:pointer(1) }, k.slow)
       assert.equal(8, last[1].value)
@@ -206,7 +207,7 @@ for mode, capability in pairs { coarse = "coarse_grain_buffer", fine = "fine_gra
 
     test("keeps its target when a kernel has moved it to another element", function()
       local before, nodes = live_allocations(), svm(node, { { next = list.build(ctx, 2, options):pointer(1) }, {} })
-      k.move(1, nodes)
+      k.copy_next(1, nodes:slice(2), nodes)
       nodes:set(1, "next", clw.null)
       assert.equal(before + 3, live_allocations())
       assert.equal(3, sum(nodes:pointer(2)))

@@ -17,6 +17,13 @@ describe("random operations agree with a model in plain Lua, under the most aggr
     h.exits(h.run_lua(source(2000, "{ debug = true }"), LONG))
   end)
 
+  it("for graphs of stored pointers that both Lua and kernels rewire #layer", function()
+    h.needs((require("clw").device().svm_capabilities or {}).coarse_grain_buffer, "SVM")
+    local run = ('require("spec.support.graph_run")(1, %d, %d)'):format(SEEDS, STEPS // 2)
+    layer.run('layer.pose("coarse_svm"); ' .. run, LONG)
+    layer.run(run, LONG)
+  end)
+
   it("on a discrete card with coarse SVM, breaking no rule and leaking nothing #layer", function()
     layer.run('layer.pose("discrete", "coarse_svm"); ' .. source(3000, "nil"), LONG)
   end)

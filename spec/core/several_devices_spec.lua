@@ -35,6 +35,7 @@ describe("sub-devices", function()
   it("are refused when the request makes no sense", function()
     needs_partitions()
     local units = device.max_compute_units
+    h.contains(h.raises("clw-invalid-argument", device.partition, device, { equaly = 1 }).hint, "equally")
     for _, request in ipairs {
       {}, { equally = 0 }, { equally = -1 }, { equally = 1.5 }, { counts = {} }, { counts = { 0 } },
       { counts = { 1, 0, 1 } }, { equally = 1, counts = { 1 } },

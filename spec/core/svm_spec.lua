@@ -135,6 +135,26 @@ describe("SVM", function()
       assert.same({ 3, 4 }, s:totable())
     end)
 
+    it("has commands that finish waits for and reports, whichever side it was last used on", function()
+      for name, command in pairs {
+        fill = function(s, options) s:fill(2, options) end,
+        copy = function(s, options) s:write_async(clw.array("int", 4), options) end,
+        rectangle = function(s, options)
+          options.extent = { 2, 1 }
+          s:reshape(2, 2):write_async(clw.array("int", 2), options)
+        end,
+      } do
+        local s, gate, queue = svm("int", 4), ctx:user_event(), ctx:queue()
+        s[1] = 1
+        command(s, { queue = queue, wait = { gate } })
+        local _, waited = clw.try(queue.finish, queue, 0.01)
+        gate:fail()
+        local _, reported = clw.try(ctx.finish, ctx)
+        assert.same({ "clw-timeout", "clw-event-failed" }, { waited and waited.code, reported and reported.code }, name)
+        assert.equal(1, s[1])
+      end
+    end)
+
     it("is unmapped for a kernel that was held behind a user event", function()
       local s, out, gate = svm("int", 1), ctx:buffer("int", 1), ctx:user_event()
       s[1] = 1

@@ -29,14 +29,14 @@ for _, memory in ipairs(memories) do
     it("cannot reach outside its parent", function()
       local m = numbers(8):slice(2, 7)
       for _, bounds in ipairs {
-        { math.huge }, { 0, 3 }, { 1, 7 }, { 8 }, { 4, 2 }, { -7, 2 }, { 1, -8 }, { 1, math.maxinteger },
+        { 1e300 }, { 0, 3 }, { 1, 7 }, { 8 }, { 4, 2 }, { -7, 2 }, { 1, -8 }, { 1, math.maxinteger },
         { math.mininteger, 1 },
         { math.maxinteger, math.mininteger }, { (1 << 62) + 1, (1 << 62) + 2 },
       } do
         h.raises("clw-out-of-range", m.slice, m, table.unpack(bounds))
         h.raises("clw-out-of-range", m.rows, m, table.unpack(bounds))
       end
-      for _, index in ipairs { 1.5, 0 / 0, "1", {} } do
+      for _, index in ipairs { 1.5, 0 / 0, math.huge, "1", {} } do
         h.raises("clw-invalid-argument", m.slice, m, index)
       end
       assert.is_nil(m[7])

@@ -1,5 +1,5 @@
 -- Checks that need no test framework, so that scripts in child processes can use them too.
-local checks = {}
+local checks = { soak = os.getenv("CLW_SOAK") == "1" }
 
 --- Asserts that `fn(...)` raises a clw error with exactly this code, a message and a hint, and returns the error.
 function checks.raises(code, fn, ...)

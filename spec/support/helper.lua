@@ -6,7 +6,7 @@ local checks = require "spec.support.checks"
 
 local h = {}
 
-h.soak = os.getenv("CLW_SOAK") == "1"
+h.soak = checks.soak
 h.root = lfs.currentdir()
 h.lua = os.getenv("CLW_SPEC_LUA") or "lua5.4"
 

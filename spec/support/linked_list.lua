@@ -19,7 +19,8 @@ kernel void reverse(global node *head) {
   for (global node *before = 0, *next; head; before = head, head = next) { next = head->next; head->next = before; }
 }
 
-kernel void move(global node *nodes) { nodes[1].next = nodes[0].next; }
+kernel void copy_next(global node *to, global const node *from) { to->next = from->next; }
+kernel void unlink_next(global node *at) { if (at->next) at->next = at->next->next; }
 kernel void link_address(global node *from, ulong address) { from->next = (global node *)address; }
 ]]
 
