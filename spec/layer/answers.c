@@ -54,6 +54,13 @@ QUERY(clGetProgramBuildInfo, (cl_program handle, cl_device_id device), (handle, 
 QUERY(clGetKernelInfo, (cl_kernel handle), (handle))
 QUERY(clGetKernelWorkGroupInfo, (cl_kernel handle, cl_device_id device), (handle, device))
 
+HOOK(cl_int, clGetKernelSubGroupInfo, cl_kernel kernel, cl_device_id device, cl_uint query, size_t input_size,
+     const void *input, size_t capacity, void *out, size_t *size_out) {
+  cl_int status = call_begin(SLOT(clGetKernelSubGroupInfo), kernel);
+  if (status || answer_if_overridden(&status, query, capacity, out, size_out)) return status;
+  return driver.clGetKernelSubGroupInfo(kernel, device, query, input_size, input, capacity, out, size_out);
+}
+
 HOOK(cl_int, clGetPlatformIDs, cl_uint capacity, cl_platform_id *platforms, cl_uint *count) {
   RETURN_IF_FAULT(clGetPlatformIDs, NULL);
   return driver.clGetPlatformIDs(capacity, platforms, count);

@@ -2,6 +2,7 @@
 #include "layer.h"
 
 #include <pthread.h>
+#include <stdatomic.h>
 #include <stdint.h>
 #include <stdlib.h>
 
@@ -20,7 +21,7 @@ static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static Entry *buckets[BUCKETS];
 static long long live[KINDS];
 static size_t live_bytes, capacity = SIZE_MAX;
-static bool leaks_are_reported;
+static atomic_bool leaks_are_reported;
 
 static Entry **link_to(const void *handle) {
   Entry **link = &buckets[(uintptr_t)handle % BUCKETS];

@@ -103,8 +103,10 @@ local QUERIES = {
   max_pipe_args = { 0x1055, UINT },
   pipe_max_active_reservations = { 0x1056, UINT },
   pipe_max_packet_size = { 0x1057, UINT },
+  max_num_sub_groups = { 0x105C, UINT },
   pipe_support = { 0x1071, BOOL },
   kernel_work_group_size = { 0x11B0, SIZE },
+  kernel_max_num_sub_groups = { 0x11B9, SIZE },
 }
 
 --- Replaces the driver's answers, by field name: `layer.answer { host_unified_memory = false }`. For other queries give
@@ -150,16 +152,19 @@ function poses.pipes()
   layer.answer { pipe_max_packet_size = 1024 }
 end
 
+function poses.sub_groups() layer.answer { max_num_sub_groups = 8, kernel_max_num_sub_groups = 4 } end
+
 function poses.opencl_1_2()
   poses.no_svm()
   for query = FIRST_QUERY_AFTER_1_2, LAST_DEVICE_QUERY do native.override(query, nil) end
   layer.answer { version = "OpenCL 1.2 ", platform_version = "OpenCL 1.2 ", opencl_c_version = "OpenCL C 1.2 " }
   layer.forbid("clCreateCommandQueueWithProperties", "clCreateSamplerWithProperties", "clCreateProgramWithIL")
-  layer.forbid("clCreatePipe", "clGetPipeInfo")
+  layer.forbid("clCreatePipe", "clGetPipeInfo", "clGetKernelSubGroupInfo")
 end
 
 --- Makes the device pose as "discrete" (a GPU with memory of its own), "coarse_svm", "no_svm", "no_images", "pipes"
---- (see spec/layer/pipes.c) or "opencl_1_2", or as several at once. Calls that such a device lacks become violations.
+--- (see spec/layer/pipes.c), "sub_groups" (their queries only) or "opencl_1_2", or as several at once. Calls that such
+--- a device lacks become violations.
 function layer.pose(...)
   for _, name in ipairs { ... } do
     assert(poses[name], "the layer has no pose named " .. name)()
