@@ -51,6 +51,24 @@ describe("debug mode", function()
     end
   end
 
+  it("blames the parameter that writes, where memory is passed twice", function()
+    h.needs(h.driver ~= "oclgrind", "silence about overruns, which it reports itself")
+    local data = ctx:buffer("int", 4)
+    h.contains(h.raises("clw-memory-corruption", k.poke, 1, data, data, 4).message, "'data'")
+  end)
+
+  it("does not blame the next kernel for one that was held behind a user event", function()
+    h.needs(h.driver ~= "oclgrind", "silence about overruns, which it reports itself")
+    local data, gate = ctx:buffer("int", 4), ctx:user_event()
+    k.poke({ 1, wait = { gate } }, ctx:buffer("int", 1), data, 4)
+    local err = h.raises("clw-memory-corruption", function()
+      gate:complete()
+      ctx:finish()
+      k.add(1, data, 4, 1)
+    end)
+    h.contains(err.message, "poke")
+  end)
+
   it("poisons uninitialized memory, and still zeroes the rest", function()
     for _, value in ipairs(ctx:buffer("uint", 16, { uninitialized = true }):totable()) do
       assert.are_not.equal(0, value)

@@ -66,7 +66,6 @@ end)
 
 describe("with no OpenCL platform", function()
   local function without_platform(source)
-    h.needs(h.driver ~= "oclgrind", "the ICD loader")
     return script.passes(source, { env = { OCL_ICD_VENDORS = h.temp_dir(), OCL_ICD_FILENAMES = false } })
   end
 

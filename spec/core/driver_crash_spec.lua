@@ -6,14 +6,21 @@ local isolated = require "spec.support.isolated"
 local raises = checks.raises
 local case = isolated.suite("the driver never sees")
 
-case("a range whose groups or items cannot be counted", function(ctx)
+case("a range whose items cannot be counted", function(ctx)
   local nothing = ctx:kernel "kernel void nothing(void) {}"
   for _, range in ipairs {
-    { 1 << 32, group = 1 }, { 1 << 22, 1 << 22, 1 << 22, group = { 1, 1, 1 } }, { 1 << 32, 1 << 32 }, { 1 << 62, 4 },
-    { 1 << 16, 1 << 16, group = { 1, 1 } }, math.maxinteger, { math.maxinteger, group = 2, round_up = true },
+    { 1 << 22, 1 << 22, 1 << 22, group = { 1, 1, 1 } }, { 1 << 32, 1 << 32 }, { 1 << 62, 4 },
+    { math.maxinteger, group = 2, round_up = true }, { 2, offset = { math.maxinteger } },
   } do
-    local ok, err = pcall(nothing, range)
-    assert(not ok and clw.is_error(err) and err.hint, "a range was accepted")
+    raises("clw-invalid-argument", nothing, range)
+  end
+end)
+
+case("2^32 groups, where it counts them in 32 bits", function(ctx)
+  isolated.needs(ctx.device.type == "cpu", "a CPU device")
+  local nothing = ctx:kernel "kernel void nothing(void) {}"
+  for _, range in ipairs { { 1 << 32, group = 1 }, { 1 << 16, 1 << 16, group = { 1, 1 } }, math.maxinteger } do
+    checks.contains(raises("clw-gpu-limit-exceeded", nothing, range).hint, "groups")
   end
 end)
 
@@ -29,6 +36,15 @@ case("a default group that overflows a thread's stack with private memory", func
   local out = ctx:buffer("int", 8192)
   hungry(#out, out)
   assert.same(checks.list(#out, 1), out:totable())
+end)
+
+case("a struct by value that is larger than a thread's stack", function(ctx)
+  isolated.needs(checks.driver() == "pocl", "a compiler that accepts such a parameter")
+  local huge = clw.struct("huge", { { "values", "float", 1 << 22 } })
+  local pick = ctx:kernel("kernel void pick(huge all, global float *out) { *out = all.values[(int)*out]; }",
+    { types = { huge } })
+  local err = raises("clw-gpu-limit-exceeded", function() pick:launch(1, {}, ctx:buffer("float", 1)):wait() end)
+  assert.same({ "max_parameter_size", ctx.device.max_parameter_size }, { err.limit, err.available })
 end)
 
 case("twice the local memory that it has, or none", function(ctx)

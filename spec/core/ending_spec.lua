@@ -139,7 +139,7 @@ describe("Ctrl-C", function()
   end
 
   it("interrupts the wait for a running kernel, after a build has installed the driver's own handlers", function()
-    h.needs(h.driver == "pocl", "a kernel that the host can stop")
+    h.needs((require("clw").device().svm_capabilities or {}).atomics, "SVM atomics, to stop the kernel")
     script.passes(INTERRUPT .. [[
       local ctx = clw.context()
       local stop = ctx:svm("int", 1, { mode = "atomics" })

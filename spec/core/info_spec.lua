@@ -34,7 +34,8 @@ local function ask_driver(device_index, queries)
       }
     }
   ]])
-  h.exits(h.run("${CC:-cc} $CPPFLAGS ask.c -o ask $LDFLAGS -lOpenCL", { cwd = folder, env = { LD_PRELOAD = false } }))
+  local compile = "${CC:-cc} $CPPFLAGS ask.c -o ask $LDFLAGS ${OPENCL_LIBS:--lOpenCL}"
+  h.exits(h.run(compile, { cwd = folder, env = { LD_PRELOAD = false } }))
   local command = { folder .. "/ask", device_index }
   for _, query in ipairs(queries) do command[#command + 1] = query.value end
   local answers = {}

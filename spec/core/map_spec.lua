@@ -81,6 +81,13 @@ for _, memory in ipairs(memories) do
         assert.same({ 3, 4, 0, 0 }, m:totable())
       end)
 
+      it("may overlap another when both only read", function()
+        local m = numbers(3)
+        local whole <close> = m:map("r")
+        local part <close> = m:slice(2):map("r")
+        assert.same({ 2, 2 }, { whole[2], part[1] })
+      end)
+
       it("takes its views along when released", function()
         local m = numbers(4)
         local map = m:map()

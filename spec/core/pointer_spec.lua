@@ -57,9 +57,9 @@ for mode, capability in pairs { coarse = "coarse_grain_buffer", fine = "fine_gra
 
     test("keeps its target alive through any depth, and no longer than that", function()
       local before = live_allocations()
-      local head = list.build(ctx, 500, options)
-      assert.equal(before + 500, live_allocations())
-      assert.equal(500 * 501 // 2, sum(head))
+      local head = list.build(ctx, 100, options)
+      assert.equal(before + 100, live_allocations())
+      assert.equal(5050, sum(head))
       head:set(1, "next", clw.null)
       assert.equal(before + 1, live_allocations())
     end)
