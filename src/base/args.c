@@ -9,7 +9,7 @@
 
 const char *clw_describe(lua_State *L, int index) {
   index = lua_absindex(L, index);
-  luaL_checkstack(L, 8, NULL);
+  clw_need_stack(L, 8);
   const clw_object *object = clw_to_object(L, index, NULL);
   if (object) {
     bool live = clw_is_live(object);
@@ -120,7 +120,7 @@ static int find_name(const char *word, const char *const *names) {
 void clw_raise_unknown(lua_State *L, const char *kind, const char *word, const char *const *names) {
   clw_nearest nearest = {.word = word};
   luaL_Buffer all;
-  luaL_checkstack(L, 8, NULL);
+  clw_need_stack(L, 8);
   luaL_buffinit(L, &all);
   for (size_t i = 0; names[i]; i++) {
     clw_nearest_offer(&nearest, names[i]);
@@ -185,7 +185,7 @@ void clw_check_options(lua_State *L, int index, const char *const *names) {
 
 bool clw_push_option(lua_State *L, int index, const char *name) {
   if (!lua_istable(L, index)) return false;
-  luaL_checkstack(L, 8, NULL);
+  clw_need_stack(L, 8);
   if (lua_getfield(L, index, name) != LUA_TNIL) return true;
   lua_pop(L, 1);
   return false;

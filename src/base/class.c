@@ -37,7 +37,7 @@ static clw_object *check_self(lua_State *L, const clw_class *class, const char *
 // Replaces the member on top of the stack by its value.
 static void resolve_member(lua_State *L, const clw_class *class, void *target) {
   int member = lua_gettop(L);
-  luaL_checkstack(L, LUA_MINSTACK, NULL);
+  clw_need_stack(L, LUA_MINSTACK);
   if (lua_isinteger(L, member)) {
     clw_push_query(L, &class->queries[lua_tointeger(L, member)], class->ask, target);
   } else {

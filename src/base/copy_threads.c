@@ -10,27 +10,32 @@
 
 enum { MOST_WORKERS = 15 };
 #define SHARED_FROM (4 * CLW_MIB)
-#define PIECE (256 * CLW_KIB)
+#define PIECE (128 * CLW_KIB)
+// Staged copies come in quick succession, and waking a thread takes about as long as one of them.
+#define LINGER_SECONDS 0.0005
 
 typedef struct clw_copy_threads {
-  clw_monitor *monitor; // Guards all but `next`. The job changes only while no worker is `busy`.
+  clw_monitor *monitor; // Guards every change but to `next`. The job changes only while no worker is `busy`.
   clw_thread *workers[MOST_WORKERS];
-  size_t worker_count, busy;
+  size_t worker_count;
+  atomic_size_t busy;
   bool open, stopping;
-  uint64_t job_number;
+  atomic_uint_fast64_t job_number;
+  clw_copy_kind kind;
   char *to;
   const char *from;
   size_t size;
   atomic_size_t next;
 } clw_copy_threads;
 
-// The destination is next read by a device or much later, so it is written past the cache.
-static void copy_piece(char *to, const char *from, size_t size) {
+// For a destination that is not read soon.
+static void copy_past_cache(char *to, const char *from, size_t size) {
 #ifdef __SSE2__
-  enum { LINE = 64 };
+  enum { LINE = 64, AHEAD = 2048 };
   size_t done = clw_min(size, -(uintptr_t)to % LINE);
   memcpy(to, from, done);
   for (; done + LINE <= size; done += LINE) {
+    if (done + AHEAD < size) _mm_prefetch(from + done + AHEAD, _MM_HINT_T1);
     for (size_t i = done; i < done + LINE; i += sizeof(__m128i)) {
       _mm_stream_si128((void *)(to + i), _mm_loadu_si128((const void *)(from + i)));
     }
@@ -44,8 +49,20 @@ static void copy_piece(char *to, const char *from, size_t size) {
 
 static void take_pieces(clw_copy_threads *threads) {
   for (size_t at; (at = atomic_fetch_add(&threads->next, PIECE)) < threads->size;) {
-    copy_piece(threads->to + at, threads->from + at, clw_min(PIECE, threads->size - at));
+    size_t size = clw_min(PIECE, threads->size - at);
+    if (threads->kind == CLW_COPY_TO_PINNED) { // A staging slot is reused, and the bus reads it from the cache.
+      memcpy(threads->to + at, threads->from + at, size);
+    } else {
+      copy_past_cache(threads->to + at, threads->from + at, size);
+    }
   }
+}
+
+static bool keep_spinning(double since) {
+#ifdef __SSE2__
+  _mm_pause();
+#endif
+  return clw_os_now() - since < LINGER_SECONDS;
 }
 
 static void work(void *data) {
@@ -58,11 +75,16 @@ static void work(void *data) {
       continue;
     }
     last_job = threads->job_number;
+    bool linger = threads->kind != CLW_COPY_PLAIN;
     threads->busy++;
     clw_monitor_leave(threads->monitor);
     take_pieces(threads);
     clw_monitor_enter(threads->monitor);
     if (--threads->busy == 0 && !threads->open) clw_monitor_wake_all(threads->monitor);
+    clw_monitor_leave(threads->monitor);
+    for (double since = clw_os_now(); linger && threads->job_number == last_job && keep_spinning(since);) {
+    }
+    clw_monitor_enter(threads->monitor);
   }
   clw_monitor_leave(threads->monitor);
 }
@@ -82,7 +104,7 @@ static clw_copy_threads *start(clw_state *state) {
   return threads;
 }
 
-void clw_copy_bytes(clw_state *state, void *to, const void *from, size_t size) {
+void clw_copy_bytes(clw_state *state, void *to, const void *from, size_t size, clw_copy_kind kind) {
   bool apart = (uintptr_t)to - (uintptr_t)from >= size && (uintptr_t)from - (uintptr_t)to >= size;
   bool shared = size >= SHARED_FROM && apart;
   if (shared && !state->copy_threads) state->copy_threads = start(state);
@@ -95,6 +117,7 @@ void clw_copy_bytes(clw_state *state, void *to, const void *from, size_t size) {
   threads->to = to;
   threads->from = from;
   threads->size = size;
+  threads->kind = kind;
   atomic_store(&threads->next, 0);
   threads->job_number++;
   threads->open = true;
@@ -102,6 +125,8 @@ void clw_copy_bytes(clw_state *state, void *to, const void *from, size_t size) {
   clw_monitor_wake_all(threads->monitor);
 
   take_pieces(threads);
+  for (double since = clw_os_now(); threads->busy && keep_spinning(since);) {
+  }
 
   // A worker that has not woken yet is not waited for.
   clw_monitor_enter(threads->monitor);

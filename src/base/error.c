@@ -50,7 +50,7 @@ static void complete(lua_State *L) {
 }
 
 static void push_error(lua_State *L, const clw_error *error, const char *message) {
-  luaL_checkstack(L, LUA_MINSTACK, NULL);
+  clw_need_stack(L, LUA_MINSTACK);
   lua_createtable(L, 0, 8);
   clw_set_text(L, "code", error->code);
   clw_set_text(L, "message", message);

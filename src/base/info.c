@@ -103,5 +103,5 @@ void clw_push_query(lua_State *L, const clw_query *query, clw_ask ask, void *tar
     case CLW_VERSIONS: push_versions(L, answer, size / sizeof(cl_name_version)); break;
     case CLW_HANDLE: lua_pushlightuserdata(L, *(void **)answer); break;
   }
-  if (query->answer == CLW_WORDS || query->answer == CLW_BITS) clw_set_printer(L, "set");
+  if (lua_istable(L, -1)) clw_set_printer(L, query->answer == CLW_WORDS || query->answer == CLW_BITS ? "set" : "list");
 }

@@ -8,7 +8,7 @@ static const char object_tag = 0;
 
 void *clw_push_object(lua_State *L, const clw_class *class, size_t size, void *target, int parent) {
   if (parent) parent = lua_absindex(L, parent);
-  luaL_checkstack(L, 4, NULL);
+  clw_need_stack(L, 4);
   clw_object *object = lua_newuserdatauv(L, size, class->user_values > CLW_PARENT ? class->user_values : CLW_PARENT);
   memset(object, 0, size);
   lua_rawgetp(L, LUA_REGISTRYINDEX, class);

@@ -106,7 +106,7 @@ void clw_set_functions(lua_State *L, const luaL_Reg *functions) {
 }
 
 void clw_push_registry_table(lua_State *L, const void *key, const char *mode) {
-  luaL_checkstack(L, 4, NULL);
+  clw_need_stack(L, 4);
   if (lua_rawgetp(L, LUA_REGISTRYINDEX, key) == LUA_TTABLE) return;
   lua_pop(L, 1);
   lua_newtable(L);

@@ -53,6 +53,14 @@ void clw_free(clw_state *state, void *memory, size_t size);
 char *clw_copy_string(lua_State *L, const char *text); // NULL stays NULL.
 void clw_free_string(clw_state *state, char *text);
 
+// Unlike luaL_checkstack, it raises Lua's own memory error, which a guard turns into clw's.
+static inline void clw_need_stack(lua_State *L, int slots) {
+  if (lua_checkstack(L, slots)) return;
+  lua_settop(L, 0);
+  lua_pushliteral(L, "not enough memory");
+  lua_error(L);
+}
+
 // Makes room for one more item.
 bool clw_stack_reserve(clw_state *state, clw_stack *stack);
 void clw_stack_free(clw_state *state, clw_stack *stack);

@@ -21,10 +21,17 @@ clw_short_text clw_size_text(uint64_t bytes) {
   return result;
 }
 
+clw_short_text clw_size_text_beside(uint64_t bytes, uint64_t other) {
+  clw_short_text result = clw_size_text(bytes);
+  if (bytes != other && strcmp(result.text, CLW_SIZE(other)) == 0)
+    snprintf(result.text, sizeof result.text, "%llu bytes", (unsigned long long)bytes);
+  return result;
+}
+
 const char *clw_vformat(lua_State *L, const char *format, va_list arguments) {
-  char text[2048];
+  char text[4096];
   vsnprintf(text, sizeof text, format, arguments);
-  luaL_checkstack(L, 8, NULL);
+  clw_need_stack(L, 8);
   return lua_pushstring(L, text);
 }
 
@@ -41,7 +48,7 @@ static char lower(char c) { return (char)(c >= 'A' && c <= 'Z' ? c - 'A' + 'a' :
 
 const char *clw_push_lower(lua_State *L, const char *text) {
   luaL_Buffer buffer;
-  luaL_checkstack(L, 4, NULL);
+  clw_need_stack(L, 4);
   luaL_buffinit(L, &buffer);
   for (; *text; text++) luaL_addchar(&buffer, lower(*text));
   luaL_pushresult(&buffer);

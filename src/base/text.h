@@ -16,6 +16,10 @@ typedef struct clw_short_text {
 clw_short_text clw_size_text(uint64_t bytes);
 #define CLW_SIZE(bytes) (clw_size_text(bytes).text)
 
+// The same, but in bytes if it would read like `other`, which it is not.
+clw_short_text clw_size_text_beside(uint64_t bytes, uint64_t other);
+#define CLW_SIZE_BESIDE(bytes, other) (clw_size_text_beside(bytes, other).text)
+
 // These push the string that they return.
 const char *clw_format(lua_State *L, const char *format, ...) CLW_PRINTF(2, 3);
 const char *clw_vformat(lua_State *L, const char *format, va_list arguments) CLW_PRINTF(2, 0);

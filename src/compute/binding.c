@@ -133,7 +133,7 @@ static void check_constant_size(lua_State *L, const clw_arguments *arguments, co
   error.hint = clw_format(L, "pass at most %zu %s (%s), or declare the parameter `global const`",
                           most / part->dtype->size, part->dtype->name, CLW_SIZE(most));
   clw_raise(L, &error, "%s: %s of constant memory is more than the %s that '%s' has (max_constant_buffer_size)",
-            parameter->title, CLW_SIZE(size), CLW_SIZE(most), device->name);
+            parameter->title, CLW_SIZE_BESIDE(size, most), CLW_SIZE_BESIDE(most, size), device->name);
 }
 
 static unsigned check_mode(lua_State *L, const clw_parameter *parameter, const clw_view *part, int index) {

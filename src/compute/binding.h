@@ -57,6 +57,15 @@ _Noreturn void clw_raise_wrong_argument(lua_State *L, const clw_parameter *param
 
 void clw_add_access(clw_arguments *arguments, const clw_parameter *parameter, clw_access access);
 
+typedef struct clw_declared {
+  clw_counted counted;
+  size_t count;
+  void *addresses[];
+} clw_declared;
+
+// set_arguments.c: tells the driver what has changed since the last launch. `declared` may be NULL.
+cl_int clw_set_arguments(clw_kernel *kernel, const clw_binding *bindings, const clw_declared *declared);
+
 // bind_objects.c: images, samplers and pipes. False if the value is none of those and the parameter asks for none.
 bool clw_bind_object(lua_State *L, clw_arguments *arguments, const clw_parameter *parameter, clw_binding *binding,
                      int index);

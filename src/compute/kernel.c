@@ -39,7 +39,7 @@ static void destroy(clw_counted *counted) {
   for (size_t i = 0; i < kernel->parameter_count; i++) clw_free_parameter(state, &kernel->parameters[i]);
   clw_free(state, kernel->fits, kernel->context->device_count * sizeof(clw_fit));
   clw_free(state, kernel->bound, kernel->bindings_size);
-  clw_free_string(state, kernel->name);
+  clw_free_string(state, kernel->driver_name);
   clw_drop(kernel->program);
 }
 
@@ -103,7 +103,8 @@ static int private_create_kernel(lua_State *L) {
   kernel->program = clw_retain(program);
   kernel->parameter_count = count;
   // PoCL renames a kernel that is called like a built-in function.
-  kernel->name = clw_copy_string(L, strncmp(name, "_cl_", 4) == 0 ? name + 4 : name);
+  kernel->driver_name = clw_copy_string(L, name);
+  kernel->name = kernel->driver_name + (strncmp(name, "_cl_", 4) == 0 ? 4 : 0);
   kernel->exported = lua_islightuserdata(L, HANDLE);
   cl_kernel handle = kernel->exported ? lua_touserdata(L, HANDLE) : clw_create_kernel_handle(L, program, name);
   clw_check_status(L, clRetainKernel(handle), "clRetainKernel", NULL);
@@ -152,8 +153,10 @@ static cl_int ask(void *target, cl_uint id, size_t size, void *value, size_t *si
   const clw_device *device = kernel->context->device;
   if (id == CL_KERNEL_MAX_NUM_SUB_GROUPS || id == CL_KERNEL_COMPILE_NUM_SUB_GROUPS) {
     cl_uint sub_groups = 0;
-    if (device->version >= 210)
-      clGetDeviceInfo(device->id, CL_DEVICE_MAX_NUM_SUB_GROUPS, sizeof sub_groups, &sub_groups, NULL);
+    cl_int status = device->version < 210 ? CL_INVALID_OPERATION
+                                          : clGetDeviceInfo(device->id, CL_DEVICE_MAX_NUM_SUB_GROUPS, sizeof sub_groups,
+                                                            &sub_groups, NULL);
+    if (status != CL_SUCCESS) return status;
     return sub_groups ? clGetKernelSubGroupInfo(kernel->handle, device->id, id, 0, NULL, size, value, size_returned)
                       : CL_INVALID_OPERATION;
   }

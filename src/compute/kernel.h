@@ -41,7 +41,8 @@ typedef struct clw_kernel {
   clw_context *context;
   clw_program *program;
   cl_kernel handle;
-  char *name;
+  char *driver_name;
+  const char *name;
   size_t required_group[3]; // Zeros if there is none.
   clw_fit *fits;            // For each device of the context.
 

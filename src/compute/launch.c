@@ -1,6 +1,4 @@
 // kernel(range, ...), kernel:launch, and their dry run.
-#include <string.h>
-
 #include "base/args.h"
 #include "base/module.h"
 #include "base/status.h"
@@ -14,74 +12,19 @@
 
 enum { KERNEL = 1, RANGE, FIRST_ARGUMENT };
 
-typedef struct declared_pointers {
-  clw_counted counted;
-  size_t count;
-  void *addresses[];
-} declared_pointers;
-
 // All that the driver is told, since a held launch is submitted long after other launches have changed the kernel.
 typedef struct launch {
   clw_kernel *kernel;
   clw_range range;
-  declared_pointers *declared;
+  clw_declared *declared;
   size_t local_size;
   clw_binding bindings[];
 } launch;
 
-static cl_int set_argument(const launch *job, cl_uint position) {
-  clw_kernel *kernel = job->kernel;
-  const clw_binding *binding = &job->bindings[position];
-  clw_binding *bound = &kernel->bound[position];
-  size_t offset = kernel->parameters[position].value_offset, size = binding->kind == CLW_BIND_VALUE ? binding->size : 0;
-  const char *value = (const char *)job->bindings + offset;
-  char *bound_value = (char *)kernel->bound + offset;
-  if (!kernel->exported && memcmp(binding, bound, sizeof *bound) == 0 && memcmp(value, bound_value, size) == 0)
-    return CL_SUCCESS;
-  cl_int status = CL_SUCCESS;
-  switch (binding->kind) {
-    case CLW_BIND_SVM: status = clSetKernelArgSVMPointer(kernel->handle, position, binding->handle); break;
-    case CLW_BIND_HANDLE: status = clSetKernelArg(kernel->handle, position, sizeof(void *), &binding->handle); break;
-    default: status = clSetKernelArg(kernel->handle, position, binding->size, size ? value : NULL); break;
-  }
-  *bound = status == CL_SUCCESS ? *binding : (clw_binding){CLW_UNBOUND, 0, NULL, 0};
-  memcpy(bound_value, value, size);
-  if (status != CL_SUCCESS)
-    kernel->refused_call = binding->kind == CLW_BIND_SVM ? "clSetKernelArgSVMPointer" : "clSetKernelArg";
-  return status;
-}
-
-static cl_int set_declared(const launch *job) {
-  clw_kernel *kernel = job->kernel;
-  if (job->declared) {
-    cl_int status = clSetKernelExecInfo(kernel->handle, CL_KERNEL_EXEC_INFO_SVM_PTRS,
-                                        job->declared->count * sizeof(void *), job->declared->addresses);
-    if (status != CL_SUCCESS) kernel->refused_call = "clSetKernelExecInfo";
-    kernel->has_declared = true;
-    return status;
-  }
-  if (!kernel->has_declared) return CL_SUCCESS;
-  // The driver keeps the last list, whose memory may have gone. Not all take an empty one, so an argument is tried
-  // first.
-  void *address = NULL;
-  for (size_t i = 0; i < kernel->parameter_count; i++) {
-    if (job->bindings[i].kind == CLW_BIND_SVM) address = job->bindings[i].handle;
-  }
-  cl_int status =
-      clSetKernelExecInfo(kernel->handle, CL_KERNEL_EXEC_INFO_SVM_PTRS, address ? sizeof address : 0, &address);
-  kernel->has_declared = address || status != CL_SUCCESS;
-  return CL_SUCCESS;
-}
-
 static cl_int submit(const void *arguments, const clw_submission *to) {
   const launch *job = arguments;
   clw_kernel *kernel = job->kernel;
-  kernel->refused_call = NULL;
-  for (cl_uint i = 0; i < kernel->parameter_count; i++) {
-    cl_int status = set_argument(job, i);
-    if (status != CL_SUCCESS) return status;
-  }
-  cl_int status = set_declared(job);
+  cl_int status = clw_set_arguments(kernel, job->bindings, job->declared);
   if (status != CL_SUCCESS) return status;
   const clw_range *range = &job->range;
   bool shifted = range->offset[0] || range->offset[1] || range->offset[2];
@@ -164,14 +107,14 @@ static size_t check_local_memory(lua_State *L, const clw_arguments *arguments) {
                      .available = most,
                      .hint = local_hint(L, arguments, size - most)};
   clw_raise(L, &error, "kernel '%s' needs %s of local memory for a group, and '%s' has %s (local_mem_size)",
-            arguments->kernel->name, CLW_SIZE(size), device->name, CLW_SIZE(most));
+            arguments->kernel->name, CLW_SIZE_BESIDE(size, most), device->name, CLW_SIZE_BESIDE(most, size));
 }
 
-static declared_pointers *declare_pointers(lua_State *L, clw_arguments *arguments) {
+static clw_declared *declare_pointers(lua_State *L, clw_arguments *arguments) {
   static const clw_lifetime lifetime = {0};
   size_t count = arguments->access_count - arguments->declared_from;
   if (count == 0) return NULL;
-  declared_pointers *declared = clw_new(L, &lifetime, sizeof *declared + count * sizeof(void *), NULL);
+  clw_declared *declared = clw_new(L, &lifetime, sizeof *declared + count * sizeof(void *), NULL);
   for (; declared->count < count; declared->count++) {
     declared->addresses[declared->count] =
         ((clw_block *)arguments->accesses[arguments->declared_from + declared->count].resource)->host;

@@ -65,11 +65,11 @@ static void check_total(lua_State *L, const clw_kernel *kernel, const clw_range 
   }
 }
 
-// PoCL counts groups in 32 bits, and crashes beyond.
+// Drivers count groups in 32 bits, and beyond that they crash or run nothing.
 static void check_group_count(lua_State *L, const clw_kernel *kernel, const clw_device *device,
                               const clw_range *range) {
   size_t groups = clw_product(range->items) / clw_product(range->group);
-  if (groups <= UINT32_MAX || !clw_is_cpu(device)) return;
+  if (groups <= UINT32_MAX) return;
   clw_error error = {
       .code = CLW_LIMIT_EXCEEDED,
       .device = device->name,

@@ -24,7 +24,7 @@ static void add_anchor(lua_State *L, int reached, bool pointed_to) {
 }
 
 void clw_reach_from(lua_State *L, clw_arguments *arguments, bool is_links) {
-  luaL_checkstack(L, LUA_MINSTACK, NULL);
+  clw_need_stack(L, LUA_MINSTACK);
   if (lua_isnil(L, arguments->reached)) {
     lua_newtable(L);
     lua_replace(L, arguments->reached);

@@ -137,7 +137,7 @@ clw_block *clw_buffer_new(lua_State *L, clw_context *context, size_t size, const
 }
 
 // A driver may keep a copy of shared memory on the device. Reading or writing the buffer at its own host address is
-// the specification's way to make the two agree, and costs nothing where there is no copy.
+// the specification's way to make the two agree.
 typedef struct synchronization {
   const buffer *self;
   size_t offset, size;
@@ -153,8 +153,14 @@ static cl_int submit_synchronization(const void *arguments, const clw_submission
   return clEnqueueWriteBuffer(to->queue, memory, CL_FALSE, sync->offset, sync->size, host, CLW_EVENTS(to));
 }
 
+static bool has_no_copy(const clw_context *context) {
+  const clw_device *device = context->device;
+  return context->device_count == 1 && clw_is_cpu(device) && device->shares_host_memory && !device->remote;
+}
+
 static void synchronize(lua_State *L, buffer *self, clw_queue *queue, synchronization sync) {
-  clw_access access = clw_block_access(&self->block, sync.offset, sync.size, CLW_WRITES | CLW_STRICT);
+  clw_access access = clw_block_access(&self->block, sync.offset, sync.size,
+                                       CLW_WRITES | CLW_STRICT | (sync.to_host ? 0U : CLW_READS | CLW_ON_HOST));
   clw_request request = {.call = sync.to_host ? "clEnqueueReadBuffer" : "clEnqueueWriteBuffer",
                          .name = "share",
                          .order = {.queue = queue},
@@ -163,7 +169,7 @@ static void synchronize(lua_State *L, buffer *self, clw_queue *queue, synchroniz
                          .arguments_size = sizeof sync,
                          .accesses = &access,
                          .access_count = 1};
-  if (sync.size) clw_enqueue(L, &request);
+  if (sync.size && !has_no_copy(self->block.context)) clw_enqueue(L, &request);
   self->host_version = self->block.resource.root->version;
 }
 

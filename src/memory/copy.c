@@ -22,21 +22,51 @@ typedef struct corner {
   size_t at[3];
 } corner;
 
-static corner corner_of(const clw_place *place) {
-  size_t in_slice = start(place) % place->slice_pitch;
-  return (corner){{in_slice % place->row_pitch, in_slice / place->row_pitch, start(place) / place->slice_pitch}};
+// A single slice counts its rows from the start of the buffer, as drivers expect.
+static corner corner_of(const clw_copy_plan *plan, const clw_place *place) {
+  size_t slice = plan->extent[2] > 1 ? start(place) / place->slice_pitch : 0;
+  size_t in_slice = start(place) - slice * place->slice_pitch;
+  return (corner){{in_slice % place->row_pitch, in_slice / place->row_pitch, slice}};
+}
+
+static size_t slice_pitch(const clw_copy_plan *plan, const clw_place *place) {
+  return plan->extent[2] > 1 ? place->slice_pitch : 0;
+}
+
+static clw_copy_plan row_of(const clw_copy_plan *plan, size_t number) {
+  size_t slice = number / plan->extent[1], row = number % plan->extent[1];
+  const clw_place *to = &plan->to, *from = &plan->from;
+  return clw_linear_copy(to->block, to->offset + slice * to->slice_pitch + row * to->row_pitch, from->block,
+                         from->offset + slice * from->slice_pitch + row * from->row_pitch, plan->extent[0]);
+}
+
+// NVIDIA's driver refuses some boxes that the specification allows. They go as a chain of rows.
+static cl_int or_by_rows(cl_int status, const clw_copy_plan *plan, const clw_submission *to, clw_submit submit) {
+  if (status != CL_INVALID_VALUE) return status;
+  cl_event last = NULL;
+  for (size_t number = 0; number < plan->extent[1] * plan->extent[2]; number++) {
+    clw_copy_plan row = row_of(plan, number);
+    cl_event event = NULL;
+    status = submit(&row, &(clw_submission){to->queue, last ? 1 : to->wait_count, last ? &last : to->waits, &event});
+    // Nothing will keep the memory alive for the rows so far.
+    if (status != CL_SUCCESS && last) clWaitForEvents(1, &last);
+    if (last) clReleaseEvent(last);
+    if (status != CL_SUCCESS) return status;
+    last = event;
+  }
+  *to->event = last;
+  return CL_SUCCESS;
 }
 
 static cl_int submit_on_host(const void *arguments, const clw_submission *to) {
   (void)to;
   const clw_copy_plan *plan = arguments;
-  for (size_t slice = 0; slice < plan->extent[2]; slice++) {
-    for (size_t row = 0; row < plan->extent[1]; row++) {
-      clw_copy_bytes(plan->to.block->resource.counted.state,
-                     address(&plan->to) + slice * plan->to.slice_pitch + row * plan->to.row_pitch,
-                     address(&plan->from) + slice * plan->from.slice_pitch + row * plan->from.row_pitch,
-                     plan->extent[0]);
-    }
+  clw_copy_kind kind = plan->to.block->dma_ready     ? CLW_COPY_TO_PINNED
+                       : plan->from.block->dma_ready ? CLW_COPY_FROM_PINNED
+                                                     : CLW_COPY_PLAIN;
+  for (size_t number = 0; number < plan->extent[1] * plan->extent[2]; number++) {
+    clw_copy_plan row = row_of(plan, number);
+    clw_copy_bytes(row.to.block->resource.counted.state, address(&row.to), address(&row.from), row.extent[0], kind);
   }
   return CL_SUCCESS;
 }
@@ -56,9 +86,10 @@ static cl_int submit_read(const void *arguments, const clw_submission *to) {
     return clEnqueueReadBuffer(to->queue, device->block->memory, CL_FALSE, start(device), plan->extent[0],
                                address(host), CLW_EVENTS(to));
   }
-  return clEnqueueReadBufferRect(to->queue, device->block->memory, CL_FALSE, corner_of(device).at, no_offset,
-                                 plan->extent, device->row_pitch, device->slice_pitch, host->row_pitch,
-                                 host->slice_pitch, address(host), CLW_EVENTS(to));
+  cl_int status = clEnqueueReadBufferRect(to->queue, device->block->memory, CL_FALSE, corner_of(plan, device).at,
+                                          no_offset, plan->extent, device->row_pitch, slice_pitch(plan, device),
+                                          host->row_pitch, slice_pitch(plan, host), address(host), CLW_EVENTS(to));
+  return or_by_rows(status, plan, to, submit_read);
 }
 
 static cl_int submit_write(const void *arguments, const clw_submission *to) {
@@ -68,9 +99,10 @@ static cl_int submit_write(const void *arguments, const clw_submission *to) {
     return clEnqueueWriteBuffer(to->queue, device->block->memory, CL_FALSE, start(device), plan->extent[0],
                                 address(host), CLW_EVENTS(to));
   }
-  return clEnqueueWriteBufferRect(to->queue, device->block->memory, CL_FALSE, corner_of(device).at, no_offset,
-                                  plan->extent, device->row_pitch, device->slice_pitch, host->row_pitch,
-                                  host->slice_pitch, address(host), CLW_EVENTS(to));
+  cl_int status = clEnqueueWriteBufferRect(to->queue, device->block->memory, CL_FALSE, corner_of(plan, device).at,
+                                           no_offset, plan->extent, device->row_pitch, slice_pitch(plan, device),
+                                           host->row_pitch, slice_pitch(plan, host), address(host), CLW_EVENTS(to));
+  return or_by_rows(status, plan, to, submit_write);
 }
 
 static cl_int submit_on_device(const void *arguments, const clw_submission *to) {
@@ -80,9 +112,11 @@ static cl_int submit_on_device(const void *arguments, const clw_submission *to) 
     return clEnqueueCopyBuffer(to->queue, source->block->memory, target->block->memory, start(source), start(target),
                                plan->extent[0], CLW_EVENTS(to));
   }
-  return clEnqueueCopyBufferRect(to->queue, source->block->memory, target->block->memory, corner_of(source).at,
-                                 corner_of(target).at, plan->extent, source->row_pitch, source->slice_pitch,
-                                 target->row_pitch, target->slice_pitch, CLW_EVENTS(to));
+  cl_int status =
+      clEnqueueCopyBufferRect(to->queue, source->block->memory, target->block->memory, corner_of(plan, source).at,
+                              corner_of(plan, target).at, plan->extent, source->row_pitch, slice_pitch(plan, source),
+                              target->row_pitch, slice_pitch(plan, target), CLW_EVENTS(to));
+  return or_by_rows(status, plan, to, submit_on_device);
 }
 
 typedef struct route {
@@ -110,7 +144,7 @@ static const route *find_route(const clw_copy_plan *plan) {
 }
 
 static clw_access access_of(const clw_copy_plan *plan, const clw_place *place, unsigned mode) {
-  if (place->block->host && find_route(plan) != &by_svm) mode |= CLW_ON_HOST;
+  if (place->block->host && !(place->block->is_svm && find_route(plan) == &by_svm)) mode |= CLW_ON_HOST;
   return clw_block_access(place->block, place->offset, span(place, plan->extent), mode);
 }
 
@@ -138,7 +172,6 @@ clw_command *clw_enqueue_copy(lua_State *L, clw_copy_plan plan, clw_order order)
   if (size == 0) return clw_enqueue_nothing(L, order);
   const route *way = find_route(&plan);
   if (needs_detour(&plan, way)) return enqueue_with_detour(L, plan, order);
-  if (way == &on_host) order.queue = NULL;
   // A source in the same block is prepared first, and so is filled if it needs to be.
   clw_access accesses[] = {access_of(&plan, &plan.from, CLW_READS),
                            access_of(&plan, &plan.to, clw_is_linear(&plan) ? CLW_WRITES | CLW_OVERWRITES : CLW_WRITES)};
@@ -149,6 +182,7 @@ clw_command *clw_enqueue_copy(lua_State *L, clw_copy_plan plan, clw_order order)
                          .bytes = size,
                          .order = order,
                          .submit = way->submit,
+                         .on_host = way == &on_host,
                          .arguments = &plan,
                          .arguments_size = sizeof plan,
                          .accesses = accesses,

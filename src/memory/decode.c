@@ -55,7 +55,7 @@ void clw_decode(lua_State *L, const clw_dtype *type, const unsigned char *from, 
     clw_push_number(L, type->scalar, from);
     return;
   }
-  luaL_checkstack(L, LUA_MINSTACK, NULL);
+  clw_need_stack(L, LUA_MINSTACK);
   if (type->scalar == CLW_STRUCT) {
     decode_struct(L, type, from, decoding);
   } else if (type->scalar == CLW_POINTER) {

@@ -69,7 +69,7 @@ void clw_encode(lua_State *L, int index, const clw_dtype *type, unsigned char *t
     encode_number(L, index, type->scalar, to, encoding);
     return;
   }
-  luaL_checkstack(L, LUA_MINSTACK, NULL);
+  clw_need_stack(L, LUA_MINSTACK);
   if (type->scalar == CLW_STRUCT) {
     encode_struct(L, index, type, to, encoding);
   } else if (type->scalar == CLW_POINTER) {
@@ -84,7 +84,7 @@ static inline size_t store_numbers(lua_State *L, int index, clw_scalar scalar, s
                                    size_t count) {
   enum { BATCH = 64 };
   int top = lua_gettop(L);
-  luaL_checkstack(L, BATCH, NULL);
+  clw_need_stack(L, BATCH);
   size_t done = 0;
   for (bool fits = true; fits && done < count; lua_settop(L, top)) {
     for (size_t end = clw_min(count, done + BATCH); done < end; done++) {
@@ -118,7 +118,7 @@ static void encode_level(lua_State *L, int index, const clw_dtype *type, const c
   bool innermost = level + 1 == shape->rank;
   if (innermost) done = store_plain_numbers(L, index, type, to + encoding->position * type->size, count);
   encoding->position += done;
-  luaL_checkstack(L, LUA_MINSTACK, NULL);
+  clw_need_stack(L, LUA_MINSTACK);
   for (; done < count; done++) {
     lua_geti(L, index, (lua_Integer)done + 1);
     if (innermost) {
@@ -150,7 +150,7 @@ static bool is_row(lua_State *L, const clw_dtype *type) {
 clw_shape clw_table_shape(lua_State *L, int index, const clw_dtype *type) {
   clw_shape shape = {0};
   int top = lua_gettop(L);
-  luaL_checkstack(L, CLW_MOST_DIMENSIONS + LUA_MINSTACK, NULL);
+  clw_need_stack(L, CLW_MOST_DIMENSIONS + LUA_MINSTACK);
   lua_pushvalue(L, index);
   do {
     if (shape.rank == CLW_MOST_DIMENSIONS) clw_raise_too_many_dimensions(L);

@@ -67,13 +67,13 @@ static clw_command *fill_by_doubling(lua_State *L, const fill *job, clw_block *b
 
 static clw_command *fill_at_once(lua_State *L, const fill *job, clw_block *block, clw_order order) {
   bool on_host = block->host && (!block->is_svm || clw_svm_is_with_host(block));
-  if (on_host) order.queue = NULL;
   clw_access access =
       clw_block_access(block, job->offset, job->size, CLW_WRITES | CLW_OVERWRITES | (on_host ? CLW_ON_HOST : 0));
   clw_request request = {.call = on_host         ? "a fill on the host"
                                  : block->is_svm ? "clEnqueueSVMMemFill"
                                                  : "clEnqueueFillBuffer",
                          .name = "fill",
+                         .on_host = on_host,
                          .label = block->allocation.label,
                          .bytes = job->size,
                          .order = order,

@@ -12,7 +12,7 @@ static const char anchors_key = 0;
 
 void clw_add_anchor(lua_State *L) {
   const clw_view *view = lua_touserdata(L, -1);
-  luaL_checkstack(L, LUA_MINSTACK, NULL);
+  clw_need_stack(L, LUA_MINSTACK);
   lua_createtable(L, SUSPECTS, 0);
   lua_pushvalue(L, -2);
   lua_rawseti(L, -2, MEMORY);
@@ -105,7 +105,7 @@ typedef struct holder {
 } holder;
 
 static holder push_holder(lua_State *L, int memory) {
-  luaL_checkstack(L, LUA_MINSTACK, NULL);
+  clw_need_stack(L, LUA_MINSTACK);
   lua_getiuservalue(L, memory, CLW_ANCHOR);
   int anchor = lua_gettop(L);
   lua_rawgeti(L, anchor, SLOTS);

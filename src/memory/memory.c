@@ -92,6 +92,7 @@ static void get_element_size(lua_State *L, void *block) {
 static void get_shape(lua_State *L, void *block) {
   (void)block;
   clw_push_counts(L, self(L)->shape.extents, self(L)->shape.rank);
+  clw_set_printer(L, "list");
 }
 
 static void get_readonly(lua_State *L, void *block) {

@@ -38,7 +38,8 @@ static void copy_on_host(lua_State *L, staging *job, size_t piece, bool to_devic
   unsigned char *slot = slot_of(L, job, piece)->host;
   unsigned char *host =
       clw_host_access(L, job->host, job->host_offset + piece * PIECE, size, to_device ? CLW_READS : CLW_WRITES);
-  clw_copy_bytes(clw_state_of(L), to_device ? slot : host, to_device ? host : slot, size);
+  clw_copy_bytes(clw_state_of(L), to_device ? slot : host, to_device ? host : slot, size,
+                 to_device ? CLW_COPY_TO_PINNED : CLW_COPY_FROM_PINNED);
 }
 
 static void stage(lua_State *L, staging *job, bool to_device) {

@@ -216,6 +216,7 @@ static void get_fields(lua_State *L, void *self) {
     if (member->length) clw_append(L, -2);
     clw_append(L, -2);
   }
+  clw_set_printer(L, "list");
 }
 
 static const luaL_Reg methods[] = {{"offset", struct_offset}, {NULL, NULL}};

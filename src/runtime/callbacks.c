@@ -103,7 +103,7 @@ static size_t run_due(lua_State *L, clw_scheduler *scheduler) {
 size_t clw_run_callbacks(lua_State *L, bool stuck) {
   clw_scheduler *scheduler = clw_state_of(L)->scheduler;
   if (scheduler->callback_count == 0 || scheduler->callback_depth >= (stuck ? DEEPEST_NESTING : 1)) return 0;
-  luaL_checkstack(L, LUA_MINSTACK, NULL);
+  clw_need_stack(L, LUA_MINSTACK);
   size_t count = run_due(L, scheduler);
   sort_out(L);
   return count + run_due(L, scheduler);

@@ -55,16 +55,16 @@ static void destroy(clw_counted *counted) {
   clw_drop(command->queue);
 }
 
-// Nobody is left to set it, and what waits for it would wait for ever.
-static void fail_abandoned_gate(clw_counted *counted) {
-  clw_command *command = (clw_command *)counted;
+void clw_abandon_gate(clw_command *command) {
   if (command->phase != CLW_GATE || command->exported) return;
   if (command->event) clSetUserEventStatus(command->event, CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST);
   clw_command_end(command, CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST);
 }
 
+static void unclaimed(clw_counted *counted) { clw_abandon_gate((clw_command *)counted); }
+
 clw_command *clw_command_new(lua_State *L, clw_context *context, clw_queue *queue, size_t use_count) {
-  static const clw_lifetime lifetime = {.destroy = destroy, .unclaimed = fail_abandoned_gate};
+  static const clw_lifetime lifetime = {.destroy = destroy, .unclaimed = unclaimed};
   clw_command *command = clw_new(L, &lifetime, sizeof *command + use_count * sizeof(clw_use), context);
   clw_list_init(&command->link);
   command->context = context;
@@ -161,12 +161,19 @@ static bool is_outside(const clw_command *command) {
 
 cl_int clw_command_refresh(clw_command *command) {
   bool ended = false;
-  return is_outside(command) ? ask_driver(command, &ended) : CL_SUCCESS;
+  cl_int status = is_outside(command) ? ask_driver(command, &ended) : CL_SUCCESS;
+  if (status != CL_SUCCESS) scheduler_of(command)->failed_query = status;
+  return status;
 }
 
-static bool driver_can_order(const clw_command *before, const clw_command *command) {
+static bool driver_can_order(clw_dependency dependency, const clw_command *command) {
+  const clw_command *before = dependency.command;
   bool in_driver = before->phase == CLW_RUNNING || before->phase == CLW_OUTSIDE;
-  return in_driver && command->queue && before->context == command->context;
+  return in_driver && !dependency.on_host && !command->on_host && before->context == command->context;
+}
+
+static clw_dependency dependency_on(clw_command *before, const clw_command *command) {
+  return (clw_dependency){before, before->host_stamp == command->serial, before->binding_stamp == command->serial};
 }
 
 // Adds `before` to the scheduler's wait list, unless the queue's own order covers it.
@@ -181,7 +188,7 @@ static cl_int add_to_wait_list(const clw_command *command, const clw_command *be
 // With the scheduler's wait list.
 static cl_int give_to_driver(clw_command *command, clw_submit submit, const void *arguments) {
   clw_scheduler *scheduler = scheduler_of(command);
-  clw_queue *queue = command->queue;
+  clw_queue *queue = command->on_host ? NULL : command->queue;
   cl_event event = NULL;
   cl_uint count = (cl_uint)scheduler->events.count;
   clw_submission to = {queue ? queue->handle : NULL, count, count ? (cl_event *)scheduler->events.items : NULL, &event};
@@ -210,7 +217,7 @@ static cl_int hold_back(clw_command *command, clw_submit submit, const void *arg
   if (size) memcpy(hold->arguments, arguments, size);
   for (size_t i = 0; i < count; i++) {
     clw_command *before = scheduler->dependencies.items[i];
-    hold->dependencies[i] = (clw_dependency){clw_retain(before), before->binding_stamp == command->serial};
+    hold->dependencies[i] = dependency_on(clw_retain(before), command);
   }
   command->hold = hold;
   command->phase = CLW_HELD;
@@ -234,7 +241,7 @@ cl_int clw_command_start(clw_command *command, clw_submit submit, const void *ar
   clw_command **dependencies = (clw_command **)scheduler->dependencies.items;
   bool held = queue && (waits_for_all_before(command) ? queue->held_count : queue->held_barriers) > 0;
   for (size_t i = 0; !held && i < scheduler->dependencies.count; i++) {
-    held = !driver_can_order(dependencies[i], command);
+    held = !driver_can_order(dependency_on(dependencies[i], command), command);
   }
   if (held) return hold_back(command, submit, arguments, size);
   scheduler->events.count = 0;
@@ -268,7 +275,9 @@ static bool must_stay(clw_command *command, bool doomed) {
   if (queue && (waits_for_all_before(command) ? queue->one_stays : queue->barrier_stays)) return true;
   for (size_t i = 0; i < command->hold->dependency_count; i++) {
     clw_command *before = command->hold->dependencies[i].command;
-    if (before->phase == CLW_DONE || (doomed ? before->phase == CLW_GATE : driver_can_order(before, command))) continue;
+    if (before->phase == CLW_DONE ||
+        (doomed ? before->phase == CLW_GATE : driver_can_order(command->hold->dependencies[i], command)))
+      continue;
     wait_behind(scheduler, before);
     return true;
   }
@@ -299,7 +308,7 @@ static void move_held(clw_scheduler *scheduler) {
     if (command->status == CL_SUCCESS && !must_stay(command, false)) {
       command->status = let_go(command);
       if (command->phase == CLW_RUNNING) continue;
-      if (!command->queue) {
+      if (command->on_host) {
         clw_command_end(command, command->status);
         continue;
       }

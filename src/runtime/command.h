@@ -93,6 +93,7 @@ typedef enum clw_phase {
 
 typedef struct clw_dependency {
   clw_command *command;
+  bool on_host; // It must have ended before the driver is given this command.
   bool binding; // Its failure is this command's too.
 } clw_dependency;
 
@@ -100,14 +101,15 @@ struct clw_command {
   clw_counted counted;
   clw_link link; // In its queue's running commands, or the scheduler's held ones.
   struct clw_context *context;
-  struct clw_queue *queue; // NULL for host work, user events and outside events.
+  struct clw_queue *queue; // NULL for user events, outside events, and work on host memory alone.
   cl_event event;
   const char *call;
   uint64_t serial, cause; // `cause` is set if it failed because another did.
-  uint64_t stamp,
-      binding_stamp; // The serial of the last command that listed this as a dependency, and as a binding one.
+  // The serial of the last command that listed this as a dependency; as a binding one; as one to wait for on the host.
+  uint64_t stamp, binding_stamp, host_stamp;
   clw_phase phase;
   cl_int status; // Negative if it failed; a held command may know that before it is done.
+  bool on_host;  // It runs on the Lua thread, and has a queue only for its place in line and for finish.
   bool user, exported, watched, after_all, barrier;
   struct clw_hold *hold;
   struct clw_trace_note *note;
@@ -125,6 +127,7 @@ typedef struct clw_scheduler {
   clw_stack dependencies, events; // Scratch space, used while no Lua can run.
 
   struct clw_signal *signal; // wait.c
+  cl_int failed_query;       // Of an event that C code controls, in the current round of a wait.
   uint64_t rings_seen;
   bool may_spin, spinning;
   size_t callback_count, callback_depth; // callbacks.c
@@ -145,6 +148,9 @@ cl_int clw_command_start(clw_command *command, clw_submit submit, const void *ar
 
 // Ends a user event, or any command that the driver does not have.
 void clw_command_end(clw_command *command, cl_int status);
+
+// Fails an unset user event that nobody is left to set: what waits for it would wait for ever.
+void clw_abandon_gate(clw_command *command);
 
 // Bring an event that C code controls, and all of clw's commands, up to date. The status is that of a failed query.
 cl_int clw_command_refresh(clw_command *command);

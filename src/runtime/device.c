@@ -52,7 +52,9 @@ clw_device *clw_device_new(lua_State *L, cl_device_id id) {
     device->parent = *parent;
   }
   snprintf(device->name, sizeof device->name, "%s", clw_device_string(L, device, CL_DEVICE_NAME));
-  device->version = parse_version(clw_device_string(L, device, CL_DEVICE_VERSION));
+  const char *version = clw_device_string(L, device, CL_DEVICE_VERSION);
+  device->version = parse_version(version);
+  device->remote = strstr(version, "pocl-remote") != NULL;
   device->type = clw_device_number(L, device, CL_DEVICE_TYPE);
   device->svm = device->version >= 200 ? clw_device_number(L, device, CL_DEVICE_SVM_CAPABILITIES) : 0;
   device->shares_host_memory = clw_device_number(L, device, CL_DEVICE_HOST_UNIFIED_MEMORY) != 0;

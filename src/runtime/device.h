@@ -35,6 +35,7 @@ typedef struct clw_device {
   cl_device_type type;
   cl_device_svm_capabilities svm;
   bool shares_host_memory;
+  bool remote;           // PoCL-Remote, whose answers are about its server.
   size_t base_alignment; // In bytes.
   size_t real_max_alloc;
   size_t limits[CLW_LIMIT_COUNT];

@@ -59,7 +59,7 @@ static int witness_gc(lua_State *L) {
 
 // The newest witness is collected only by lua_close, which finalizes it before every object older than it.
 void clw_list_leaks_at_close(lua_State *L) {
-  luaL_checkstack(L, 3, NULL);
+  clw_need_stack(L, 3);
   lua_newuserdatauv(L, 0, 0);
   lua_createtable(L, 0, 1);
   lua_pushcfunction(L, witness_gc);

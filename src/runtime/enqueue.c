@@ -60,9 +60,10 @@ static bool supersedes(const clw_use *later, const clw_use *earlier) {
   return same_line || conflict(earlier, later);
 }
 
-static void depend_on(lua_State *L, clw_command *command, clw_command *before, bool binding) {
+static void depend_on(lua_State *L, clw_command *command, clw_command *before, bool binding, bool on_host) {
   clw_scheduler *scheduler = command->counted.state->scheduler;
   if (binding) before->binding_stamp = command->serial;
+  if (on_host) before->host_stamp = command->serial;
   if (before->stamp == command->serial) return;
   before->stamp = command->serial;
   if (!clw_stack_reserve(scheduler->state, &scheduler->dependencies)) clw_raise_no_host_memory(L, 0);
@@ -74,20 +75,28 @@ static void check_not_spoiled(lua_State *L, const clw_use *use, const clw_contex
   if (failure) clw_raise_failure(L, *failure, context);
 }
 
+// NVIDIA's driver takes the bytes of host memory when a write is enqueued, not when its turn comes.
+static bool is_read_early(const clw_use *use, const clw_command *command) {
+  bool reads_host = (use->mode & (CLW_READS | CLW_ON_HOST)) == (CLW_READS | CLW_ON_HOST);
+  return reads_host && command->queue && !command->queue->device->shares_host_memory;
+}
+
 static void find_dependencies(lua_State *L, const clw_request *request, clw_command *command) {
   command->counted.state->scheduler->dependencies.count = 0;
   for (size_t i = 0; i < request->order.wait_count; i++) {
     clw_command *before = request->order.waits[i];
     clw_command_refresh(before);
     if (before->status != CL_SUCCESS) clw_raise_command_failure(L, before);
-    if (before->phase != CLW_DONE) depend_on(L, command, before, true);
+    if (before->phase != CLW_DONE) depend_on(L, command, before, true, false);
   }
   for (size_t i = 0; i < request->access_count; i++) {
     clw_use use = to_use(&request->accesses[i], request->order.unordered);
     check_not_spoiled(L, &use, command->context);
     CLW_EACH(link, &use.root->uses) {
       clw_use *earlier = CLW_ITEM(link, clw_use, link);
-      if (conflict(earlier, &use)) depend_on(L, command, earlier->command, (earlier->mode & CLW_WRITES) != 0);
+      bool feeds = (earlier->mode & CLW_WRITES) != 0;
+      if (conflict(earlier, &use))
+        depend_on(L, command, earlier->command, feeds, feeds && is_read_early(&use, command));
     }
   }
 }
@@ -179,6 +188,7 @@ clw_command *clw_enqueue(lua_State *L, const clw_request *request) {
     if (context) clw_check_open(L, context);
     command = clw_command_new(L, context, queue, request->access_count + request->kept_count);
     command->call = request->call;
+    command->on_host = request->on_host || !queue;
     command->after_all = request->after_all;
     command->barrier = request->barrier;
     if (context && context->trace_id) clw_trace_note_command(L, command, request);
@@ -196,12 +206,15 @@ clw_command *clw_enqueue(lua_State *L, const clw_request *request) {
 void clw_run(lua_State *L, const clw_request *request) { clw_await(L, clw_enqueue(L, request)); }
 
 clw_command *clw_enqueue_nothing(lua_State *L, clw_order order) {
-  order.queue = NULL;
-  return clw_enqueue(L, &(clw_request){.call = "an empty command", .order = order, .submit = clw_submit_marker});
+  return clw_enqueue(
+      L,
+      &(clw_request){
+          .call = "an empty command", .name = "nothing", .order = order, .submit = clw_submit_marker, .on_host = true});
 }
 
 void clw_await_waits(lua_State *L, const clw_order *order) {
-  if (order->wait_count) clw_await(L, clw_enqueue_nothing(L, *order));
+  if (order->wait_count)
+    clw_await(L, clw_enqueue_nothing(L, (clw_order){NULL, order->waits, order->wait_count, false}));
 }
 
 static clw_command *first_conflict(const clw_access *access, bool held_only) {

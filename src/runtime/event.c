@@ -248,9 +248,9 @@ static cl_int ask(void *target, cl_uint id, size_t size, void *value, size_t *si
 static void *native(void *command) { return ((clw_command *)command)->event; }
 
 // An on_complete entry has a claim of its own, which must not keep a released user event waiting.
-static void release(lua_State *L, void *target) {
-  const clw_command *command = target;
-  if (command->phase == CLW_GATE && !command->exported) event_fail(L);
+static void release(lua_State *L, void *command) {
+  (void)L;
+  clw_abandon_gate(command);
 }
 
 #define TYPE(name) CLW_CONSTANT(CL_COMMAND_, name)

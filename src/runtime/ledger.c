@@ -143,8 +143,8 @@ static void check_largest_allocation(lua_State *L, const clw_context *context, s
                      .available = most};
   error.hint = clw_format(L, "split it into parts of at most %s (%zu bytes), or stream the data with clw.tile.run",
                           CLW_SIZE(most), most);
-  clw_raise(L, &error, "cannot allocate %s on '%s': its largest allocation (max_mem_alloc_size) is %s", CLW_SIZE(size),
-            device->name, CLW_SIZE(most));
+  clw_raise(L, &error, "cannot allocate %s on '%s': its largest allocation (max_mem_alloc_size) is %s",
+            CLW_SIZE_BESIDE(size, most), device->name, CLW_SIZE_BESIDE(most, size));
 }
 
 typedef struct need {
@@ -228,6 +228,7 @@ static int context_memory(lua_State *L) {
     clw_set_text(L, "where", clw_site_text(&list[i].site).text);
     lua_rawseti(L, -2, (lua_Integer)i + 1);
   }
+  clw_set_printer(L, "list");
   lua_setfield(L, -2, "allocations");
   clw_set_printer(L, "memory_report");
   return 1;

@@ -120,13 +120,14 @@ static bool wait_loop(lua_State *L, clw_scheduler *scheduler, const clw_wait *wa
   for (;;) {
     scheduler->may_spin = elapsed < SPIN_SECONDS;
     scheduler->spinning = false;
+    scheduler->failed_query = CL_SUCCESS;
     cl_int status = clw_poll(scheduler);
     bool over = wait->is_over(scheduler, wait->data);
     scheduler->may_spin = false;
     // A callback may enqueue more, or set the user event that the wait is for.
     bool called = L && wait->callbacks && clw_run_callbacks(L, !over && clw_is_stuck(scheduler)) > 0;
     if (over && !called) return true;
-    if (L) clw_check_status(L, status, "clGetEventInfo", NULL);
+    if (L) clw_check_status(L, status ? status : scheduler->failed_query, "clGetEventInfo", NULL);
     elapsed = clw_os_now() - start;
     if (elapsed >= wait->seconds) return called && wait->is_over(scheduler, wait->data);
     if (called) before = hook_of(main_thread);
