@@ -35,7 +35,9 @@ local LUA_TYPES = { lightuserdata = "userdata", integer = "number", ["clw.Set"] 
 --- Whether a value is of a declared type. Plain tables are followed, field by field.
 local function conforms(value, declared)
   if declared:find("^table") or declared == "any" then return declared == "any" or type(value) == "table" end
-  if declared:find("|") then
+  local alias = api.by_name[declared] and declared ~= "clw.Set" and api.by_name[declared].type
+  if alias or declared:find("^%b()$") then return conforms(value, alias or declared:sub(2, -2)) end
+  if declared:gsub("%b()", ""):find("|") then
     for choice in declared:gmatch("[^|]+") do
       if conforms(value, choice) then return true end
     end
@@ -100,7 +102,7 @@ describe("the definitions", function()
       clw.value("int", 1), ctx:svm("int", 1, { fallback = true }) }
     if ctx.device.image_support then
       objects[#objects + 1] = ctx:image { format = "rgba", dtype = "float", width = 2, height = 2 }
-      objects[#objects + 1] = ctx:sampler {}
+      objects[#objects + 1] = ctx:sampler()
       assert.is_true(conforms(ctx:image_formats(), "clw.ImageFormat[]"))
     end
     local wrong = {}

@@ -40,12 +40,13 @@ describe("clw.help", function()
     for _, topic in ipairs { "clw.tile.run", "tile.run()", clw.tile.run } do
       assert.equal(help("tile.run"), help(topic))
     end
-    for _, topic in ipairs { "Context.buffer", "context:buffer", "clw.Context:buffer", "buffer", h.context().buffer } do
+    for _, topic in ipairs { "Context.buffer", "context:buffer", "clw.Context:buffer", h.context().buffer } do
       assert.equal(help("ctx:buffer"), help(topic))
     end
     assert.equal(help("clw.context"), help(clw.context))
     h.contains(help("context"), "clw.context([which] [, options])", ":buffer(")
     h.contains(help("read"), "memory:read(", "image:read(")
+    assert.equal(help("ctx:user_event"), help("user_event"))
   end)
 
   it("shows the description of everything in the definitions", function()
@@ -91,9 +92,11 @@ describe("a misspelt name", function()
       ContextOptions = clw.context,
       CopyOptions = function(options) x:read(array, options) end,
       FileOptions = function(options) clw.load("x.npy", options) end,
+      ImageFormatOptions = function(options) ctx:image_formats(options) end,
       ImageOptions = ctx.device.image_support and function(options) ctx:image(options) end,
       LinkOptions = function(options) ctx:link({}, options) end,
       Partition = function(options) ctx.device:partition(options) end,
+      PipeOptions = function(options) ctx:pipe("int", 1, options) end,
       ProgramOptions = function(options) ctx:program(source, options) end,
       ProgramSource = function(options) ctx:program(options) end,
       QueueOptions = function(options) ctx:queue(options) end,
@@ -115,19 +118,18 @@ describe("a misspelt name", function()
       ["tile.Options"] = function(options) clw.tile.run(kernel, options, array) end,
       ["tile.OutputOptions"] = function(options) clw.tile.output(array, options) end,
     }
-    local in_code, in_definitions = {}, {}
     for _, class in ipairs(api.types) do
       local name = class.name:sub(#"clw." + 1)
       assert(calls[name] ~= nil or not name:find("Options$"), "no call here takes " .. class.name)
       if calls[name] then
-        in_code[name], in_definitions[name] = {}, {}
-        for _, option in ipairs(api.members(class)) do in_definitions[name][option.name] = true end
+        local in_code, in_definitions = {}, {}
+        for _, option in ipairs(api.members(class)) do in_definitions[option.name] = true end
         local first = api.members(class)[1].name
         local hint = h.raises("clw-invalid-argument", calls[name], { [first .. "_"] = 1 }).hint
         h.contains(hint, "'" .. first .. "'")
-        for option in hint:match("of: (.*)"):gmatch("[%w_]+") do in_code[name][option] = true end
+        for option in hint:match("of: (.*)"):gmatch("[%w_]+") do in_code[option] = true end
+        assert.same(in_code, in_definitions, class.name)
       end
     end
-    assert.same(in_code, in_definitions)
   end)
 end)

@@ -151,6 +151,11 @@ describe("printing objects", function()
     assert.equal(("clw.svm<link>[2] {{next = %s}, {next = null}} -- coarse"):format(address), tostring(nodes))
   end)
 
+  it("shows a pipe #layer", function()
+    local script = 'layer.pose("pipes"); print(clw.context():pipe("int2", 16, {label = "jobs"}))'
+    assert.matches('^clw%.pipe<int2>%[16%] %(%d+ B, "jobs"%)\n$', require("spec.support.layer").run(script).stdout)
+  end)
+
   it("shows an event's state without waiting for it", function()
     local ctx = h.context()
     local gate = ctx:user_event()
@@ -223,6 +228,7 @@ describe("printing lists and reports", function()
     assert.matches("\nmax_work_group_size +64\n", shown)
     assert.matches("\nmem_base_addr_align +%d+ bits\n", shown)
     assert.not_matches("table: ", shown)
+    assert.not_matches("\0", tostring(ctx:program("kernel void f(global int *x) {}"):info()))
     h.contains(ctx.device.extensions, (next(ctx.device.extensions)))
   end)
 

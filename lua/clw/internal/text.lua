@@ -12,8 +12,8 @@ for name in ([[
   budget bytes peak pooled safe_alloc safe_memory size used
   global_mem_cache_size global_mem_cacheline_size global_mem_size global_variable_preferred_total_size local_mem_size
   max_constant_buffer_size max_global_variable_size max_mem_alloc_size max_parameter_size min_data_type_align_size
-  pipe_max_packet_size printf_buffer_size private_mem_size queue_on_device_max_size queue_on_device_preferred_size
-  build_global_variable_total_size
+  packet_size pipe_max_packet_size printf_buffer_size private_mem_size queue_on_device_max_size
+  queue_on_device_preferred_size build_global_variable_total_size
 ]]):gmatch("%S+") do
   BYTE_FIELDS[name] = true
 end

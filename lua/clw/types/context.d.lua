@@ -70,9 +70,10 @@ function ctx:user_event() end
 ---@return clw.Image
 function ctx:image(options) end
 
----Lists the image formats that the context supports.
+---Lists the image formats that the context supports. The list is empty on a device without images.
+---@param options? clw.ImageFormatOptions
 ---@return clw.ImageFormat[]
-function ctx:image_formats() end
+function ctx:image_formats(options) end
 
 ---Makes a sampler, which says how a kernel reads an image.
 ---@param options? clw.SamplerOptions
@@ -82,8 +83,9 @@ function ctx:sampler(options) end
 ---Allocates a pipe, a first-in first-out channel between kernels.
 ---@param dtype clw.Dtype The type of a packet.
 ---@param packets number How many it can hold.
+---@param options? clw.PipeOptions
 ---@return clw.Pipe
-function ctx:pipe(dtype, packets) end
+function ctx:pipe(dtype, packets, options) end
 
 ---Waits for the commands of all its queues, and raises if one failed.
 ---@param seconds? number Raises `clw-timeout` after this long.

@@ -2,7 +2,7 @@
 
 ---A host array, a mapped file, a buffer or SVM, or a view of one. `m[i]` is element `i`, counted from 1 over all
 ---dimensions; reading outside gives `nil`. `#m` counts elements. On buffers and SVM, `+ - * /` call `ops.map`.
----@class clw.Memory: clw.Native
+---@class clw.Memory: clw.MemoryObject
 ---@field [integer] any
 ---@field kind "array"|"pinned"|"buffer"|"svm" Where it is. Files and maps are arrays.
 ---@field dtype string The name of the element type.
@@ -19,14 +19,6 @@
 ---@field address? integer Where host memory or SVM starts.
 ---@field mode? "coarse"|"fine"|"atomics"|"buffer" What `ctx:svm` got.
 ---@field access? "r"|"w"|"rw" What kernels may do with device memory.
----@field flags? clw.Set The driver's flags for a buffer.
----@field type? string The driver's name for this kind of object.
----@field host_ptr? lightuserdata The host memory that a buffer shares.
----@field associated_memobject? lightuserdata The buffer that a wrapped sub-buffer is part of.
----@field uses_svm_pointer? boolean Whether a buffer lies in SVM.
----@field properties? integer[] The raw list that the driver was given for a buffer.
----@field map_count? integer The driver's count of maps of a buffer, for debugging.
----@field reference_count? integer The driver's count of references to a buffer, for debugging.
 ---@operator len: integer
 ---@operator add(clw.Memory|number): clw.Memory
 ---@operator sub(clw.Memory|number): clw.Memory
@@ -138,6 +130,18 @@ function memory:atomic_store(i, value) end
 ---@param value integer
 ---@return integer old The value before.
 function memory:atomic_add(i, value) end
+
+---The driver's view of a buffer, an image or a pipe. For host arrays and SVM these fields are `nil`.
+---@class clw.MemoryObject: clw.Native
+---@field type? string What kind of object it is, such as "buffer" or "image2d".
+---@field flags? clw.Set The flags that it was made with.
+---@field properties? integer[] The raw list of properties that it was made with.
+---@field offset? integer The bytes before it in the buffer that it is part of.
+---@field associated_memobject? lightuserdata That buffer.
+---@field host_ptr? lightuserdata The host memory that it shares.
+---@field uses_svm_pointer? boolean Whether it lies in SVM.
+---@field map_count? integer The driver's count of maps, for debugging.
+---@field reference_count? integer The driver's count of references, for debugging.
 
 ---A struct type, from `clw.struct`.
 ---@class clw.Struct

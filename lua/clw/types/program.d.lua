@@ -10,6 +10,7 @@
 ---@field num_devices integer How many they are.
 ---@field source? string The text that the driver was given, with what clw put before it.
 ---@field il? string The SPIR-V that it was made from.
+---@field binaries string[] The driver's own binary for each device. To keep one, use `binary`.
 ---@field binary_sizes integer[] The bytes of the driver's binary, for each device.
 ---@field binary_type string Whether it is a compiled object, a library or an executable.
 ---@field build_status string How its build ended.

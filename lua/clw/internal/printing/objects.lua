@@ -96,6 +96,25 @@ function printers.kernel(kernel)
   return "clw.kernel " .. printers.signature(kernel)
 end
 
+---@param image clw.Image
+function printers.image(image)
+  local lengths = { image.width, image.height > 0 and image.height or nil, image.depth > 0 and image.depth or nil }
+  return ("clw.image<%s %s> %s"):format(image.format, image.dtype, table.concat(lengths, " x ")) .. details(
+    image.layers > 0 and text.count(image.layers, "layer"), text.size(image.size),
+    image.label and text.quote(image.label))
+end
+
+---@param sampler clw.Sampler
+function printers.sampler(sampler)
+  return "clw.sampler" .. details(sampler.filter, sampler.addressing, sampler.normalized and "normalized")
+end
+
+---@param pipe clw.Pipe
+function printers.pipe(pipe)
+  return ("clw.pipe<%s>[%d]"):format(pipe.dtype, pipe.packets)
+    .. details(text.size(pipe.size), pipe.label and text.quote(pipe.label))
+end
+
 ---@param struct clw.Struct
 function printers.struct(struct)
   return "clw.struct " .. struct.name .. details(text.size(struct.size), "aligned to " .. struct.align) .. "\n"

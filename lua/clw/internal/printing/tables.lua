@@ -81,7 +81,9 @@ end
 function printers.info(info)
   local format = {}
   for key, value in pairs(info) do
-    if UNITS[key] then
+    if key == "binaries" or key == "il" then
+      format[key] = function() return "(binary data)" end
+    elseif UNITS[key] then
       format[key] = function() return value .. " " .. UNITS[key] end
     elseif type(value) == "table" and type(value[1]) == "table" then
       format[key] = versioned
@@ -121,6 +123,21 @@ function printers.profile(profile)
     rows[index] = { stage, profile[stage] .. " ns", since }
   end
   return text.columns(rows, { align = "lrr" })
+end
+
+---@param formats clw.ImageFormat[]
+function printers.image_formats(formats)
+  local rows, row_of = {}, {}
+  for _, entry in ipairs(formats) do
+    local row = row_of[entry.format]
+    if row then
+      row[2] = row[2] .. " " .. entry.dtype
+    else
+      rows[#rows + 1] = { entry.format, entry.dtype }
+      row_of[entry.format] = rows[#rows]
+    end
+  end
+  return #rows > 0 and text.columns(rows, { header = { "format", "dtypes" }, wrap = true }) or "no image formats"
 end
 
 ---@param args clw.KernelArg[]
