@@ -90,6 +90,14 @@ describe("printing memory", function()
     h.raises("clw-event-failed", ctx.finish, ctx)
   end)
 
+  it("lets Ctrl-C stop a loop that prints", function()
+    local script = [[
+      local array = require("clw").array("float", {shape = {10, 10}})
+      local _finger = io.popen("sleep 0.2; kill -INT $PPID")
+      while true do tostring(array) end]]
+    h.contains(h.exits(h.run_lua(script, { timeout = 20 }), 1).stderr, "interrupted")
+  end)
+
   it("does not copy a large buffer", function()
     local trace = h.temp_dir() .. "/trace.json"
     h.exits(h.run_lua([[

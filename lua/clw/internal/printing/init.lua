@@ -16,7 +16,13 @@ local function format(module, name, value)
   return require("clw.internal.printing." .. module)[name](value)
 end
 
----Printing must never raise: it is how people look at a script that has already gone wrong.
+---@param err any
+---@return boolean
+local function is_interruption(err)
+  return type(err) == "table" and err.code == "clw-interrupted" or tostring(err):find("interrupted!$") ~= nil
+end
+
+---Printing must never raise: it is how people look at a script that has already gone wrong. Only Ctrl-C gets through.
 ---@param module string
 ---@param name string
 ---@return fun(value: any): string
@@ -25,6 +31,8 @@ local function printer(module, name)
     local ok, result = pcall(format, module, name, value)
     if ok then
       return result
+    elseif is_interruption(result) then
+      error(result, 0)
     end
     return ("clw.%s (cannot be shown: %s)"):format(name, type(result) == "table" and result.message or result)
   end
