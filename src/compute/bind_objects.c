@@ -39,6 +39,34 @@ static void bind_block(lua_State *L, clw_arguments *arguments, const clw_paramet
   if (access.resource != &block->resource) arguments->kept[arguments->kept_count++] = &block->resource.counted;
 }
 
+static bool is_memory_object(lua_State *L, int index) {
+  const clw_view *view = clw_to_view(L, index);
+  if (view) return !clw_is_live(&view->object) || view->block->memory;
+  return clw_to_object(L, index, &clw_image_class) || clw_to_object(L, index, &clw_pipe_class);
+}
+
+static void check_not_alone(lua_State *L, const clw_arguments *arguments, const clw_parameter *parameter, int index) {
+  const clw_kernel *kernel = arguments->kernel;
+  int first = index - (int)(parameter - kernel->parameters);
+  for (int other = first; other < first + (int)kernel->parameter_count; other++) {
+    if (other != index && is_memory_object(L, other)) return;
+  }
+  clw_error error = {.code = CLW_UNSUPPORTED,
+                     .device = arguments->device->name,
+                     .hint = "give the kernel a buffer as well, even one that it does not use, or use PoCL 7 or later"};
+  clw_raise(L, &error, "%s: this PoCL would crash on an image over a buffer that is the kernel's only memory object",
+            parameter->title);
+}
+
+// What the kernel touches: the image's bytes, or a stand-in that the launch copies them to and from.
+static clw_access access_to(lua_State *L, clw_arguments *arguments, const clw_image *image, unsigned mode) {
+  if (!image->stand_in || arguments->dry) return clw_image_access(image, &image->whole, mode);
+  clw_bounce *added = clw_scratch(L, 1, sizeof *added);
+  *added = (clw_bounce){arguments->bounces, image->bytes, image->stand_in, image->offset, image->block.size, mode};
+  arguments->bounces = added;
+  return clw_block_access(image->stand_in, 0, image->block.size, mode);
+}
+
 static void bind_image(lua_State *L, clw_arguments *arguments, const clw_parameter *parameter, clw_binding *binding,
                        int index) {
   clw_image *image = clw_to_object(L, index, &clw_image_class) ? check_alive(L, parameter, index) : NULL;
@@ -54,7 +82,8 @@ static void bind_image(lua_State *L, clw_arguments *arguments, const clw_paramet
              "%s: %s %s that is %s", parameter->title, refused & CLW_WRITES ? "writes to" : "reads",
              clw_describe(L, index), refused & CLW_WRITES ? "read-only" : "write-only");
   }
-  bind_block(L, arguments, parameter, binding, &image->block, clw_image_access(image, &image->whole, mode));
+  bind_block(L, arguments, parameter, binding, &image->block, access_to(L, arguments, image, mode));
+  if (image->crashes_alone) check_not_alone(L, arguments, parameter, index);
 }
 
 static void bind_sampler(lua_State *L, clw_arguments *arguments, const clw_parameter *parameter, clw_binding *binding,

@@ -84,6 +84,10 @@ static void get_buffer(lua_State *L, void *image) {
 // C code knows nothing of the commands that clw has put off or still has running.
 static void get_handle(lua_State *L, void *target) {
   clw_image *image = target;
+  if (image->stand_in) {
+    clw_raise_unsupported(L, image->block.context->device, "native images over a part of a buffer",
+                          "make the image over a whole buffer, outside debug mode");
+  }
   clw_access access = clw_image_access(image, &image->whole, CLW_READS | CLW_WRITES);
   image->bytes->type->hooks.prepare(L, &access, clw_default_queue(L, image->block.context), false);
   if (!clw_is_in_use(&access, true)) clw_await_access(L, &access);
@@ -130,6 +134,8 @@ void clw_open_images(lua_State *L) {
   static const luaL_Reg methods[] = {{"map", clw_map_image}, {NULL, NULL}};
   static const luaL_Reg context_methods[] = {
       {"image", clw_create_image}, {"image_formats", clw_list_image_formats}, {NULL, NULL}};
+  clw_push_printer(L, "image_formats"); // Made now, for Lua to fill in.
+  lua_pop(L, 1);
   clw_define_class(L, &clw_image_class);
   clw_add_methods(L, &clw_image_class, methods);
   clw_add_methods(L, &clw_context_class, context_methods);

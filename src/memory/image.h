@@ -21,6 +21,8 @@ typedef struct clw_image {
   clw_block *bytes;
   size_t offset;
   clw_counted *window; // Keeps the sub-buffer that it was made from.
+  clw_block *stand_in; // Where the driver refused that: the buffer that kernels get, with a copy of the pixels.
+  bool crashes_alone;  // The driver crashes if a kernel has no other memory object.
   bool readonly;
   bool uncleared; // Its zeros are still to be written.
 
@@ -37,7 +39,7 @@ enum { CLW_IMAGE_BUFFER = CLW_PARENT + 1 };
 
 static inline bool clw_is_over_buffer(const clw_image *image) { return image->bytes != &image->block; }
 
-// The bytes from the region's first pixel to its last. A command must keep the image as well.
+// The bytes from the region's first pixel to its last.
 clw_access clw_image_access(const clw_image *image, const clw_region *region, unsigned mode);
 
 // "image2d_t", as a kernel declares it.
@@ -47,6 +49,19 @@ void clw_check_image_writable(lua_State *L, const clw_image *image);
 
 // image_create.c: ctx:image
 int clw_create_image(lua_State *L);
+cl_int clw_create_native_image(void *holder); // For a clw_supply.
+
+// Without this flag PoCL allocates at first use, and aborts if it cannot.
+static inline cl_mem_flags clw_eager_flag(const clw_context *context) {
+  return clw_is_cpu(context->device) && context->device->shares_host_memory ? CL_MEM_ALLOC_HOST_PTR : 0;
+}
+
+// image_buffer.c: checks the option `buffer`, and completes a width or an access that is 0 from it.
+const clw_view *clw_check_image_buffer(lua_State *L, int index, const clw_context *context,
+                                       const clw_image_format *format, size_t *width, unsigned *access);
+void clw_lay_image_over(lua_State *L, clw_image *image, const clw_view *buffer);
+// The bytes of a pixel of this colour, which last for the call.
+const unsigned char *clw_encode_colour(lua_State *L, const clw_image *image, clw_colour colour);
 
 // image_transfer.c
 extern const luaL_Reg clw_image_transfer_methods[];

@@ -1,6 +1,5 @@
 // ctx:image: from its options to an image of the right kind, within the device's limits.
 #include "base/args.h"
-#include "memory/buffer.h"
 #include "memory/image.h"
 #include "memory/mapping.h"
 #include "memory/transfer.h"
@@ -14,6 +13,7 @@ static void destroy(clw_block *block) {
   clw_discard_mappings(block);
   if (block->memory) clReleaseMemObject(block->memory);
   clw_drop(image->window);
+  clw_drop(image->stand_in);
   clw_drop(image->unsaved);
 }
 
@@ -45,6 +45,14 @@ static _Noreturn void raise_layout(lua_State *L, const char *problem) {
 }
 
 static void take_lengths_from_data(lua_State *L, const clw_image_format *format, cl_image_desc *layout) {
+  if (clw_to_object(L, DATA, &clw_image_class)) {
+    const cl_image_desc *model = &((clw_image *)clw_check(L, DATA, &clw_image_class, NULL))->layout;
+    *layout = (cl_image_desc){.image_width = model->image_width,
+                              .image_height = model->image_height,
+                              .image_depth = model->image_depth,
+                              .image_array_size = model->image_array_size};
+    return;
+  }
   const clw_view *data = clw_check_view(L, DATA, "option 'data'");
   clw_count_channels(L, format, data);
   size_t rank = data->shape.rank;
@@ -121,54 +129,15 @@ static clw_region whole_region(const cl_image_desc *layout) {
   return whole;
 }
 
-// Checks the option `buffer`, and completes the width and the access from it.
-static const clw_view *read_buffer(lua_State *L, const clw_context *context, const clw_image_format *format,
-                                   size_t *width, unsigned *access) {
-  const clw_view *buffer = clw_check_view(L, BUFFER, "option 'buffer'");
-  if (!buffer->block->memory || clw_stands_in_for_svm(buffer->block)) {
-    clw_raise_expected(L, BUFFER, "option 'buffer'", "a buffer from ctx:buffer (`data` copies other memory)");
-  }
-  clw_check_same_context(L, context, buffer->block->context, "the buffer");
-  size_t channels = clw_count_channels(L, format, buffer);
-  if (!*width) *width = clw_max((channels + format->channel_count - 1) / format->channel_count, 1);
-  if (*width > channels / format->channel_count) {
-    clw_fail(L, CLW_OUT_OF_RANGE, "pass a buffer that holds all the pixels, or a smaller `width`",
-             "image: the buffer has %zu %s, too few for %zu pixels of %zu each", channels, format->channel->name,
-             *width, format->channel_count);
-  }
-  clw_check_buffer_start(L, buffer, "an image over a buffer");
-  unsigned allowed = buffer->readonly ? CLW_READS : buffer->block->kernel_access;
-  if (*access & ~allowed) {
-    clw_fail(L, CLW_INVALID_ARGUMENT, "leave `access` out to take the buffer's",
-             "image: option 'access' allows more than the buffer does");
-  }
-  if (!*access) *access = allowed;
-  return buffer;
-}
-
-static cl_int create(void *holder) {
+cl_int clw_create_native_image(void *holder) {
   clw_image *image = holder;
   const clw_context *context = image->block.context;
   cl_mem_flags flags = clw_image_flags(image->block.kernel_access);
-  // Without this flag PoCL allocates at first use, and aborts if it cannot.
-  if (!clw_is_over_buffer(image) && clw_is_cpu(context->device) && context->device->shares_host_memory) {
-    flags |= CL_MEM_ALLOC_HOST_PTR;
-  }
+  if (!clw_is_over_buffer(image)) flags |= clw_eager_flag(context);
   cl_int status = CL_SUCCESS;
   cl_mem memory = clCreateImage(context->handle, flags, &image->format.native, &image->layout, NULL, &status);
   if (status == CL_SUCCESS) image->block.memory = memory;
   return status;
-}
-
-// Its bytes are in the ledger already, as the buffer's.
-static void lay_over(lua_State *L, clw_image *image, const clw_view *buffer) {
-  clw_window window = clw_buffer_window(L, buffer->block, buffer->offset, image->block.size, false);
-  image->bytes = buffer->block;
-  image->offset = buffer->offset;
-  image->readonly = buffer->readonly;
-  image->window = window.holder ? clw_retain(window.holder) : NULL;
-  image->layout.buffer = window.memory;
-  clw_check_status(L, create(image), "clCreateImage", image->block.context->device->name);
 }
 
 // Drivers differ on padding channels, and a copy of larger pixels than clw counts on would overrun the host's memory.
@@ -210,7 +179,7 @@ int clw_create_image(lua_State *L) {
   static const char *const names[] = {"format", "dtype", "width",  "height", "depth", "layers",
                                       "data",   "label", "access", "buffer", NULL};
   static const clw_block_type type = {.kind = "image", .hooks = {prepare, NULL}, .destroy = destroy};
-  static const clw_supply supply = {"clCreateImage", NULL, create, false};
+  static const clw_supply supply = {"clCreateImage", NULL, clw_create_native_image, false};
   clw_context *context = clw_check(L, CONTEXT, &clw_context_class, NULL);
   lua_settop(L, OPTIONS);
   clw_check_options(L, OPTIONS, names);
@@ -224,7 +193,8 @@ int clw_create_image(lua_State *L) {
     lua_replace(L, DATA);
   }
   cl_image_desc layout = read_layout(L, &format);
-  const clw_view *buffer = lua_isnil(L, BUFFER) ? NULL : read_buffer(L, context, &format, &layout.image_width, &access);
+  const clw_view *buffer =
+      lua_isnil(L, BUFFER) ? NULL : clw_check_image_buffer(L, BUFFER, context, &format, &layout.image_width, &access);
   if (!access) access = CLW_READS | CLW_WRITES;
   clw_check_image_support(L, context);
   check_limits(L, context, &layout);
@@ -238,7 +208,7 @@ int clw_create_image(lua_State *L) {
   image->block.size = clw_region_size(image, &image->whole);
   image->block.kernel_access = access;
   image->block.maps_whole = true;
-  if (buffer) lay_over(L, image, buffer);
+  if (buffer) clw_lay_image_over(L, image, buffer);
   if (!buffer) clw_allocate(L, context, &image->block.allocation, image->block.size, &supply);
   check_pixel_size(L, image);
   if (context->debug) clw_list_leaks_at_close(L);

@@ -92,7 +92,7 @@ static clw_request request_for(const pixel_job *job, const char *name, const cha
                        .arguments_size = sizeof *job};
 }
 
-// `other` is the access to the other side, without a mode. The job's images must be their own `bytes`.
+// `other` is the access to the other side, whose direction is added here.
 static clw_command *enqueue_copy(lua_State *L, clw_request request, clw_access other) {
   const pixel_job *job = request.arguments;
   unsigned strict = other.mode & CLW_STRICT;
@@ -112,7 +112,6 @@ clw_command *clw_enqueue_pixels(lua_State *L, clw_image *image, const clw_region
                                 size_t offset, bool to_other, clw_order order, unsigned strict) {
   size_t size = clw_region_size(image, region);
   if (size == 0) return clw_enqueue_nothing(L, order);
-  // As a buffer it can also be copied to a part of itself.
   if (clw_is_over_buffer(image)) {
     size_t start = start_in_buffer(image, region);
     return clw_enqueue_copy(L,
@@ -253,6 +252,20 @@ static int image_read_async(lua_State *L) { return transfer(L, true, false); }
 
 static int image_write_async(lua_State *L) { return transfer(L, false, false); }
 
+static void enqueue_fill(lua_State *L, const pixel_job *job, clw_order order) {
+  const clw_image *image = job->image;
+  clw_request request = request_for(job, "fill", "clEnqueueFillImage", submit_fill, order);
+  clw_access access = clw_image_access(image, &job->region, CLW_WRITES);
+  if (clw_is_over_buffer(image)) {
+    const unsigned char *pixel = clw_encode_colour(L, image, job->colour);
+    clw_fill(L, image->bytes, access.begin, request.bytes, pixel, clw_pixel_size(&image->format), order);
+    return;
+  }
+  request.accesses = &access;
+  request.access_count = 1;
+  clw_enqueue(L, &request);
+}
+
 static int image_fill(lua_State *L) {
   clw_image *image = clw_check(L, SELF, &clw_image_class, NULL);
   lua_settop(L, OPTIONS);
@@ -262,13 +275,7 @@ static int image_fill(lua_State *L) {
   job.region = clw_read_image_region(L, OPTIONS, image);
   clw_order order = clw_read_order(L, OPTIONS, image->block.context);
   clw_check(L, SELF, &clw_image_class, NULL);
-  clw_request request = request_for(&job, "fill", "clEnqueueFillImage", submit_fill, order);
-  clw_access access = clw_image_access(image, &job.region, CLW_WRITES);
-  request.accesses = &access;
-  request.access_count = 1;
-  request.kept = &(clw_counted *){&image->block.resource.counted};
-  request.kept_count = 1;
-  if (request.bytes) clw_enqueue(L, &request);
+  if (clw_region_size(image, &job.region)) enqueue_fill(L, &job, order);
   lua_settop(L, SELF);
   return 1;
 }
