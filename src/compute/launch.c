@@ -1,4 +1,6 @@
 // kernel(range, ...), kernel:launch, and their dry run.
+#include <string.h>
+
 #include "base/args.h"
 #include "base/module.h"
 #include "base/status.h"
@@ -123,14 +125,20 @@ static clw_declared *declare_pointers(lua_State *L, clw_arguments *arguments) {
   return declared;
 }
 
-// Every check of a launch, and no command. One piece of scratch memory holds it all, so there is no garbage.
-static launch *read_launch(lua_State *L, clw_arguments *arguments, clw_order *order) {
+// Enough for a dozen parameters.
+typedef struct small_space {
+  max_align_t words[1536 / sizeof(max_align_t)];
+} small_space;
+
+// Every check of a launch, and no command. It all lies in `space` or in scratch memory, so there is no garbage.
+static launch *read_launch(lua_State *L, clw_arguments *arguments, clw_order *order, small_space *space) {
   clw_kernel *kernel = arguments->kernel = clw_check(L, KERNEL, &clw_kernel_class, NULL);
   kernel->counted.state->call = kernel->name;
   clw_range range = clw_read_range(L, RANGE, kernel, order);
   check_count(L, kernel);
   size_t room = kernel->parameter_count + 2, size = sizeof(launch) + kernel->bindings_size;
-  launch *job = clw_scratch(L, size + room * (sizeof(clw_access) + 2 * sizeof(void *)), 1);
+  size_t total = size + room * (sizeof(clw_access) + 2 * sizeof(void *));
+  launch *job = total <= sizeof *space ? memset(space, 0, size) : clw_scratch(L, total, 1);
   arguments->device = order->queue->device;
   arguments->bindings = job->bindings;
   arguments->accesses = (clw_access *)(void *)((char *)job + size);
@@ -179,7 +187,8 @@ static clw_command *copy_bounces(lua_State *L, const clw_bounce *bounce, clw_ord
 static clw_command *enqueue(lua_State *L) {
   clw_arguments arguments = {0};
   clw_request request = {.call = "clEnqueueNDRangeKernel", .submit = submit, .explain = explain};
-  const launch *job = read_launch(L, &arguments, &request.order);
+  small_space space;
+  const launch *job = read_launch(L, &arguments, &request.order, &space);
   const clw_context *context = job->kernel->context;
   if (clw_product(job->range.items) == 0) return clw_enqueue_nothing(L, request.order);
   clw_short_text range;
@@ -216,7 +225,8 @@ static int kernel_launch(lua_State *L) {
 static int private_check_launch(lua_State *L) {
   clw_arguments arguments = {.dry = true};
   clw_order order;
-  const launch *job = read_launch(L, &arguments, &order);
+  small_space space;
+  const launch *job = read_launch(L, &arguments, &order, &space);
   for (size_t i = 0; i < arguments.access_count && clw_product(job->range.items); i++)
     clw_check_not_mapped(L, &arguments.accesses[i]);
   clw_push_counts(L, job->range.group, job->range.rank);

@@ -41,14 +41,23 @@ static size_t read_option(lua_State *L, int range, const char *name, size_t *siz
   return rank;
 }
 
-static void check_keys(lua_State *L, int index, size_t rank) {
+enum { HAS_GROUP = 1, HAS_OFFSET = 2, HAS_ROUND_UP = 4, HAS_ORDER = 8 | 16 | 32 };
+
+// Returns which options there may be, because looking for the absent ones would show in the cost of a launch.
+static unsigned check_keys(lua_State *L, int index, size_t *rank) {
   static const char *const names[] = {"group", "offset", "round_up", CLW_ORDER_OPTIONS, NULL};
+  bool plain = !lua_getmetatable(L, index);
+  if (!plain) lua_pop(L, 1);
+  *rank = plain ? lua_rawlen(L, index) : clw_list_length(L, index, "the range");
+  unsigned present = plain ? 0 : ~0U;
   for (lua_pushnil(L); lua_next(L, index); lua_pop(L, 1)) {
-    if (lua_isinteger(L, -2) && (size_t)lua_tointeger(L, -2) - 1 < rank) continue;
-    if (lua_type(L, -2) != LUA_TSTRING)
+    if (lua_type(L, -2) == LUA_TSTRING) {
+      present |= 1U << clw_check_choice(L, -2, "option", names);
+    } else if ((size_t)lua_tointeger(L, -2) - 1 >= *rank) {
       clw_raise_expected(L, -2, "each key of a range", "a dimension with no nil before it, or an option");
-    clw_check_choice(L, -2, "option", names);
+    }
   }
+  return present;
 }
 
 static _Noreturn void raise_too_large(lua_State *L, const clw_kernel *kernel, const clw_range *range) {
@@ -84,25 +93,27 @@ clw_range clw_read_range(lua_State *L, int index, clw_kernel *kernel, clw_order 
   clw_range range = {1, {1, 1, 1}, {1, 1, 1}, {0, 0, 0}};
   size_t group_rank = 0;
   bool round_up = false;
+  unsigned present = 0;
   if (lua_istable(L, index)) {
-    range.rank = clw_list_length(L, index, "the range");
-    check_keys(L, index, range.rank);
+    present = check_keys(L, index, &range.rank);
     read_items(L, index, range.rank, range.items, "the range", CLW_INVALID_ARGUMENT);
-    group_rank = read_option(L, index, "group", range.group, "the group", CLW_INVALID_GROUP);
-    size_t offset_rank = read_option(L, index, "offset", range.offset, "the offset", CLW_INVALID_ARGUMENT);
+    if (present & HAS_GROUP) group_rank = read_option(L, index, "group", range.group, "the group", CLW_INVALID_GROUP);
+    size_t offset_rank =
+        present & HAS_OFFSET ? read_option(L, index, "offset", range.offset, "the offset", CLW_INVALID_ARGUMENT) : 0;
     if (offset_rank && offset_rank != range.rank) {
       clw_fail(L, CLW_INVALID_ARGUMENT, "give the offset one number for each dimension of the range",
                "kernel '%s': the offset has %zu dimensions, and the range has %zu", kernel->name, offset_rank,
                range.rank);
     }
-    round_up = clw_option_flag(L, index, "round_up", false);
+    round_up = (present & HAS_ROUND_UP) && clw_option_flag(L, index, "round_up", false);
   } else if (lua_type(L, index) == LUA_TNUMBER) {
     range.items[0] = clw_check_count(L, index, "the range", CLW_INVALID_ARGUMENT);
   } else {
     clw_raise_expected(L, index, "the range, which comes before the kernel's own arguments,",
                        "a count or a table such as {1024, 768}");
   }
-  *order = clw_read_order(L, index, kernel->context);
+  *order = present & HAS_ORDER ? clw_read_order(L, index, kernel->context)
+                               : (clw_order){.queue = clw_default_queue(L, kernel->context)};
   const clw_device *device = order->queue->device;
   if (!group_rank) clw_choose_group(kernel, device, &range, round_up);
   if (!group_rank && kernel->required_group[0])

@@ -9,7 +9,7 @@
 #include "runtime/wait.h"
 
 // A script that never waits is held back here, before the driver's queue eats the host.
-enum { MOST_IN_FLIGHT = 1024 };
+enum { MOST_IN_FLIGHT = 1024, POLL_INTERVAL = 8 };
 
 clw_order clw_read_order(lua_State *L, int options, clw_context *context) {
   clw_order order = {0};
@@ -119,14 +119,27 @@ static void record_uses(const clw_request *request, clw_command *command) {
   }
 }
 
+typedef struct backlog {
+  clw_queue *queue;
+  clw_command *halfway; // Pinned.
+} backlog;
+
 static bool has_room(clw_scheduler *scheduler, void *data) {
   (void)scheduler;
-  clw_queue *queue = data;
-  if (queue->running_count <= MOST_IN_FLIGHT / 2) return true;
+  const backlog *line = data;
+  if (line->queue->running_count <= MOST_IN_FLIGHT / 2) return true;
+  // On an out-of-order queue it may end before the others.
+  clw_watch(line->halfway->phase == CLW_RUNNING ? line->halfway
+                                                : CLW_ITEM(line->queue->running.next, clw_command, link));
+  return false;
+}
+
+static void wait_for_room(lua_State *L, clw_queue *queue) {
   clw_link *link = queue->running.next;
   for (size_t left = queue->running_count - 1; left > MOST_IN_FLIGHT / 2; left--) link = link->next;
-  clw_watch(CLW_ITEM(link, clw_command, link));
-  return false;
+  backlog line = {queue, CLW_ITEM(link, clw_command, link)};
+  clw_pin(L, line.halfway);
+  clw_wait_for(L, &(clw_wait){has_room, &line, HUGE_VAL, false});
 }
 
 static bool held_have_settled(clw_scheduler *scheduler, void *unused) {
@@ -140,7 +153,10 @@ static void hold_script_back(lua_State *L, clw_scheduler *scheduler, clw_queue *
   if (held >= MOST_IN_FLIGHT && (held & (held - 1)) == 0) {
     clw_wait_for(L, &(clw_wait){held_have_settled, NULL, HUGE_VAL, false});
   }
-  if (queue && queue->running_count >= MOST_IN_FLIGHT) clw_wait_for(L, &(clw_wait){has_room, queue, HUGE_VAL, false});
+  if (!queue) return;
+  // Ending commands a few at a time overlaps that work with the device's, and finds them still in the cache.
+  if (++queue->enqueued % POLL_INTERVAL == 0) clw_poll_running(scheduler);
+  if (queue->running_count >= MOST_IN_FLIGHT) wait_for_room(L, queue);
 }
 
 static void prepare(lua_State *L, const clw_request *request, const clw_scheduler *scheduler) {
