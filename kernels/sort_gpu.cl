@@ -122,12 +122,14 @@ KERNEL(GROUP) tally(KEY_PARAMETERS, global INDEX *counts) {
 KERNEL(GROUP)
 scatter(KEY_PARAMETERS, global void *sorted_base, ulong sorted_offset,
         global const INDEX *starts LINK_PARAMETER VALUE_PARAMETERS) {
-  local KEY ordered[TILE];
+  local union {
+    KEY keys[TILE];
+#ifdef ITEM_PART
+    ITEM_PART parts[TILE];
+#endif
+  } ordered;
   local uint team_counts[TEAMS][DIGITS], scratch[GROUP_SCAN_SCRATCH];
   local INDEX shifts[DIGITS]; // from a place in `ordered` to a place in the output
-#ifdef ITEM_PART
-  local ushort origins[TILE];
-#endif
 #ifndef NVIDIA_PTX
   local uint team_masks[TEAMS][DIGITS];
 #endif
@@ -159,7 +161,7 @@ scatter(KEY_PARAMETERS, global void *sorted_base, ulong sorted_offset,
   for (uint at = 0; at < KEYS; at++) keys[at] = first + at * TEAM < length ? own_keys[at * TEAM] : filler;
 
   // For each key, count the team's earlier keys with the same digit.
-  uint earlier[KEYS];
+  uint places[KEYS];
   EACH_RANKED_KEY(uint at = 0; at < KEYS; at++) {
     uint digit = digit_of(keys[at], flip, pass);
 #ifdef NVIDIA_PTX
@@ -169,10 +171,10 @@ scatter(KEY_PARAMETERS, global void *sorted_base, ulong sorted_offset,
     SYNC_TEAM();
     uint peers = team_masks[team][digit];
 #endif
-    earlier[at] = team_counts[team][digit] + popcount(peers & ((1U << member) - 1));
+    places[at] = team_counts[team][digit] + popcount(peers & ((1U << member) - 1));
     SYNC_TEAM();
     if (peers >> member == 1) {
-      team_counts[team][digit] = earlier[at] + 1;
+      team_counts[team][digit] = places[at] + 1;
 #ifndef NVIDIA_PTX
       team_masks[team][digit] = 0;
 #endif
@@ -208,11 +210,8 @@ scatter(KEY_PARAMETERS, global void *sorted_base, ulong sorted_offset,
 
 #pragma unroll
   for (uint at = 0; at < KEYS; at++) {
-    uint place = team_counts[team][digit_of(keys[at], flip, pass)] + earlier[at];
-    ordered[place] = keys[at];
-#ifdef ITEM_PART
-    origins[place] = first + at * TEAM;
-#endif
+    places[at] += team_counts[team][digit_of(keys[at], flip, pass)];
+    ordered.keys[places[at]] = keys[at];
   }
 #pragma unroll
   for (uint own = 0; own < OWN_DIGITS; own++) {
@@ -227,16 +226,27 @@ scatter(KEY_PARAMETERS, global void *sorted_base, ulong sorted_offset,
   }
   SYNC_GROUP();
 
+  INDEX targets[KEYS];
 #pragma unroll
   for (uint at = 0; at < KEYS; at++) {
     uint place = at * GROUP + id;
-    KEY key = ordered[place];
-    INDEX target = shifts[digit_of(key, flip, pass)] + place;
-    if (place < length) {
-      VIEW(KEY, sorted)[target] = key;
-#ifdef ITEM_PART
-      VIEW(item, moved)[target] = VIEW(const item, values)[start + origins[place]];
-#endif
-    }
+    KEY key = ordered.keys[place];
+    targets[at] = shifts[digit_of(key, flip, pass)] + place;
+    if (place < length) VIEW(KEY, sorted)[targets[at]] = key;
   }
+
+#ifdef ITEM_PART
+  // The values take the same way through local memory, one part at a time.
+  global const item *own_values = VIEW(const item, values) + start + first;
+  for (uint part = 0; part < ITEM_PARTS; part++) {
+    SYNC_GROUP();
+#pragma unroll
+    for (uint at = 0; at < KEYS; at++)
+      ordered.parts[places[at]] = first + at * TEAM < length ? own_values[at * TEAM].part[part] : 0;
+    SYNC_GROUP();
+#pragma unroll
+    for (uint at = 0; at < KEYS; at++)
+      if (at * GROUP + id < length) VIEW(item, moved)[targets[at]].part[part] = ordered.parts[at * GROUP + id];
+  }
+#endif
 }

@@ -29,7 +29,7 @@ for a in names:
     assert.equal(121, pairs_seen)
   end)
 
-  it("add every pair of types #soak", function()
+  h.soak_test("add every pair of types", function()
     for _, a in ipairs(s.ALL_TYPES) do
       for _, b in ipairs(s.ALL_TYPES) do
         gives(types.promote(a, b, "double"), { 3, 127 }, ctx:buffer(a, { 1, 100 }) + ctx:buffer(b, { 2, 27 }))

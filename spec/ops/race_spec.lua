@@ -33,25 +33,24 @@ local PLANTED_RACE = [[
 ]]
 
 local function under_oclgrind(source, limits, ...)
+  h.needs(h.run("command -v oclgrind").status == 0, "Oclgrind beside it")
   local script = h.write_file(h.temp_dir() .. "/script.lua", source)
   local env = { CLW_LIMITS = limits, CLW_DEVICE = false, LD_PRELOAD = false, OPENCL_LAYERS = false }
   return h.exits(h.run({ "oclgrind", "--data-races", "--uniform-writes", h.lua, script, ... }, { env = env })).stderr
 end
 
 describe("under Oclgrind's race detector #install", function()
-  before_each(function() h.needs(h.run("command -v oclgrind").status == 0, "Oclgrind beside it") end)
-
   it("a race is reported", function() h.contains(under_oclgrind(PLANTED_RACE, false), "data race") end)
 
   it("clw.ops runs clean in groups of 64 with 16 KiB of local memory", function()
     assert.equal("", under_oclgrind(SCRIPT, "max_work_group_size=64,local_mem_size=16KiB", "gpu", 4500))
   end)
 
-  it("clw.ops runs clean in full groups #soak", function()
+  h.soak_test("clw.ops runs clean in full groups", function()
     assert.equal("", under_oclgrind(SCRIPT, false, "gpu", 17000))
   end)
 
-  it("clw.ops runs clean in the shapes for CPUs #soak", function()
+  h.soak_test("clw.ops runs clean in the shapes for CPUs", function()
     assert.equal("", under_oclgrind(SCRIPT, false, "cpu", 17000))
   end)
 end)

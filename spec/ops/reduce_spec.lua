@@ -32,7 +32,7 @@ s.each_variant(function(variant)
       end)
     end
 
-    for _, dtype in ipairs(variant.types({ "char", "ulong", "float" }, { "float" })) do
+    for _, dtype in ipairs(variant.types({ "short", "ulong", "float" }, { "float" })) do
       it("find the first extremes of " .. dtype, function()
         local less = s.less(dtype)
         s.each_length(function(length, offset)

@@ -53,7 +53,7 @@ describe("clw.ops", function()
     assert.equal(x.size, ctx:memory().used)
   end)
 
-  it("takes more than 2^31 elements #soak #heavy", function()
+  h.soak_test("takes more than 2^31 elements #heavy", function()
     local ctx, count = h.context(), (1 << 31) + 12345
     h.needs(clw.limits.fits(ctx, count, count, 1 << 30), "5 GiB of memory")
     local x = ops.map("i % 251", {}, { out = ctx:buffer("uchar", count) })

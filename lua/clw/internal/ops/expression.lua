@@ -226,6 +226,13 @@ function Expression:blame(err, names)
       self:fail(problem, at, hint_for(problem, names), err.log)
     end
   end
+  -- Some compilers notice an unknown function only when they link, and then give no place.
+  for position, token in ipairs(self.tokens) do
+    local is_called = token.kind == "name" and (self.tokens[position + 1] or token).text == "("
+    if is_called and (err.log or ""):find("[Uu]n[%a ]+ ['`]" .. token.text .. "'") then
+      self:fail(("there is no function '%s'"):format(token.text), token.at, hint_for("", names), err.log)
+    end
+  end
   error(err, 0)
 end
 

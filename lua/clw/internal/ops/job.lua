@@ -4,6 +4,8 @@ local private = require("clw.core").private
 local Target = require "clw.internal.ops.target"
 local types = require "clw.internal.ops.types"
 
+local NO_OPTIONS = {}
+
 ---@class clw.internal.OpsJob
 ---@field call string The operation, as errors name it.
 ---@field options table
@@ -31,7 +33,7 @@ end
 ---@param accepted table From `Job.accepting`.
 ---@return clw.internal.OpsJob
 function Job.new(call, options, accepted)
-  options = private.check_options(options, accepted.names, call)
+  options = options == nil and NO_OPTIONS or private.check_options(options, accepted.names, call)
   if options.context ~= nil then private.check(options.context, "context", "the option context of " .. call) end
   if options.queue ~= nil then private.check(options.queue, "queue", "the option queue of " .. call) end
   return setmetatable({
@@ -92,7 +94,7 @@ end
 function Job:admit(name, memory, as_bits)
   self:admit_items(name, memory)
   local dtype = memory.dtype
-  if memory.struct or not types.scalars[dtype] then
+  if not types.scalars[dtype] then
     local scalar = not memory.struct and private.dtype(dtype).scalar
     self:refuse(("%s holds %s, which is not a scalar type"):format(name, dtype),
       scalar and ("view its components with m:reinterpret(%q)"):format(scalar) or "write a kernel for it")
@@ -231,7 +233,18 @@ end
 ---@param groups integer
 ---@param group integer
 ---@param ... any
-function Job:launch(kernel, groups, group, ...) kernel(self:command { groups * group, group = group }, ...) end
+function Job:launch(kernel, groups, group, ...)
+  kernel({ groups * group, group = group, queue = self.options.queue, wait = self.options.wait }, ...)
+end
+
+---The two arguments by which a kernel finds memory.
+---@param memory clw.Memory
+---@return clw.Memory base
+---@return integer offset
+function Job.locate(memory)
+  local offset = memory.offset
+  return offset == 0 and memory or memory.base, offset
+end
 
 ---How many parts of `size` it takes to cover `count`.
 ---@param count integer

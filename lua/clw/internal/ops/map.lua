@@ -35,8 +35,9 @@ function map.compute(job, variables, formula, dtype, out)
   local plan = job.target:plan(plan_map, formula, dtype)
   out = out or job:result(dtype, variables.shape)
   stream(job, variables.arrays, out, function(first, arrays, part)
-    job:launch(plan.kernel, Job.cover(#part, plan.tile), plan.group, #part, part.base, part.offset,
-      variables:arguments(first, arrays))
+    local count, base, offset = #part, Job.locate(part)
+    job:launch(plan.kernel, Job.cover(count, plan.tile), plan.group, count, base, offset, first,
+      Variables.arguments(arrays, variables.scalars))
   end)
   return out
 end

@@ -72,7 +72,7 @@ function scan.run(x, options)
   stream(job, { x }, out, function(first, inputs, part)
     local initial = sum == "float" and types.to_float(carry) or sum == "uint" and carry & 0xFFFFFFFF or carry
     -- The total is taken first, since the scan may overwrite its input.
-    if first + #part < #x then carry = carry + reduce.total(job, inputs[1], sum) end
+    if first + #part < #x then carry = carry + reduce.total(job:on_device(), inputs[1], sum) end
     scan.compute(job, inputs[1], part, exclusive, initial)
   end)
   return out

@@ -3,13 +3,14 @@ return {
   gpu = {
     pack_bytes = 16, -- the widest load
     map_packs = 1,
-    reduce_packs = 8,
-    reduce_groups_per_unit = 8,
+    reduce_term_bytes = 64, -- for each work-item
+    reduce_groups_per_unit = 16,
     scan_packs = 16,
     -- Fetching a tile ahead for each compute unit takes a large cache, which NVIDIA's cards of this size all have.
     scan_prefetch_least_units = 100,
     random_packs = 4,
     sort_key_bytes = 128, -- for each work-item
+    sort_pair_bytes = 96, -- the same when values move too, which takes more registers
     sort_look_back = 4,
     sort_tally_groups_per_unit = 8,
     -- The first that fits, and that gives every compute unit a tile, is used.

@@ -16,17 +16,18 @@ local sort = {
 
 ---The largest group, and then the most keys for each work-item, whose tile fits in local memory.
 ---@param target clw.internal.Target
----@param key_size integer
+---@param size integer The bytes of a key, or of a part of a value if that is larger.
 ---@param has_values boolean
 ---@return integer group
 ---@return integer keys
-local function fit_tile(target, key_size, has_values)
+local function fit_tile(target, size, has_values)
   local per_item = (target.ptx and 1 or 2) * DIGITS * 4 // TEAM + 2 * 4 -- counts, masks and scratch
   local spare, group = target.local_memory - DIGITS * 8 - 256, target.group -- less the shifts, the ticket and padding
   while group * per_item > spare // 2 do group = group // 2 end
-  local fitting = (spare // group - per_item) // (key_size + (has_values and 2 or 0))
+  local fitting = (spare // group - per_item) // size
+  local bytes = has_values and sizes.gpu.sort_pair_bytes or sizes.gpu.sort_key_bytes
   -- Portable ranking has barriers for every key, which makes long tiles slow to compile and no faster.
-  local wanted = target.ptx and sizes.gpu.sort_key_bytes // math.max(key_size, 4) or 8
+  local wanted = target.ptx and bytes // math.max(size, 4) or 8
   return group, math.min(fitting, wanted)
 end
 
@@ -50,7 +51,7 @@ local function plan_sort(target, dtype, index, value_size, value_align)
     local kernels = target:build { files = { "sort", "sort_cpu" }, defines = defines }
     return { kernels = kernels, group = 1, tile = defines.RUN }
   end
-  defines.GROUP, defines.KEYS = fit_tile(target, facts.size, value_size > 0)
+  defines.GROUP, defines.KEYS = fit_tile(target, math.max(facts.size, math.min(value_align, 8)), value_size > 0)
   defines.SUM, defines.LOOK_BACK = "uint", sizes.gpu.sort_look_back
   defines.CHAINED, defines.NVIDIA_PTX = target.chained, target.ptx
   local kernels = target:build { files = { "sort", "group_scan", "sort_gpu" }, defines = defines }

@@ -72,17 +72,27 @@ function Target.of(context)
   return target
 end
 
+---@param node table
+---@param step any
+---@param ... any
+---@return table
+local function descend(node, step, ...)
+  if step == nil then return node end
+  local child = node[step]
+  if not child then
+    child = {}
+    node[step] = child
+  end
+  return descend(child, ...)
+end
+
 ---Returns `make(self, ...)`, which is called only once for the same arguments. None of them may be nil.
 ---@generic T
 ---@param make fun(target: clw.internal.Target, ...): T
 ---@param ... any
 ---@return T
 function Target:plan(make, ...)
-  local node, path = self.plans, { make, ... }
-  for _, step in ipairs(path) do
-    node[step] = node[step] or {}
-    node = node[step]
-  end
+  local node = descend(self.plans, make, ...)
   if node[MEMO] == nil then node[MEMO] = make(self, ...) end
   return node[MEMO]
 end

@@ -4,7 +4,8 @@ local Job = require "clw.internal.ops.job"
 local types = require "clw.internal.ops.types"
 
 local OPTIONS = Job.accepting { "out" }
-local LONGEST_SIDE = 32
+local LONGEST_SIDE = 64
+local MOST_LOCAL_MEMORY = 20 * 1024 -- more would leave room for few groups at a time
 
 local transpose = {}
 
@@ -13,7 +14,8 @@ local transpose = {}
 ---@param align integer
 local function plan_transpose(target, size, align)
   local on_cpu, side = target.shape == "cpu", LONGEST_SIDE
-  while side * (side + 1) * size > (on_cpu and target.private_memory or target.local_memory) do side = side // 2 end
+  local room = on_cpu and target.private_memory or math.min(target.local_memory, MOST_LOCAL_MEMORY)
+  while side * (side + 1) * size > room do side = side // 2 end
   local defines = types.define_item({ SIDE = side, GROUP = not on_cpu and target.group }, size, align)
   local kernel = target:build({ files = { "transpose" }, defines = defines }).transpose
   return { kernel = kernel, side = side, group = defines.GROUP or 1 }

@@ -1,16 +1,17 @@
 -- The variables of one call of an expression: checks them, finds their formula, and turns them into kernel arguments.
 local private = require("clw.core").private
 local Formula = require "clw.internal.ops.formula"
+local Job = require "clw.internal.ops.job"
 local expression = require "clw.internal.ops.expression"
 local types = require "clw.internal.ops.types"
 
 ---@class clw.internal.Variables
 ---@field arrays clw.Memory[] In the order of their names.
 ---@field array_names string[]
+---@field scalars any[]
 ---@field shape? integer[] That of every array.
 ---@field text string The expression.
 ---@field private job clw.internal.OpsJob
----@field private scalars any[]
 ---@field private described string[] What `Formula.new` takes.
 local Variables = {}
 Variables.__index = Variables
@@ -94,16 +95,16 @@ function Variables:formula(output)
   return formula
 end
 
----The arguments for OPERAND_PARAMETERS.
----@param first integer The index of the first element.
----@param arrays clw.Memory[] The arrays, or one part of each.
+---The arguments for the arrays and scalars of OPERAND_PARAMETERS.
+---@param arrays clw.Memory[]
+---@param scalars any[]
+---@param done? integer The arrays to leave out.
 ---@return any ...
-function Variables:arguments(first, arrays)
-  local arguments = { first } ---@type any[]
-  for at = 1, #self.arrays do
-    arguments[2 * at], arguments[2 * at + 1] = arrays[at].base, arrays[at].offset
-  end
-  return table.unpack(table.move(self.scalars, 1, #self.scalars, #arguments + 1, arguments))
+function Variables.arguments(arrays, scalars, done)
+  done = done or 0
+  if done == #arrays then return table.unpack(scalars) end
+  local base, offset = Job.locate(arrays[done + 1])
+  return base, offset, Variables.arguments(arrays, scalars, done + 1)
 end
 
 return Variables
