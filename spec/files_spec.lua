@@ -21,13 +21,16 @@ describe("files", function()
       for _, header in ipairs {
         "P5\n3 2\n255\n", "P5 3 2 255 ", "P5\t\v3\f2\r255\r", "P5\r\n3 2\r\n255\r\n", "P5\n3 2\n255 \n",
         "P5# 9 9\n3#\n  # caf\xE9\r002\n\n200\n", "P5 3 2 255# made by hand\n", "P5 3 2 255 # note\r\n",
+        "P5\n3 2\n255\n\n",
       } do
         for _, read in ipairs { clw.load, clw.open } do
           local image <close> = read(file("image.pgm", header .. pixels))
           assert.same({ "uchar", { 2, 3 }, pixels }, { image.dtype, image.shape, image:tobytes() }, header)
         end
       end
-      assert.same({ 10, 32 }, clw.load(file("first.pgm", "P5 2 1 255\n\n P5 1 1 255\nx")):totable())
+      for _, bytes in ipairs { "P5 2 1 255 \n P5 1 1 255\nx", "P5 2 1 255\n\n \n", "P5 2 1 255\n\n junk" } do
+        assert.same({ 10, 32 }, clw.load(file("followed.pgm", bytes)):totable())
+      end
     end)
 
     it("hold 16 bits with the high byte first", function()
@@ -53,7 +56,7 @@ describe("files", function()
         h.contains(h.raises("clw-io", clw.load, file("bad.pgm", bytes)).message, "truncated")
       end
       for _, bytes in ipairs { "GIF89a", "P5 -1 1 255\nx", "P5 1 1 0\nx", "P5 1 1 65536\nxx", "P5 1.0 1 255\nx",
-        "P5 #" .. ("x"):rep(70000) .. "\n1 1 255\nx", "P5\r\n2 1\r\n255\r\n\r\nx" } do
+        "P5 #" .. ("x"):rep(70000) .. "\n1 1 255\nx", "P5\r\n2 1\r\n255\r\n\r\nx", "P5 \n2 1 \n255 \nab " } do
         h.raises("clw-io", clw.load, file("bad.pgm", bytes))
       end
       h.contains(h.raises("clw-unsupported", clw.load, file("text.pgm", "P2 1 1 255\n7\n")), "ASCII")
@@ -189,7 +192,7 @@ describe("files", function()
         local clw, resident = require "clw", require("spec.support.checks").resident
         local ctx = clw.context()
         local x = ctx:buffer("int", 24 << 20)
-        local number = ctx:kernel "kernel void k(global int *x, int a) { int i = get_global_id(0); x[i << 10] = i + a; }"
+        local number = ctx:kernel "kernel void k(global int *x, int a) { int i = get_global_id(0); x[i<<10] = i + a; }"
         number(#x >> 10, x, 0)
         ctx:finish()
         local before = resident("VmRSS")
@@ -219,6 +222,28 @@ describe("files", function()
       local _map <close> = x:map()
       h.raises("clw-memory-mapped", clw.save, path, x)
       assert.same({ "old", { "a.npy" } }, { h.read_file(path), listing() })
+    end)
+
+    it("leaves the old file or the whole new one, wherever it is interrupted", function()
+      local path, array = file("a.bin", "old"), clw.array("uchar", 3)
+      array:fill(65)
+      clw.save(path, array) -- so that no attempt is spent on loading modules
+      file("a.bin", "old")
+      local interruptions = 0
+      repeat
+        local lines_left = interruptions + 1
+        local saver = coroutine.create(function() assert(pcall(clw.save, path, array)) end)
+        debug.sethook(saver, function()
+          lines_left = lines_left - 1
+          if lines_left == 0 then error("interrupted!") end
+        end, "l")
+        local finished, contents = coroutine.resume(saver), h.read_file(path)
+        assert(contents == "AAA" or contents == "old" and not finished, contents)
+        interruptions = interruptions + 1
+      until finished
+      assert.is_true(interruptions > 50)
+      h.collect()
+      assert.same({ "a.bin" }, listing())
     end)
 
     it("reserves the space of a new map", function()

@@ -98,6 +98,13 @@ describe("signatures", function()
     h.raises("clw-invalid-kernel-arg", kernel, 1, out, outer, {}, couples, ctx:buffer(shorter, 2))
   end)
 
+  it("take a table for a struct whose source was pasted in, even twice", function()
+    local out = ctx:buffer("float", 1)
+    local kernel = ctx:kernel(pair.source:rep(2) .. "kernel void k(global float *o, pair p) { *o = p.weight; }")
+    kernel(1, out, { weight = 3 })
+    assert.equal(3, out[1])
+  end)
+
   it("do not guess the layout of a packed struct", function()
     local kernel, out = program:kernel("packed"), ctx:buffer("int", 1)
     h.raises("clw-invalid-kernel-arg", kernel, 1, out, { i = 1 })
@@ -130,6 +137,18 @@ describe("signatures", function()
     assert.same({ a = "short" }, elements(clw.wrap("program", built.handle, { context = ctx }):kernel("k")))
   end)
 
+  it("are known beside a kernel without parameters, and for a program built without them", function()
+    local source = "typedef short T; kernel void idle(void) {} kernel void rest() {} kernel void k(T a) {}"
+    local kernels = ctx:program(source):kernels()
+    assert.same({ { a = "short" }, {} }, { elements(kernels.k), elements(kernels.idle) })
+    kernels.rest:launch(1):wait()
+
+    local private = require("clw.core").private
+    local bare = private.build_program(ctx, { source = source }, "-w", false)
+    private.program_data(bare).parts = { { text = source, options = "", types = {} } }
+    assert.same({ a = "short" }, elements(bare:kernel("k")))
+  end)
+
   it("resolve the other names when one has no size", function()
     local kernel = ctx:kernel [[
       struct hidden; typedef void nothing; typedef ushort count;
@@ -140,7 +159,7 @@ describe("signatures", function()
   it("resolve typedefs of samplers and images", function()
     h.needs(ctx.device.image_support, "images")
     local kernel = ctx:kernel [[
-      typedef sampler_t lookup; typedef image2d_t picture;
+      typedef sampler_t lookup; typedef image2d_t plane; typedef plane picture;
       kernel void k(global float4 *out, picture p, lookup s) { out[0] = read_imagef(p, s, (int2)(1, 0)); }]]
     local out, data = ctx:buffer("float4", 1), clw.array("float", h.sequence(8))
     local image = ctx:image { format = "rgba", dtype = "float", width = 2, height = 1, data = data }
@@ -148,6 +167,12 @@ describe("signatures", function()
     assert.same({ 5, 6, 7, 8 }, out:reinterpret("float"):totable())
     h.raises("clw-invalid-kernel-arg", kernel, 1, out, image, 0)
     h.raises("clw-invalid-kernel-arg", kernel, 1, out, out, ctx:sampler {})
+  end)
+
+  it("refuse a typedef of a sampler that PoCL would crash on", function()
+    h.needs(h.driver == "pocl", "that fault")
+    local source = "#define NAME(T) typedef sampler_t T;\nNAME(lookup) kernel void k(lookup s) {}"
+    h.contains(h.raises("clw-unsupported", ctx.kernel, ctx, source).message, "parameter 's'")
   end)
 
   it("name what a pointer to pointers holds", function()
@@ -158,11 +183,11 @@ describe("signatures", function()
 
   it("are found by a launch where the driver spells array types in another way", function()
     local probe = require "clw.internal.program.probe"
-    local part = { text = "typedef short3 small;", options = "" }
+    local part = { text = "typedef short3 small;", options = "", types = {} }
     local question = { expressions = h.list(20, function(i) return ("(%d * sizeof(small))"):format(i) end) }
     local expected = h.list(20, function(i) return i * 8 end)
     for _, read in ipairs { probe.read_from_types, probe.read_by_launch } do
-      local built = probe.build(ctx, { units = { part } }, part, "", question.expressions)
+      local built = probe.build(ctx, { parts = { part } }, part, "", question.expressions)
       assert.same(expected, read(built, 20))
     end
   end)
@@ -187,6 +212,7 @@ describe("linking", function()
     scale = ctx:program([[
       typedef int number;
       float scaled(float x) { return FACTOR * x; }
+      kernel void idle(void) {}
       kernel void whole(global number *o, number n) { o[0] = n; }
     ]], { compile_only = true, defines = { FACTOR = 3 } })
     apply = ctx:program([[

@@ -219,6 +219,7 @@ describe("source", function()
         { include = { 5 } },
         { include = { folder = "a" } },
         { types = { "float" } },
+        { types = { clw.struct("twin", { { "a", "int" } }), clw.struct("twin", { { "a", "float" } }) } },
         { compile_only = "yes" },
         "-w",
       } do
@@ -300,6 +301,11 @@ describe("a compiler's log", function()
   local diagnostics = require "clw.internal.program.diagnostics"
   local headers = require "clw.internal.program.headers"
   local unit = require "clw.internal.program.unit"
+
+  it("loses what NVIDIA's compiler says of every kernel", function()
+    local log = "(): Warning: Function k is a kernel, so overriding noinline attribute.\n\n"
+    assert.same({ "", {} }, { diagnostics.parse(log) })
+  end)
 
   it("gives the same place in every dialect", function()
     local main = headers.parse("a:b.cl", "first\nsecond\n")

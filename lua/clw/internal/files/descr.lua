@@ -128,6 +128,14 @@ function descr.read(path, value, name)
   return read_record(path, value, name)
 end
 
+---@param field any[] one of a struct's `fields`
+---@return string name
+---@return clw.Dtype element
+---@return integer? count
+local function unpack_field(field)
+  return field[1], field[2], field[3]
+end
+
 ---@param shape integer[]
 ---@return string
 function descr.tuple(shape)
@@ -145,12 +153,13 @@ function descr.write(path, dtype)
     local code, width = simple_code(private.dtype(dtype))
     return "'" .. code .. "'", width
   end
+  ---@cast dtype clw.Struct
   local entries, filled = {}, 0
   local function pad_to(offset)
     entries[#entries + 1] = offset > filled and ("('', '|V%d')"):format(offset - filled) or nil
   end
   for _, field in ipairs(dtype.fields) do
-    local name, element, count = field[1], field[2], field[3]
+    local name, element, count = unpack_field(field)
     local text, width = descr.write(path, element)
     local shape, size = { count }, private.dtype(element).size * (count or 1)
     -- The unused component of a lone 3-vector is padding; in an array of them it has to be shown.
@@ -169,12 +178,12 @@ end
 function descr.footprint(struct)
   local parts = { struct.size .. " bytes" }
   for _, field in ipairs(struct.fields) do
-    local element, count = field[2], field[3]
+    local name, element, count = unpack_field(field)
     local dtype = private.dtype(element)
     local what = type(element) ~= "string" and ("%d (%s)"):format(count or 1, descr.footprint(element))
       or ("%d %s"):format((count or 1) * (dtype.width == 3 and count and 4 or dtype.width), dtype.scalar)
-    if not field[1]:find("^padding_%d+$") then
-      parts[#parts + 1] = ("%s %s at %d"):format(what, field[1], struct:offset(field[1]))
+    if not name:find("^padding_%d+$") then
+      parts[#parts + 1] = ("%s %s at %d"):format(what, name, struct:offset(name))
     end
   end
   return table.concat(parts, ", ")

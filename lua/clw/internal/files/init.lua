@@ -197,7 +197,7 @@ function files.save(path, memory)
   local where = formats.plan(path, memory.struct or memory.dtype, memory.shape)
   local dtype, per_element = where.dtype, 1
   if where.tight then
-    dtype, per_element = private.dtype(dtype).scalar, 3
+    dtype, per_element = assert(private.dtype(dtype).scalar), 3
   end
   local step = math.max(PIECE_SIZE // memory.element_size, 1)
   local staging <close> = clw.array(dtype, math.min(step, #memory) * per_element, { uninitialized = true })

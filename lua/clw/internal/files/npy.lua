@@ -50,8 +50,8 @@ end
 function npy.read_layout(path, read)
   local text, offset = read_header_text(path, read)
   local header, stopped = literal.parse(text)
-  local entries = type(header) == "table" and header.entries
-  if not entries then
+  local entries = type(header) == "table" and header.entries or {}
+  if not next(entries) then
     fail.damaged(path, ("has a damaged header, near '%s'"):format(fail.excerpt(text:sub(math.max(stopped - 20, 1)))))
   elseif entries.descr == nil or type(entries.fortran_order) ~= "boolean" or not descr.is_shape(entries.shape) then
     fail.damaged(path, "has a damaged header: it lacks a valid descr, fortran_order or shape")

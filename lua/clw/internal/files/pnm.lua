@@ -35,20 +35,28 @@ local function next_number(head, at)
 end
 
 ---The format has one white-space byte before the pixels, which may themselves look like white space. Some writers
----finish the line in a longer way; that is believed only where the file is longer by just as much.
+---put more; that is believed only where the file is longer by just as much.
 ---@param path string
----@param head string
----@param at integer just after the last number
----@param spare integer the bytes from `at` on that are not pixels
----@return integer offset of the pixels
-local function pixels_offset(path, head, at, spare)
-  local line_end = head:match("^[ \t]*\r?\n", at) or head:match("^[ \t]*#[^\r\n]*\r?\n", at)
-  if line_end and #line_end == spare then
-    return at - 1 + spare
-  elseif line_end == "\r\n" and spare > 2 and head:sub(1, at):find("\r\n", 1, true) then
-    fail.damaged(path, "has CRLF line ends and more bytes than its pixels: it seems to have been copied as text")
+---@param rest string what follows the last number
+---@param spare integer how many of all the bytes after that number are not pixels
+---@param tail string the start of what would be left over after the pixels, by the format's own rule
+---@return integer the bytes before the pixels
+local function separator_length(path, rest, spare, tail)
+  local line_end = rest:match("^[ \t]*\r?\n") or rest:match("^[ \t]*#[^\r\n]*\r?\n") or ""
+  if rest:sub(1, 1) == "#" and #line_end ~= spare then
+    return rest:find("[\r\n]") or spare + 1
+  elseif spare == 1 or pnm.recognizes(tail) then
+    return 1
+  elseif #line_end == spare or spare <= #rest and rest:sub(1, spare):find("^%s*\n$") and tail:find("%S") then
+    return spare
+  elseif #line_end > 1 and spare > #line_end then
+    fail.io(
+      path,
+      "has extra bytes both after its header and after its pixels, so their start is unclear",
+      "end the header with a single newline; if the file was copied as text, copy it again in binary mode"
+    )
   end
-  return head:sub(at, at) == "#" and (head:find("[\r\n]", at) or #head + spare) or at
+  return 1
 end
 
 ---@param path string
@@ -86,7 +94,8 @@ function pnm.read_layout(path, read, file_size)
     offset = at,
   }
   layout.check_complete(path, where, file_size)
-  where.offset = pixels_offset(path, head, at, file_size - (at - 1) - layout.data_size(where))
+  local data_end = at + layout.data_size(where)
+  where.offset = at - 1 + separator_length(path, head:sub(at), file_size - data_end + 1, read(data_end, 8))
   return where
 end
 

@@ -129,6 +129,7 @@ end
 ---@return table<string, clw.core.Param[]> signatures
 local function parse(body)
   local at, binaries, signatures = 1, {}, {}
+  ---@return any
   local function take(format)
     local value
     value, at = ("<" .. format):unpack(body, at)

@@ -4,6 +4,7 @@ local builtin = require "clw.internal.program.builtin"
 local diagnostics = require "clw.internal.program.diagnostics"
 local driver = require "clw.internal.program.driver"
 local headers = require "clw.internal.program.headers"
+local pocl = require "clw.internal.program.pocl"
 local private = require("clw.core").private
 local script = require "clw.internal.program.script"
 local settings = require "clw.internal.program.settings"
@@ -16,7 +17,8 @@ local build = {}
 ---@class clw.internal.ProgramData
 ---@field log? string
 ---@field diagnostics? clw.Diagnostic[]
----@field units? {text: string?, il: string?, options: string, types: table[]}[] what it was compiled from
+---@field parts? clw.internal.Part[] what it was compiled from
+---@field descriptions? table<string, clw.core.KernelDescription> if the program itself has none
 ---@field link_flags? string set if it was linked
 ---@field unlinked? boolean a compiled object or a library
 ---@field signatures? table<string, clw.core.Param[]>
@@ -36,11 +38,11 @@ end
 ---@field options string
 ---@field settings clw.internal.BuildSettings
 ---@field unit? clw.internal.Unit
----@field linked_units? table[]
+---@field parts? clw.internal.Part[] of a link
 
 ---@param job clw.internal.BuildJob
 ---@param log string
----@param status integer
+---@param status? integer
 ---@return string
 local function hint_for(job, log, status)
   local joined = job.unit
@@ -64,11 +66,11 @@ end
 
 ---PoCL keeps no log of a link that fails, but does say what each source lacks when it is built alone.
 ---@param ctx table
----@param units table[]
+---@param parts table[]
 ---@return string log
-local function undefined_functions(ctx, units)
+local function undefined_functions(ctx, parts)
   local code, logs, lines = {}, {}, {}
-  for _, part in ipairs(units) do
+  for _, part in ipairs(parts) do
     if part.text then
       local alone <close>, log = driver.build(ctx, { source = part.text }, part.options, false)
       code[#code + 1], logs[#logs + 1] = source.code(part.text), not alone and log or nil
@@ -88,8 +90,14 @@ end
 ---@return clw.internal.ProgramData
 local function run(ctx, job)
   local program, raw_log, status, call = driver.build(ctx, job.input, job.options, job.settings.compile_only)
-  if not program and raw_log == "" and job.linked_units then
-    raw_log = undefined_functions(ctx, job.linked_units)
+  if not program and driver.choked_on_arg_info(raw_log) then
+    if job.parts then
+      program, raw_log = driver.rebuild(ctx, job.parts, job.options, private.build_program)
+    else
+      program, raw_log = private.build_program(ctx, job.input, job.options, job.settings.compile_only)
+    end
+  elseif not program and raw_log == "" and job.parts then
+    raw_log = undefined_functions(ctx, job.parts)
   end
   local log, list = diagnostics.parse(raw_log, job.unit)
   if not program then
@@ -104,6 +112,7 @@ local function run(ctx, job)
       call = call,
     }
   end
+  ---@cast program -nil
   local data = private.program_data(program)
   data.log, data.diagnostics, data.unlinked = log, list, job.settings.compile_only
   return program, data
@@ -149,7 +158,8 @@ local function from_source(ctx, main, wanted)
   end
   preludes[#preludes + 1] = wanted.defines ~= "" and headers.parse("<defines>", wanted.defines) or nil
 
-  local joined = unit.assemble(main, preludes, folders, table.concat(wanted.flags, " "))
+  local prepare = pocl.drives(ctx) and pocl.mark_typedefs or nil
+  local joined = unit.assemble(main, preludes, folders, table.concat(wanted.flags, " "), prepare)
   local program, data = run(ctx, {
     what = main.folder and ("build '%s'"):format(main.name) or "build the program",
     input = { source = joined.text },
@@ -157,7 +167,7 @@ local function from_source(ctx, main, wanted)
     settings = wanted,
     unit = joined,
   })
-  data.units = { { text = joined.text, options = joined.options, types = wanted.types } }
+  data.parts = { { text = joined.text, options = joined.options, types = wanted.types } }
   return program
 end
 
@@ -179,7 +189,7 @@ local function from_il(ctx, bytes, wanted)
   local options = table.concat(wanted.flags, " ")
   local job = { what = "build the SPIR-V module", input = { il = module }, options = options, settings = wanted }
   local program, data = run(ctx, job)
-  data.units, data.signatures = { { il = module, options = options, types = wanted.types } }, signatures
+  data.parts, data.signatures = { { il = module, options = options, types = wanted.types } }, signatures
   return program
 end
 
@@ -217,6 +227,7 @@ function build.program(ctx, given, options, call)
   if type(value) ~= "string" or next(given, form) or form == "file" and value:find("\0", 1, true) then
     refuse("the source table must hold one string: file, il or binary", SOURCE_HINT)
   end
+  ---@cast value string
   if form == "file" then
     return from_source(ctx, read_main(value), wanted)
   end
@@ -235,25 +246,25 @@ function build.link(ctx, programs, options)
     refuse("ctx:link needs a list of programs", "write ctx:link {a, b}, each built with compile_only = true")
   end
 
-  local parts, units, signatures = {}, {}, {}
+  local inputs, parts, signatures = {}, {}, {}
   for index = 1, #programs do
-    parts[index] = programs[index]
-    private.check(parts[index], "program", ("program %d"):format(index))
-    local data = private.program_data(parts[index])
+    inputs[index] = programs[index]
+    private.check(inputs[index], "program", ("program %d"):format(index))
+    local data = private.program_data(inputs[index])
     if data.unlinked == false then
       refuse(("program %d is already linked"):format(index), "build it with compile_only = true")
     end
-    table.move(data.units or {}, 1, #(data.units or {}), #units + 1, units)
+    table.move(data.parts or {}, 1, #(data.parts or {}), #parts + 1, parts)
     for name, parameters in pairs(data.signatures or {}) do
       signatures[name] = parameters
     end
   end
 
   local flags = table.concat(wanted.flags, " ")
-  local job = { what = "link the programs", input = { link = parts }, options = flags, settings = wanted }
-  job.linked_units = units
+  local job = { what = "link the programs", input = { link = inputs }, options = flags, settings = wanted }
+  job.parts = parts
   local program, data = run(ctx, job)
-  data.units, data.signatures, data.link_flags = units, signatures, flags
+  data.parts, data.signatures, data.link_flags = parts, signatures, flags
   data.unlinked = flags:find("-create-library", 1, true) ~= nil
   return program
 end

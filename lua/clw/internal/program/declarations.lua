@@ -44,16 +44,19 @@ local function declarators(text, base)
 end
 
 ---@param text string OpenCL C
----@return table<string, clw.internal.Declaration|false> by name; false where there are several
+---@return table<string, clw.internal.Declaration|false> by name; false where there are several that differ
 function declarations.scan(text)
   local code, found = source.code(text):gsub("\1", ""):gsub("__attribute__%s*%b()", " "), {}
   local function add(declaration)
-    found[declaration.name] = found[declaration.name] == nil and declaration
+    local earlier = found[declaration.name]
+    local repeats = earlier and declaration.body and earlier.body == declaration.body
+    found[declaration.name] = (earlier == nil or repeats) and declaration or false
   end
   for tag, body in code:gmatch("%f[%w_]struct%s+([%w_]+)%s*(%b{})") do
     add { name = "struct " .. tag, base = "struct", body = body:sub(2, -2) }
   end
-  for start in code:gmatch("%f[%w_]typedef%f[^%w_]()") do
+  for after in code:gmatch("%f[%w_]typedef%f[^%w_]()") do
+    local start = math.tointeger(after)
     local head, body, names = code:match("^([^;{]*)(%b{})([^;]*);", start)
     local keyword = head and declarations.unqualified(head):match("^%a*")
     for _, declaration in ipairs(declarators(names or code:match("^[^;]*", start), keyword) or {}) do

@@ -8,6 +8,7 @@ local unit = require "clw.internal.program.unit"
 local diagnostics = {}
 
 local SEVERITIES = { error = "error", ["fatal error"] = "error", warning = "warning", note = "note" }
+local NVIDIA_CHATTER = "is a kernel, so overriding noinline attribute"
 local MAX_QUOTED_ERRORS, MAX_QUOTED_WIDTH = 3, 160
 
 ---@param line string
@@ -90,14 +91,14 @@ function diagnostics.parse(log, joined)
     local severity, place, message = split_entry(line)
     if severity then
       local entry = place and resolve(place) or {}
-      entry.severity, entry.message, entry.text = severity, message, entry.text and as_utf8(entry.text)
+      entry.severity, entry.message, entry.text = severity, message or "", entry.text and as_utf8(entry.text)
       if place then
         line = ("%s:%d:%d: %s: %s"):format(entry.file, entry.line, entry.column, severity, message)
       end
       repeated = seen[line] and (severity ~= "note" or repeated)
       seen[line], list[#list + 1] = true, not repeated and entry or nil
     end
-    if line:find("%S") and not (severity and repeated) then
+    if line:find("%S") and not (severity and repeated) and not line:find(NVIDIA_CHATTER, 1, true) then
       lines[#lines + 1] = line .. "\n"
     end
   end

@@ -1,9 +1,16 @@
--- The one call to the driver's compiler and linker.
+-- The calls to the driver's compiler and linker.
 local private = require("clw.core").private
 
 local driver = {}
 
-local CL_INVALID_LINKER_OPTIONS = -67
+---A source or module with its options, kept so that it can be built again.
+---@class clw.internal.Part
+---@field text? string
+---@field il? string
+---@field options string
+---@field types clw.Struct[]
+
+local CL_INVALID_BUILD_OPTIONS, CL_INVALID_LINKER_OPTIONS = -43, -67
 
 ---Builds with argument information, which PoCL otherwise drops as soon as it gets any option.
 ---@param ctx table
@@ -12,16 +19,50 @@ local CL_INVALID_LINKER_OPTIONS = -67
 ---@param compile_only boolean
 ---@return table? program
 ---@return string log
----@return integer status
----@return string call
+---@return integer? status
+---@return string? call
 function driver.build(ctx, input, options, compile_only)
-  local with_info = options == "" and "-cl-kernel-arg-info" or "-cl-kernel-arg-info " .. options
+  local with_info = ("-cl-kernel-arg-info " .. options):gsub(" +", " "):gsub(" $", "")
   local program, log, status, call = private.build_program(ctx, input, with_info, compile_only)
-  if status == CL_INVALID_LINKER_OPTIONS then
+  if input.link and (status == CL_INVALID_LINKER_OPTIONS or status == CL_INVALID_BUILD_OPTIONS) then
     -- PoCL's linker needs that option too, but the standard does not oblige a linker to know it.
     return private.build_program(ctx, input, options, compile_only)
   end
   return program, log, status, call
+end
+
+---NVIDIA's compiler describes the arguments of a kernel that has none in a way that its own assembler rejects.
+---@param log string
+---@return boolean
+function driver.choked_on_arg_info(log)
+  return log:find("ptxas[^\n]*Parsing error") ~= nil
+end
+
+---Builds a whole program from its parts.
+---@param ctx table
+---@param parts clw.internal.Part[]
+---@param link_flags? string nil for one part that needs no linking
+---@param build? fun(ctx: table, input: table, options: string, compile_only: boolean): table?, string
+---@return table? program
+---@return string log
+function driver.rebuild(ctx, parts, link_flags, build)
+  build = build or driver.build
+  local objects, program, log = {}, nil, ""
+  for index, part in ipairs(parts) do
+    objects[index], log = build(ctx, { source = part.text, il = part.il }, part.options, link_flags ~= nil)
+    if not link_flags then
+      return objects[index], log
+    elseif not objects[index] then
+      break
+    end
+  end
+  if link_flags and #objects == #parts then
+    program, log = build(ctx, { link = objects }, link_flags, false)
+  end
+  for _, object in ipairs(objects) do
+    object:release()
+  end
+  return program, log
 end
 
 return driver

@@ -1,12 +1,10 @@
 -- Installs the methods that make programs and kernels.
+local arg_info = require "clw.internal.program.arg_info"
 local binary = require "clw.internal.program.binary"
 local build = require "clw.internal.program.build"
 local builtin = require "clw.internal.program.builtin"
 local private = require("clw.core").private
 local signature = require "clw.internal.program.signature"
-
--- PoCL names a file after each kernel, and aborts if it cannot.
-local POCL_LONGEST_NAME = 250
 
 local context_methods, program_methods = private.classes.context.methods, private.classes.program.methods
 
@@ -22,17 +20,7 @@ local function kernel_names(program, wanted)
       hint = "pass it to ctx:link, or build it without compile_only",
     }
   end
-  local names = program.kernel_names or {}
-  for _, name in ipairs(names) do
-    if #name > POCL_LONGEST_NAME and program.context.device.platform.name == "Portable Computing Language" then
-      private.raise {
-        code = "clw-unsupported",
-        message = ("the name of the kernel '%s...' is too long for PoCL"):format(name:sub(1, 40)),
-        hint = ("shorten it to %d bytes"):format(POCL_LONGEST_NAME),
-      }
-    end
-  end
-  return names
+  return arg_info.kernel_names(program)
 end
 
 ---@param driver_names string[]
@@ -57,7 +45,7 @@ local function choose_kernel(driver_names, name)
     code, message = "clw-invalid-kernel-name", ("the program has no kernel '%s'"):format(name)
     hint = nearest and ("did you mean '%s'?"):format(nearest) or hint
   end
-  return private.raise { code = code, message = message, hint = hint }
+  error(private.new_error { code = code, message = message, hint = hint })
 end
 
 ---@param program table
@@ -78,7 +66,7 @@ function program_methods.kernels(program)
     kernels[index] = create_kernel(program, name)
     kernels[builtin.as_written(name)] = kernels[index]
   end
-  return kernels
+  return require("clw.internal.text").list(kernels)
 end
 
 function program_methods.binary(program)

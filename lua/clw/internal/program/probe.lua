@@ -62,14 +62,11 @@ function probe.read_by_launch(program, count)
   return copy:totable()
 end
 
----@param ctx table
----@param part {text: string?, il: string?, options: string}
+---@param part clw.internal.Part
 ---@param appendix string
----@param compile_only boolean
----@return table? program
-local function compile(ctx, part, appendix, compile_only)
-  local input = part.il and { il = part.il } or { source = part.text .. "\n" .. appendix }
-  return (driver.build(ctx, input, (("-w " .. part.options):gsub(" $", "")), compile_only))
+---@return clw.internal.Part
+local function extended(part, appendix)
+  return { text = part.text .. "\n" .. appendix, options = part.options .. " -w", types = part.types }
 end
 
 ---Whether a part declares the function `name`: only then is the name taken.
@@ -78,32 +75,23 @@ end
 ---@param name string
 ---@return boolean
 function probe.declares(ctx, part, name)
-  local program <close> = compile(ctx, part, ("enum { %s };\n"):format(name), true)
+  local clashing = extended(part, ("enum { %s };\n"):format(name))
+  local program <close> = driver.build(ctx, { source = clashing.text }, clashing.options, true)
   return program == nil
 end
 
 ---@param ctx table
 ---@param data clw.internal.ProgramData
----@param part table the one of `data.units` to extend
+---@param part table the one of `data.parts` to extend
 ---@param preamble string macros that the expressions use
 ---@param expressions string[]
 ---@return table? program
 function probe.build(ctx, data, part, preamble, expressions)
-  local appendix = preamble .. kernels_for(expressions)
-  if not data.link_flags then
-    return compile(ctx, part, appendix, false)
+  local parts = {}
+  for index, other in ipairs(data.parts) do
+    parts[index] = other == part and extended(part, preamble .. kernels_for(expressions)) or other
   end
-  local objects, program = { compile(ctx, part, appendix, true) }, nil
-  for _, other in ipairs(objects[1] and data.units or {}) do
-    objects[#objects + 1] = other ~= part and compile(ctx, other, "", true) or nil
-  end
-  if #objects == #data.units then
-    program = driver.build(ctx, { link = objects }, data.link_flags, false)
-  end
-  for _, object in ipairs(objects) do
-    object:release()
-  end
-  return program
+  return (driver.rebuild(ctx, parts, data.link_flags))
 end
 
 ---Fills in the `values` of the questions. One build does for all, unless one is ill-formed, as the size of an

@@ -153,6 +153,37 @@ local function list_of(value, option, what, accepts)
   return table.move(list, 1, count, 1, {})
 end
 
+---Adds a struct and those inside it. Of two namesakes the source would see only the first.
+---@param structs table a list that is also keyed by name
+---@param struct clw.Struct
+local function add_struct(structs, struct)
+  if structs[struct.name] == nil then
+    for _, field in ipairs(struct.fields) do
+      if type(field[2]) ~= "string" then
+        add_struct(structs, field[2] --[[@as clw.Struct]])
+      end
+    end
+  end
+  if structs[struct.name] == nil then
+    structs[struct.name], structs[#structs + 1] = struct, struct
+  elseif structs[struct.name] ~= struct then
+    refuse(("the option 'types' has two different structs named '%s'"):format(struct.name), "rename one of them")
+  end
+end
+
+---@param value any
+---@return clw.Struct[]
+local function parse_types(value)
+  local function is_struct(item)
+    return private.class_of(item) == "struct"
+  end
+  local structs = {}
+  for _, struct in ipairs(list_of(value, "types", "clw.struct types", is_struct)) do
+    add_struct(structs, struct)
+  end
+  return structs
+end
+
 ---@param options any
 ---@param call string
 ---@return clw.internal.BuildSettings
@@ -188,9 +219,7 @@ function settings.parse(options, call)
     defines = table.concat(lines) .. table.concat(flag_lines),
     whole_floats = whole_floats,
     folders = folders,
-    types = list_of(options.types, "types", "clw.struct types", function(struct)
-      return private.class_of(struct) == "struct"
-    end),
+    types = parse_types(options.types),
     flags = flags,
     compile_only = options.compile_only == true,
   }

@@ -1,5 +1,7 @@
 -- The parameters of a program's kernels, in the form by which the core converts arguments.
+local arg_info = require "clw.internal.program.arg_info"
 local builtin = require "clw.internal.program.builtin"
+local pocl = require "clw.internal.program.pocl"
 local private = require("clw.core").private
 local probe = require "clw.internal.program.probe"
 local source = require "clw.internal.program.source"
@@ -24,7 +26,7 @@ end
 local function classify(arg)
   local spelling = builtin.as_written(arg.type)
   local name, pointers = builtin.parse(spelling)
-  local access = arg.access ~= "none" and arg.access or nil
+  local access = arg.access ~= "none" and pointers == 0 and arg.access or nil
   local parameter = {
     name = builtin.as_written(arg.name),
     type = spelling,
@@ -32,9 +34,9 @@ local function classify(arg)
     const = arg.const == true or arg.address_space == "constant",
     access = access,
     kind = arg.pipe and "pipe"
-      or (pointers > 0 or arg.address_space ~= "private" and not access) and "pointer"
+      or arg.address_space == "private" and pointers == 0 and "value"
       or access and "image"
-      or "value",
+      or "pointer",
   }
   if name:find("^image%dd[%w_]*_t$") then
     parameter.kind, parameter.element = "image", name
@@ -50,14 +52,14 @@ end
 
 ---The source that defines a kernel. Linked sources may each give a type name their own meaning.
 ---@param ctx table
----@param units table[]
+---@param parts table[]
 ---@param kernel_name string
 ---@return table?
-local function defining_part(ctx, units, kernel_name)
+local function defining_part(ctx, parts, kernel_name)
   local sources, likely = {}, {}
-  for _, part in ipairs(units) do
+  for _, part in ipairs(parts) do
     sources[#sources + 1] = part.text and part or nil
-    if #units > 1 and part.text and source.code(part.text):find("void%s+" .. kernel_name .. "%s*%(") then
+    if #parts > 1 and part.text and source.code(part.text):find("void%s+" .. kernel_name .. "%s*%(") then
       likely[#likely + 1] = part
     end
   end
@@ -76,7 +78,7 @@ end
 ---@return clw.core.Param[]
 ---@return table<clw.core.Param, string> the type names that are still to be resolved
 local function describe(program, name)
-  local described, parameters, unresolved = private.describe_kernel(program, name), {}, {}
+  local described, parameters, unresolved = arg_info.describe(program, name), {}, {}
   for index = 1, described.num_args do
     if described.args then
       local parameter, type_name = classify(described.args[index])
@@ -101,7 +103,7 @@ local function resolve_all(program, data)
       parameters, unresolved = describe(program, name)
     end
     signatures[name] = parameters
-    local part = next(unresolved) and defining_part(program.context, data.units, builtin.as_written(name))
+    local part = next(unresolved) and defining_part(program.context, data.parts, builtin.as_written(name))
     for _, parameter in ipairs(part and parameters or {}) do
       local type_name = unresolved[parameter]
       if part and type_name then
@@ -132,14 +134,17 @@ function signature.of(program, name)
   data.signatures = data.signatures or {}
   if not data.signatures[name] then
     local parameters, unresolved = describe(program, name)
-    if next(unresolved) and not data.units and (program.source or "") ~= "" then -- it came from clw.wrap
-      data.units = { { text = program.source, options = program.build_options or "", types = {} } }
+    if next(unresolved) and not data.parts and (program.source or "") ~= "" then -- it came from clw.wrap
+      data.parts = { { text = program.source, options = program.build_options or "", types = {} } }
     end
-    if next(unresolved) and data.units then
+    if next(unresolved) and data.parts then
       data.signatures = resolve_all(program, data)
     else
       data.signatures[name] = parameters
     end
+  end
+  if pocl.drives(program.context) then
+    pocl.check_kernel(name, data.signatures[name])
   end
   return data.signatures[name]
 end

@@ -46,7 +46,7 @@ function source.read(path)
   until not piece or size > MAX_FILE_SIZE
   file:close()
   if message or size > MAX_FILE_SIZE then
-    return nil, message or "it is larger than " .. private.format_size(MAX_FILE_SIZE)
+    return nil, message or ("it is larger than " .. private.format_size(MAX_FILE_SIZE))
   end
   return source.clean(table.concat(pieces))
 end

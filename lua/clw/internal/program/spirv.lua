@@ -56,7 +56,7 @@ local function refuse(reason)
 end
 
 ---@param bytes string
----@return fun(): string?, integer[], fun(first: integer): string
+---@return fun(): string?, table, fun(first: integer): string
 local function instructions(bytes)
   local at = HEADER_WORDS * 4 + 1
   return function()
@@ -205,7 +205,7 @@ local function describe(module, declared, index, spelling)
   local definition, attributes = module.definitions[declared.type] or {}, decorations_of(module, declared.id)
   ---@type clw.core.Param
   local parameter = {
-    name = module.names[declared.id] or "arg" .. index,
+    name = module.names[declared.id] or ("arg" .. index),
     type = spelling or "",
     address_space = "private",
     const = false,
@@ -219,7 +219,9 @@ local function describe(module, declared, index, spelling)
     set_element(module, parameter, definition[3], attributes)
   elseif definition.op == "image" then
     parameter.kind, parameter.address_space, parameter.access = "image", "global", ACCESSES[definition[9] or 0]
-    parameter.element = IMAGE_SHAPES[definition[3]] .. (definition[5] == 1 and "_array_t" or "_t")
+    local form = (definition[5] == 1 and "_array" or "") .. (definition[4] == 1 and "_depth_t" or "_t")
+    parameter.element = IMAGE_SHAPES[definition[3]] .. form
+    parameter.type = parameter.element
   elseif definition.op == "pipe" then
     parameter.kind, parameter.address_space, parameter.access = "pipe", "global", ACCESSES[definition[2]]
   elseif definition.op == "sampler" then

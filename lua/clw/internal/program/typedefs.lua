@@ -62,11 +62,12 @@ local function ask_layout(found, name, question, depth)
   local size_at = ask("sizeof(%s)", name)
   for index, field in ipairs(fields) do
     local member = ("((%s *)0)->%s"):format(name, field.name)
+    local base = field.pointer and "__global void *" or field.base
     asked[index] = {
-      type_at = ask("CLW_NUMERIC(%s, )", field.base),
-      count_at = ask("sizeof(%s) / sizeof(%s)", member, field.base),
+      type_at = ask("CLW_NUMERIC(%s, )", base),
+      count_at = ask("sizeof(%s) / sizeof(%s)", member, base),
       offset_at = ask("__builtin_offsetof(%s, %s)", name, field.name),
-      nested = ask_layout(found, field.base, question, depth + 1),
+      nested = ask_layout(found, base, question, depth + 1),
     }
   end
 
@@ -78,8 +79,8 @@ local function ask_layout(found, name, question, depth)
     for index, field in ipairs(fields) do
       local at = asked[index]
       local numeric = builtin.NAMES[values[at.type_at]]
-      local dtype = numeric and builtin.dtype(numeric) or at.nested and at.nested()
-      if not dtype or field.pointer then
+      local dtype = field.pointer and "void*" or numeric and builtin.dtype(numeric) or at.nested and at.nested()
+      if not dtype then
         return nil
       end
       list[index] = { field.name, dtype, field.array and values[at.count_at] or nil }
@@ -90,6 +91,12 @@ local function ask_layout(found, name, question, depth)
     end
     return made and struct.size == values[size_at] and struct or nil
   end
+end
+
+---@param question {values: integer[]?}
+---@return string? name of a built-in type
+local function answer(question)
+  return question.values and builtin.NAMES[question.values[1]]
 end
 
 ---Adds the questions about one type, and returns a function that records their answers in it.
@@ -107,29 +114,34 @@ local function ask_about(named, found, structs, questions)
   if named.access then
     local image = add(("CLW_IMAGE(%s, __%s)"):format(name, named.access))
     return function()
-      named.element = image.values and builtin.NAMES[image.values[1]]
+      named.element = answer(image)
     end
   end
 
-  local identity = add(("CLW_NUMERIC(%s, ) + CLW_NUMERIC(%s, []) + CLW_OTHER(%s)"):format(name, name, name))
-  for index, struct in ipairs(structs) do
-    identity.expressions[index + 1] = ("__builtin_types_compatible_p(%s, %s)"):format(name, struct.name)
-  end
+  -- These are separate questions, so that a compiler which rejects one still answers the others.
   local declaration = declarations.resolve(found, name)
+  local numeric, other = add(("CLW_NUMERIC(%s, )"):format(name)), add(("CLW_OTHER(%s)"):format(name))
+  local array = not named.by_value and add(("CLW_NUMERIC(%s, [])"):format(name)) or {}
   local extent = declaration.base ~= "void" and add(("sizeof(%s)"):format(name), ("__alignof__(%s)"):format(name)) or {}
+  local matches = structs[1] and add() or {}
+  for index, struct in ipairs(structs) do
+    matches.expressions[index] = ("__builtin_types_compatible_p(%s, %s)"):format(name, struct.name)
+  end
   local layout = named.by_value and declarations.fields(found, name) and ask_layout(found, name, add(), 1)
 
   return function()
-    named.element = identity.values and builtin.NAMES[identity.values[1]]
+    -- Some compilers define sampler_t as an integer.
+    local sampler = declaration.base == "sampler_t" and answer(other)
+    named.element = sampler or answer(numeric) or answer(array) or answer(other)
     local holds_anything = declaration.array or declaration.base:find("^atomic_") or declaration.base:find("^union")
-    if named.element then
+    if named.element or not numeric.values then
       return
     elseif declaration.pointer then
       named.element = bare((builtin.parse(declaration.base))) .. "*"
     elseif extent.values and (named.by_value or not holds_anything) then
       named.element, named.size, named.align = bare(name), extent.values[1], extent.values[2]
-      for index, struct in ipairs(identity.values and structs or {}) do
-        named.struct = identity.values[index + 1] == 1 and struct or named.struct
+      for index, struct in ipairs(matches.values and structs or {}) do
+        named.struct = matches.values[index] == 1 and struct or named.struct
       end
       named.struct = named.struct or layout and layout() or nil
     end

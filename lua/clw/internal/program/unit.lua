@@ -98,6 +98,9 @@ function Writer:directive(file, directive, text)
   if file.targets[directive] then
     self:include(file.targets[directive])
     return true
+  elseif directive.name == "typedef" and text:sub(1, 7) == "typedef" then
+    self:write(("\n#define %s\n"):format(directive.rest))
+    return true
   elseif headers.is_pragma_once(directive) then
     self:write(("#define CLW_INCLUDED_%d"):format(self.numbers[file]) .. ("\n"):rep(source.count_lines(text)))
     return false
@@ -143,13 +146,17 @@ end
 ---@param preludes clw.internal.SourceFile[]
 ---@param folders string[] where headers are sought, each empty or ending in "/"
 ---@param options string
+---@param prepare? fun(file: clw.internal.SourceFile) sees each file before it is written
 ---@return clw.internal.Unit
-function unit.assemble(main, preludes, folders, options)
+function unit.assemble(main, preludes, folders, options, prepare)
   local files = { main, table.unpack(preludes) }
   headers.gather(files, folders)
   local numbers, by_name = {}, {}
   for number, file in ipairs(files) do
     numbers[file], by_name[marked_name(file)] = number, file
+    if prepare then
+      prepare(file)
+    end
   end
 
   local writer = setmetatable({ pieces = {}, spans = {}, open = {}, branches = { {} } }, Writer)
