@@ -41,6 +41,7 @@ typedef struct clw_arguments {
   clw_counted **kept;
   size_t kept_count;
 
+  int first; // The stack index of the first argument.
   size_t local_size;
   int reached; // The stack index of a list of anchors that stored pointers lead from; nil while there are none.
   size_t declared_from; // The accesses from here on are SVM that only stored pointers lead to.
@@ -56,6 +57,13 @@ _Noreturn void clw_raise_wrong_argument(lua_State *L, const clw_parameter *param
                                         const char *hint);
 
 void clw_add_access(clw_arguments *arguments, const clw_parameter *parameter, clw_access access);
+
+// launch_limits.c: raises unless the device can take the bound arguments. Returns the local memory of a group.
+size_t clw_check_launch_limits(lua_State *L, const clw_arguments *arguments);
+
+// overrun.c: debug mode's checks after a launch, and before it for held launches that have run since.
+void clw_check_overruns(lua_State *L, const clw_arguments *arguments, const clw_command *launch);
+void clw_check_earlier_overruns(lua_State *L, const clw_arguments *arguments);
 
 typedef struct clw_declared {
   clw_counted counted;

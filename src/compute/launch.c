@@ -8,7 +8,6 @@
 #include "compute/binding.h"
 #include "compute/range.h"
 #include "memory/copy.h"
-#include "memory/guard.h"
 #include "memory/mapping.h"
 #include "runtime/event.h"
 
@@ -76,42 +75,6 @@ static void check_count(lua_State *L, const clw_kernel *kernel) {
            kernel->parameters[given].title, wanted, given);
 }
 
-static const char *local_hint(lua_State *L, const clw_arguments *arguments, size_t excess) {
-  const clw_kernel *kernel = arguments->kernel;
-  for (size_t i = 0; i < kernel->parameter_count; i++) {
-    const clw_binding *binding = &arguments->bindings[i];
-    if (binding->kind != CLW_BIND_LOCAL) continue;
-    const clw_dtype *dtype = ((const clw_explicit *)lua_touserdata(L, FIRST_ARGUMENT + (int)i))->dtype;
-    if (binding->size < dtype->size || binding->size - dtype->size < excess) continue;
-    size_t count = (binding->size - excess) / dtype->size;
-    return clw_format(L,
-                      "pass at most clw.local_mem(\"%s\", %zu) (%s) as argument %zu; local memory is for a whole "
-                      "group, not for each item",
-                      dtype->name, count, CLW_SIZE(count * dtype->size), i + 1);
-  }
-  size_t most = arguments->device->limits[CLW_LOCAL_MEM_SIZE];
-  return clw_format(
-      L,
-      "make the kernel's local arrays smaller, %s (%zu bytes) in all; clw.limits.of(ctx) has the limit to size them by",
-      CLW_SIZE(most), most);
-}
-
-static size_t check_local_memory(lua_State *L, const clw_arguments *arguments) {
-  const clw_device *device = arguments->device;
-  size_t size = 0, most = device->limits[CLW_LOCAL_MEM_SIZE];
-  if (__builtin_add_overflow(arguments->local_size, clw_kernel_fit(arguments->kernel, device)->local_size, &size))
-    size = SIZE_MAX;
-  if (size <= most) return size;
-  clw_error error = {.code = CLW_LIMIT_EXCEEDED,
-                     .device = device->name,
-                     .limit = "local_mem_size",
-                     .requested = size,
-                     .available = most,
-                     .hint = local_hint(L, arguments, size - most)};
-  clw_raise(L, &error, "kernel '%s' needs %s of local memory for a group, and '%s' has %s (local_mem_size)",
-            arguments->kernel->name, CLW_SIZE_BESIDE(size, most), device->name, CLW_SIZE_BESIDE(most, size));
-}
-
 static clw_declared *declare_pointers(lua_State *L, clw_arguments *arguments) {
   static const clw_lifetime lifetime = {0};
   size_t count = arguments->access_count - arguments->declared_from;
@@ -141,6 +104,7 @@ static launch *read_launch(lua_State *L, clw_arguments *arguments, clw_order *or
   launch *job = total <= sizeof *space ? memset(space, 0, size) : clw_scratch(L, total, 1);
   arguments->device = order->queue->device;
   arguments->bindings = job->bindings;
+  arguments->first = FIRST_ARGUMENT;
   arguments->accesses = (clw_access *)(void *)((char *)job + size);
   arguments->accessors = (const clw_parameter **)(void *)(arguments->accesses + room);
   arguments->kept = (clw_counted **)(void *)(arguments->accessors + room);
@@ -151,25 +115,9 @@ static launch *read_launch(lua_State *L, clw_arguments *arguments, clw_order *or
   arguments->kept[arguments->kept_count++] = &kernel->counted;
   job->kernel = kernel;
   job->range = range;
-  job->local_size = check_local_memory(L, arguments);
+  job->local_size = clw_check_launch_limits(L, arguments);
   job->declared = declare_pointers(L, arguments);
   return job;
-}
-
-static void check_guards(lua_State *L, const clw_arguments *arguments) {
-  for (size_t i = 0; i < arguments->access_count; i++) {
-    const clw_block *block = (clw_block *)arguments->accesses[i].resource;
-    const char *damage = clw_check_guards(L, block);
-    if (!damage) continue;
-    const char *title = arguments->accessors[i]
-                            ? arguments->accessors[i]->title
-                            : clw_format(L, "kernel '%s', through a stored pointer", arguments->kernel->name);
-    clw_error error = {.code = CLW_MEMORY_CORRUPTION,
-                       .device = arguments->device->name,
-                       .hint = "check the range against the memory's length, and guard the kernel with `if (i < n)`"};
-    clw_raise(L, &error, "%s: wrote %s of the %s %s made at %s", title, damage, CLW_SIZE(block->size),
-              block->type->kind, clw_site_text(&block->allocation.site).text);
-  }
 }
 
 static clw_command *copy_bounces(lua_State *L, const clw_bounce *bounce, clw_order order, clw_command *after) {
@@ -204,10 +152,11 @@ static clw_command *enqueue(lua_State *L) {
   request.kept = arguments.kept;
   request.kept_count = arguments.kept_count;
   if (arguments.bounces) request.order.unordered = false;
+  if (context->debug) clw_check_earlier_overruns(L, &arguments);
   copy_bounces(L, arguments.bounces, request.order, NULL);
   clw_command *command = clw_enqueue(L, &request);
   clw_note_moved_pointers(L, &arguments);
-  if (context->debug && command->phase == CLW_DONE) check_guards(L, &arguments);
+  if (context->debug) clw_check_overruns(L, &arguments, command);
   copy_bounces(L, arguments.bounces, request.order, command);
   return command;
 }

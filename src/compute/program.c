@@ -195,6 +195,15 @@ static cl_int ask(void *target, cl_uint id, size_t size, void *value, size_t *si
   if (id >= CL_PROGRAM_BUILD_STATUS) {
     return ask_build(&(build_query){program->handle, program->context->device->id}, id, size, value, size_returned);
   }
+  size_t kernels = 0;
+  cl_int status =
+      id == CL_PROGRAM_KERNEL_NAMES ? ask(target, CL_PROGRAM_NUM_KERNELS, sizeof kernels, &kernels, NULL) : CL_SUCCESS;
+  if (status != CL_SUCCESS) return status;
+  // NVIDIA's driver crashes when it is asked for the names of no kernels.
+  if (id == CL_PROGRAM_KERNEL_NAMES && kernels == 0) {
+    if (size_returned) *size_returned = 0;
+    return CL_SUCCESS;
+  }
   return clGetProgramInfo(program->handle, id, size, value, size_returned);
 }
 

@@ -39,6 +39,7 @@ struct clw_block {
   bool links_stale; // A kernel may have moved the pointers in it; see links.h.
   const char *path; // Of a mapped file; owned by the kind.
 
+  char *unchecked_writer; // Debug mode: a held launch, whose overrun could not be looked for at once.
   clw_allocation allocation;
   clw_link mappings;
   clw_command *upkeep; // The last fill, map or unmap of clw's own, until its outcome is known.

@@ -26,7 +26,8 @@ bool clw_is_mapped(const clw_access *access) {
   CLW_EACH(link, &block->mappings) {
     const clw_mapping *mapping = CLW_ITEM(link, clw_mapping, link);
     bool overlaps = clw_max(mapping->begin, access->begin) < clw_min(mapping->end, access->end);
-    if (mapping->open && (overlaps || block->maps_whole)) return true;
+    bool both_read_on_host = mapping->mode == CLW_READS && access->mode == (CLW_READS | CLW_ON_HOST);
+    if (mapping->open && (overlaps || block->maps_whole) && !both_read_on_host) return true;
   }
   return false;
 }
@@ -146,7 +147,8 @@ static cl_int submit_map(const void *arguments, const clw_submission *to) {
 }
 
 void clw_run_map(lua_State *L, clw_block *block, clw_mapping *mapping, clw_request request) {
-  clw_access access = clw_block_access(block, mapping->begin, mapping->end - mapping->begin, CLW_READS);
+  clw_access access =
+      clw_block_access(block, mapping->begin, mapping->end - mapping->begin, mapping->mode | CLW_ON_HOST);
   block->type->hooks.prepare(L, &access, request.order.queue, false);
   // Strict, since the unmap must follow it whatever happens to the wait.
   access.mode = CLW_WRITES | CLW_STRICT;

@@ -171,6 +171,20 @@ static int memory_len(lua_State *L) {
   return 1;
 }
 
+static int next_element(lua_State *L) {
+  lua_Integer position = (lua_Integer)((lua_Unsigned)luaL_checkinteger(L, 2) + 1);
+  lua_pushinteger(L, position);
+  return lua_geti(L, 1, position) == LUA_TNIL ? 1 : 2;
+}
+
+static int memory_pairs(lua_State *L) {
+  clw_check_view(L, 1, NULL);
+  lua_pushcfunction(L, next_element);
+  lua_pushvalue(L, 1);
+  lua_pushinteger(L, 0);
+  return 3;
+}
+
 static int memory_eq(lua_State *L) {
   const clw_view *a = clw_to_view(L, 1), *b = clw_to_view(L, 2);
   bool same = a && b && clw_is_live(&a->object) && clw_is_live(&b->object) && a->block == b->block &&
@@ -227,7 +241,8 @@ static const clw_field fields[] = {{"size", get_size},
                                    {"context", clw_get_parent},
                                    {"handle", get_handle},
                                    {0}};
-static const luaL_Reg metamethods[] = {{"__len", memory_len}, {"__eq", memory_eq}, {NULL, NULL}};
+static const luaL_Reg metamethods[] = {
+    {"__len", memory_len}, {"__eq", memory_eq}, {"__pairs", memory_pairs}, {NULL, NULL}};
 
 const clw_class clw_memory_class = {.name = "memory",
                                     .methods = clw_access_methods,

@@ -138,7 +138,7 @@ static clw_command *next_to_ask(const clw_scheduler *scheduler) {
 }
 
 // Oldest first across all queues, so that a failure is known before the commands that took its output are judged.
-cl_int clw_poll_running(clw_scheduler *scheduler) {
+static cl_int poll_running(clw_scheduler *scheduler) {
   cl_int first_failure = CL_SUCCESS;
   CLW_EACH(link, &scheduler->busy_queues) {
     clw_queue *queue = CLW_ITEM(link, clw_queue, busy_link);
@@ -323,7 +323,7 @@ static void move_held(clw_scheduler *scheduler) {
 }
 
 cl_int clw_poll(clw_scheduler *scheduler) {
-  cl_int status = clw_poll_running(scheduler);
+  cl_int status = poll_running(scheduler);
   if (scheduler->held_count) move_held(scheduler);
   return status;
 }

@@ -155,7 +155,6 @@ void clw_abandon_gate(clw_command *command);
 // Bring an event that C code controls, and all of clw's commands, up to date. The status is that of a failed query.
 cl_int clw_command_refresh(clw_command *command);
 cl_int clw_poll(clw_scheduler *scheduler);
-cl_int clw_poll_running(clw_scheduler *scheduler); // Leaves held commands as they are.
 
 // Fails the running commands of queues whose device has gone: their events never change.
 void clw_fail_lost_queues(clw_scheduler *scheduler);

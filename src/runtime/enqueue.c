@@ -9,7 +9,7 @@
 #include "runtime/wait.h"
 
 // A script that never waits is held back here, before the driver's queue eats the host.
-enum { MOST_IN_FLIGHT = 1024, POLL_INTERVAL = 8 };
+enum { MOST_IN_FLIGHT = 1024 };
 
 clw_order clw_read_order(lua_State *L, int options, clw_context *context) {
   clw_order order = {0};
@@ -153,10 +153,7 @@ static void hold_script_back(lua_State *L, clw_scheduler *scheduler, clw_queue *
   if (held >= MOST_IN_FLIGHT && (held & (held - 1)) == 0) {
     clw_wait_for(L, &(clw_wait){held_have_settled, NULL, HUGE_VAL, false});
   }
-  if (!queue) return;
-  // Ending commands a few at a time overlaps that work with the device's, and finds them still in the cache.
-  if (++queue->enqueued % POLL_INTERVAL == 0) clw_poll_running(scheduler);
-  if (queue->running_count >= MOST_IN_FLIGHT) wait_for_room(L, queue);
+  if (queue && queue->running_count >= MOST_IN_FLIGHT) wait_for_room(L, queue);
 }
 
 static void prepare(lua_State *L, const clw_request *request, const clw_scheduler *scheduler) {

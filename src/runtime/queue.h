@@ -15,7 +15,7 @@ typedef struct clw_queue {
   clw_failure failure; // The first since the last finish.
 
   clw_link running, *cursor; // The cursor is where a poll has got to.
-  size_t enqueued, running_count, held_count, held_barriers;
+  size_t running_count, held_count, held_barriers;
   bool one_stays, barrier_stays; // While held commands are being let go.
 } clw_queue;
 
