@@ -15,7 +15,8 @@ describe("ctx:image", function()
       assert.same({ kind.type, kind.shape, 16 * support.count(kind.shape) }, { image.type, image.shape, image.size })
       assert.same({ lengths.width, lengths.height or 0, lengths.depth or 0, lengths.layers or 0 },
         { image.width, image.height, image.depth, image.layers })
-      assert.same({ "rgba", "signed_int32", "int4", 16 }, { image.format, image.dtype, image.pixel, image.element_size })
+      assert.same({ "rgba", "signed_int32", "int4", 16 },
+        { image.format, image.dtype, image.pixel, image.element_size })
       assert.equal(ctx, image.context)
       local info = image:info()
       assert.same({ "rgba", lengths.width, 0, 0 }, { info.format, info.width, info.num_mip_levels, info.num_samples })
@@ -41,7 +42,8 @@ describe("ctx:image", function()
   end)
 
   it("takes an element type's name for the channels that hold it", function()
-    for name, dtype in pairs { half = "half_float", float32 = "float", uint8 = "unsigned_int8", int = "signed_int32" } do
+    local NAMES = { half = "half_float", float32 = "float", uint8 = "unsigned_int8", int = "signed_int32" }
+    for name, dtype in pairs(NAMES) do
       assert.equal(dtype, ctx:image { dtype = name, width = 1 }.dtype)
     end
   end)
@@ -80,8 +82,8 @@ describe("ctx:image", function()
     h.raises("clw-invalid-argument", ctx.image, ctx)
     for _, name in ipairs { "width", "height", "depth", "layers" } do
       for _, length in ipairs { 0, -1, 1.5, 0 / 0, 2 ^ 63 } do
-        local err = h.raises("clw-invalid-buffer-size", ctx.image, ctx, with({ width = 2, height = 2 }, { [name] = length }))
-        h.contains(err.message, name)
+        local options = with({ width = 2, height = 2 }, { [name] = length })
+        h.contains(h.raises("clw-invalid-buffer-size", ctx.image, ctx, options).message, name)
       end
     end
   end)
@@ -89,13 +91,14 @@ describe("ctx:image", function()
   it("names the nearest option, format and dtype", function()
     h.contains(h.raises("clw-invalid-argument", ctx.image, ctx, { widht = 2 }).message, "'width'")
     h.contains(h.raises("clw-invalid-argument", ctx.image, ctx, { width = 2, format = "rgbaa" }).message, "'rgba'")
-    h.contains(h.raises("clw-invalid-argument", ctx.image, ctx, { width = 2, dtype = "unorm8" }).message, "'unorm_int8'")
+    h.contains(h.raises("clw-invalid-argument", ctx.image, ctx, { dtype = "unorm8" }).message, "'unorm_int8'")
     h.raises("clw-invalid-argument", ctx.image, ctx, { width = 2, dtype = "double" })
   end)
 
   it("refuses data that does not fit, and keeps nothing of the attempt", function()
     local own = h.context()
-    for _, data in ipairs { { 1, 2, 3 }, { 1, 2, 3, 256 }, clw.array("float", 4), clw.array("uchar2", 2), "\1\2\3\4" } do
+    local unfit = { { 1, 2, 3 }, { 1, 2, 3, 256 }, clw.array("float", 4), clw.array("uchar2", 2), "\1\2\3\4" }
+    for _, data in ipairs(unfit) do
       h.raises("clw-invalid-argument", own.image, own, { width = 1, data = data })
     end
     h.raises("clw-invalid-context", own.image, own, { width = 1, data = ctx:buffer("uchar", 4) })
@@ -136,14 +139,16 @@ describe("ctx:image_formats", function()
 
   it("leaves out what ctx:image calls unsupported", function()
     -- OpenCL allows neither, on any device.
-    for _, format in ipairs { { format = "luminance", dtype = "signed_int32" }, { format = "r", dtype = "unorm_short_565" } } do
+    local illegal = { { format = "luminance", dtype = "signed_int32" }, { format = "r", dtype = "unorm_short_565" } }
+    for _, format in ipairs(illegal) do
       assert.is_nil(formats_by_name()[format.format .. " " .. format.dtype])
       local err = h.raises("clw-unsupported", ctx.image, ctx, with(format, { width = 2, height = 2 }))
       h.contains(err.message, format.format, format.dtype, "image2d")
       h.contains(err.hint, "ctx:image_formats")
       assert.equal(ctx.device.name, err.device)
     end
-    h.contains(h.raises("clw-unsupported", ctx.image, ctx, { format = "srgb", dtype = "float", width = 2 }).hint, '"rgba"')
+    local err = h.raises("clw-unsupported", ctx.image, ctx, { format = "srgb", dtype = "float", width = 2 })
+    h.contains(err.hint, '"rgba"')
   end)
 end)
 
@@ -162,16 +167,20 @@ describe("the limits of images", function()
     { "image_max_buffer_size", "width", {}, over_buffer = true },
   }
 
+  local LIMITS = { image2d_max_width = 8, image2d_max_height = 9, image3d_max_width = 10, image3d_max_height = 11,
+    image3d_max_depth = 12, image_max_array_size = 13, image_max_buffer_size = 14 }
+
   it("are the lowered ones, to the pixel", function()
+    local ctx = h.context { limits = LIMITS }
+    support.needs_images(ctx)
     for _, case in ipairs(CASES) do
       local limit, length, options = table.unpack(case)
-      local ctx = h.context { limits = { [limit] = 8 } }
-      support.needs_images(ctx)
-      if case.over_buffer then options = { buffer = ctx:buffer("uchar4", 9) } end
-      assert.equal(8, ctx:image(with(options, { [length] = 8 }))[length])
-      local err = h.raises("clw-gpu-limit-exceeded", ctx.image, ctx, with(options, { [length] = 9 }))
-      assert.same({ limit, 9, 8, ctx.device.name }, { err.limit, err.requested, err.available, err.device })
-      h.contains(err.hint, length .. " = 8")
+      local most = LIMITS[limit]
+      if case.over_buffer then options = { buffer = ctx:buffer("uchar4", most + 1) } end
+      assert.equal(most, ctx:image(with(options, { [length] = most }))[length])
+      local err = h.raises("clw-gpu-limit-exceeded", ctx.image, ctx, with(options, { [length] = most + 1 }))
+      assert.same({ limit, most + 1, most, ctx.device.name }, { err.limit, err.requested, err.available, err.device })
+      h.contains(err.hint, length .. " = " .. most)
     end
   end)
 
@@ -179,7 +188,8 @@ describe("the limits of images", function()
     local ctx = h.context()
     support.needs_images(ctx)
     local err = h.raises("clw-gpu-limit-exceeded", ctx.image, ctx, { width = 2 ^ 62, height = 2 ^ 62 })
-    assert.same({ "image2d_max_width", 1 << 62, ctx.device.image2d_max_width }, { err.limit, err.requested, err.available })
+    assert.same({ "image2d_max_width", 1 << 62, ctx.device.image2d_max_width },
+      { err.limit, err.requested, err.available })
   end)
 
   it("include the largest allocation", function()

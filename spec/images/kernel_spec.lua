@@ -180,9 +180,11 @@ describe("in a kernel", function()
 
     it("cannot repeat without normalized coordinates, or have unknown settings", function()
       for _, addressing in ipairs { "repeat", "mirrored_repeat" } do
-        h.contains(h.raises("clw-invalid-argument", ctx.sampler, ctx, { addressing = addressing }).hint, "normalized = true")
+        local err = h.raises("clw-invalid-argument", ctx.sampler, ctx, { addressing = addressing })
+        h.contains(err.hint, "normalized = true")
       end
-      for _, options in ipairs { { filter = "cubic" }, { addressing = "wrap" }, { normalized = 1 }, { normalised = true }, 5 } do
+      local unknown = { { filter = "cubic" }, { addressing = "wrap" }, { normalized = 1 }, { normalised = true }, 5 }
+      for _, options in ipairs(unknown) do
         h.raises("clw-invalid-argument", ctx.sampler, ctx, options)
       end
     end)
@@ -201,8 +203,12 @@ describe("in a kernel", function()
 
     local READERS = {
       read = first,
-      ["copy to a buffer"] = function(image, queue) return first(image:read(ctx:buffer("int4", 1), { queue = queue }), queue) end,
-      ["copy to an image"] = function(image, queue) return first(one_pixel():write(image, { queue = queue }), queue) end,
+      ["copy to a buffer"] = function(image, queue)
+        return first(image:read(ctx:buffer("int4", 1), { queue = queue }), queue)
+      end,
+      ["copy to an image"] = function(image, queue)
+        return first(one_pixel():write(image, { queue = queue }), queue)
+      end,
       map = function(image, queue) return image:map("r", { queue = queue })[1][1] end,
       kernel = function(image, queue)
         local out = ctx:buffer("int4", 1)

@@ -69,7 +69,10 @@ describe("an image or a sampler", function()
     support.needs_images(ctx)
     for _, call in ipairs { { "read" }, { "write", { 1, 2, 3, 4 } }, { "fill", 1 }, { "map", "rw" } } do
       local image = ctx:image { width = 1 }
-      local options = setmetatable({}, { __index = function(_, key) if key == "unordered" then image:release() end end })
+      local function release_at_last_option(_, key)
+        if key == "unordered" then image:release() end
+      end
+      local options = setmetatable({}, { __index = release_at_last_option })
       h.raises("clw-released", image[call[1]], image, call[2], options)
     end
   end)
@@ -98,7 +101,8 @@ describe("behind the layer #layer", function()
         local image = ctx:image { width = 3, height = 2 }
         image:map():fill(9):release()
         assert.equal(("\9"):rep(24), image:read():tobytes())
-        assert.equal(ctx.device.host_unified_memory and %d or 0, layer.calls("clEnqueueMapImage"))]]):format(pose, maps))
+        assert.equal(ctx.device.host_unified_memory and %d or 0, layer.calls("clEnqueueMapImage"))
+      ]]):format(pose, maps))
     end
   end)
 

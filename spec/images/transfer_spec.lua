@@ -54,7 +54,8 @@ describe("an image", function()
           local lengths = {}
           for name in pairs(small.lengths) do lengths[name] = name == "width" and 3 or 1 end
           local image, row = support.new(ctx, kind, pixels(count)), support.new(ctx, with(small, { lengths = lengths }))
-          local part = { origin = region.origin, extent = h.list(#kind.shape, function(i) return i == #kind.shape and 3 or 1 end) }
+          local part = { origin = region.origin, extent = h.list(#kind.shape, 1) }
+          part.extent[#kind.shape] = 3
           local places = { table.unpack(positions, 1, 3) }
           assert.same(support.pick(pixels(count), places), contents(image:read(row, part)))
           image:write(row:write(pixels(3, 1000)), part)
@@ -90,7 +91,8 @@ describe("an image", function()
 
   it("copies a slice of a volume to a flat image, and layers to rows", function()
     local volume = ctx:image { dtype = "int", width = 3, height = 2, depth = 2, data = pixels(12) }
-    local flat, rows = ctx:image { dtype = "int", width = 3, height = 2 }, ctx:image { dtype = "int", width = 3, layers = 2 }
+    local flat = ctx:image { dtype = "int", width = 3, height = 2 }
+    local rows = ctx:image { dtype = "int", width = 3, layers = 2 }
     assert.same(pixels(6, 24), contents(volume:read(flat, { origin = { 2, 1, 1 } })))
     assert.same(pixels(6, 24), contents(rows:write(flat)))
     assert.same(pixels(6, 24), contents(rows:read(flat:fill(0))))
@@ -127,8 +129,8 @@ describe("an image", function()
 
   it("refuses a region outside itself", function()
     local image = ctx:image { width = 3, height = 2 }
-    for _, region in ipairs { { origin = { 0, 1 } }, { origin = { 1, 5 } }, { extent = { 3, 2 } }, { extent = { -1, 1 } },
-      { origin = { 2, 2 }, extent = { 1, math.maxinteger } } } do
+    for _, region in ipairs { { origin = { 0, 1 } }, { origin = { 1, 5 } }, { extent = { 3, 2 } },
+      { extent = { -1, 1 } }, { origin = { 2, 2 }, extent = { 1, math.maxinteger } } } do
       h.raises("clw-out-of-range", image.read, image, region)
       h.raises("clw-out-of-range", image.fill, image, 0, region)
       h.raises("clw-out-of-range", image.map, image, region)
@@ -219,7 +221,8 @@ describe("an image over a buffer", function()
       image:fill(2, { origin = 2 })
       view[3] = { 5, 6, 7, 8 }
       assert.same({ { 0, 0, 0, 0 }, { 2, 2, 2, 2 }, { 5, 6, 7, 8 } }, contents(image))
-      local expected = support.put(h.list(#buffer, { 0, 0, 0, 0 }), { skipped + 2, skipped + 3 }, { { 2, 2, 2, 2 }, { 5, 6, 7, 8 } })
+      local expected = h.list(#buffer, { 0, 0, 0, 0 })
+      expected[skipped + 2], expected[skipped + 3] = { 2, 2, 2, 2 }, { 5, 6, 7, 8 }
       assert.same(expected, contents(buffer))
     end
   end)
@@ -229,7 +232,7 @@ describe("an image over a buffer", function()
       local plain = ctx:image(with(format, { width = 3 }))
       local image = ctx:image(with(format, { buffer = ctx:buffer(plain:read()) }))
       local colour = format.dtype:find("signed") and { 1, 2, 3, 4 } or { 0.2, 0.4, 0.6, 1 }
-      assert.equal(plain:fill(colour):read():tobytes(), image:fill(colour).buffer:tobytes(), format.format .. format.dtype)
+      assert.equal(plain:fill(colour):read():tobytes(), image:fill(colour).buffer:tobytes(), tostring(image))
     end
   end)
 
@@ -282,13 +285,15 @@ describe("an image over a buffer", function()
 
   it("refuses what is not a buffer of enough such pixels", function()
     local buffer = ctx:buffer("uchar4", 4)
-    for _, options in ipairs { { buffer = clw.array("uchar4", 4) }, { buffer = ctx:svm("uchar4", 4, { fallback = true }) },
-      { buffer = ctx:buffer("float", 4) }, { buffer = {} }, { buffer = buffer, height = 2 }, { buffer = buffer, data = buffer } } do
-      h.raises("clw-invalid-argument", ctx.image, ctx, options)
+    local svm = ctx:svm("uchar4", 4, { fallback = true })
+    for _, wrong in ipairs { clw.array("uchar4", 4), svm, ctx:buffer("float", 4), {} } do
+      h.raises("clw-invalid-argument", ctx.image, ctx, { buffer = wrong })
     end
-    for _, options in ipairs { { buffer = buffer, width = 5 }, { buffer = ctx:buffer("uchar", 6) }, { buffer = ctx:buffer("uchar", 0) } } do
-      h.raises("clw-out-of-range", ctx.image, ctx, options)
-    end
+    h.raises("clw-invalid-argument", ctx.image, ctx, { buffer = buffer, height = 2 })
+    h.raises("clw-invalid-argument", ctx.image, ctx, { buffer = buffer, data = buffer })
+    h.raises("clw-out-of-range", ctx.image, ctx, { buffer = buffer, width = 5 })
+    h.raises("clw-out-of-range", ctx.image, ctx, { buffer = ctx:buffer("uchar", 6) })
+    h.raises("clw-out-of-range", ctx.image, ctx, { buffer = ctx:buffer("uchar", 0) })
     h.raises("clw-misaligned", ctx.image, ctx, { buffer = buffer:slice(2) })
     h.raises("clw-invalid-context", ctx.image, ctx, { buffer = h.context():buffer("uchar4", 4) })
   end)

@@ -108,6 +108,17 @@ static size_t start_in_buffer(const clw_image *image, const clw_region *region) 
   return clw_image_access(image, region, 0).begin;
 }
 
+static bool is_row_array(const clw_image *image) { return image->layout.image_type == CL_MEM_OBJECT_IMAGE1D_ARRAY; }
+
+static clw_command *copy_through_host(lua_State *L, clw_image *image, const clw_region *region, clw_block *buffer,
+                                      size_t offset, bool to_buffer, clw_order order) {
+  clw_block *between = clw_array_new(L, clw_region_size(image, region), NULL);
+  order.unordered = false;
+  if (!to_buffer) clw_enqueue_copy(L, clw_linear_copy(between, 0, buffer, offset, between->size), order);
+  clw_command *command = clw_enqueue_pixels(L, image, region, between, 0, to_buffer, order, 0);
+  return to_buffer ? clw_enqueue_copy(L, clw_linear_copy(buffer, offset, between, 0, between->size), order) : command;
+}
+
 clw_command *clw_enqueue_pixels(lua_State *L, clw_image *image, const clw_region *region, clw_block *other,
                                 size_t offset, bool to_other, clw_order order, unsigned strict) {
   size_t size = clw_region_size(image, region);
@@ -119,6 +130,8 @@ clw_command *clw_enqueue_pixels(lua_State *L, clw_image *image, const clw_region
                                      : clw_linear_copy(image->bytes, start, other, offset, size),
                             order);
   }
+  // NVIDIA refuses to copy a region of a 1-D array to a buffer.
+  if (other->memory && is_row_array(image)) return copy_through_host(L, image, region, other, offset, to_other, order);
   pixel_job job = {image, *region, other, offset, .to_other = to_other};
   clw_request request =
       other->memory ? request_for(&job, "copy", to_other ? "clEnqueueCopyImageToBuffer" : "clEnqueueCopyBufferToImage",
@@ -146,8 +159,6 @@ static void check_images_match(lua_State *L, const clw_image *image, const clw_r
   clw_fail(L, CLW_INVALID_ARGUMENT, "call the method on the larger image, with the shape of the smaller as `extent`",
            "%s: the sizes differ: %s and %s pixels", call, own, others);
 }
-
-static bool is_row_array(const clw_image *image) { return image->layout.image_type == CL_MEM_OBJECT_IMAGE1D_ARRAY; }
 
 static clw_command *copy_images(lua_State *L, clw_image *image, const clw_region *region, clw_image *other,
                                 bool to_other, clw_order order) {
