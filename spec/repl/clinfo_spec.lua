@@ -5,7 +5,8 @@ local h = require "spec.support.helper"
 --- `{platforms = {answers}, devices = {answers}}`, each by the query's full name.
 local function ask_clinfo()
   local found, by_tag = { platforms = {}, devices = {} }, {}
-  for line in h.exits(h.run({ "clinfo", "--raw" }, { env = { LD_PRELOAD = false } })).stdout:gmatch("[^\n]+") do
+  local plain = { env = { LD_PRELOAD = false, OPENCL_LAYERS = false } }
+  for line in h.exits(h.run({ "clinfo", "--raw" }, plain)).stdout:gmatch("[^\n]+") do
     local tag, name, value = line:match("^(%b[])%s+(CL_[%w_]+)%s*(.-)%s*$")
     if tag and tag:find("/%d+%]") then
       if not by_tag[tag] then
@@ -43,6 +44,8 @@ local function agrees_as_names(names, raw)
   if raw == "CL_NONE" then return #names == 0 end
   local unmatched = {}
   for _, constant in ipairs(constants) do unmatched[constant] = true end
+  -- Longest first, or "kernel" could take CL_EXEC_NATIVE_KERNEL.
+  table.sort(names, function(a, b) return #a > #b end)
   for _, name in ipairs(names) do
     local match = unmatched[name] and name
     for constant in pairs(unmatched) do match = match or names_constant(name, constant) and constant end

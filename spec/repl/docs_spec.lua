@@ -49,11 +49,7 @@ end
 
 local function raises_its_code(block)
   local code = block.heading
-  if code == "clw-unsupported" then
-    h.needs(not require("clw").device().pipe_support, "a feature to lack")
-  elseif code == "clw-no-platform" then
-    h.needs(h.driver ~= "oclgrind", "the ICD loader")
-  end
+  h.needs(code ~= "clw-unsupported" or not require("clw").device().pipe_support, "a missing feature to show")
   local env = code == "clw-no-platform" and { OCL_ICD_VENDORS = h.temp_dir(), OCL_ICD_FILENAMES = false } or nil
   assert.matches("^nil\t[^\n]*script%.lua:%d+: " .. code:gsub("%-", "%%-") .. ": ", run_block(block, env))
 end

@@ -95,7 +95,7 @@ describe("a misspelt name", function()
       ImageFormatOptions = function(options) ctx:image_formats(options) end,
       ImageOptions = ctx.device.image_support and function(options) ctx:image(options) end,
       LinkOptions = function(options) ctx:link({}, options) end,
-      Partition = function(options) ctx.device:partition(options) end,
+      Partition = #ctx.device.partition_properties > 0 and function(options) ctx.device:partition(options) end,
       PipeOptions = function(options) ctx:pipe("int", 1, options) end,
       ProgramOptions = function(options) ctx:program(source, options) end,
       ProgramSource = function(options) ctx:program(options) end,
