@@ -54,30 +54,34 @@ describe("the collector", function()
       local ctx = clw.context()
       local k, buffer = kernels.of(ctx), ctx:buffer("int", 1)
       local function launch(count)
-        k.fill(1, ctx:buffer("int", 1), 1, 0, 10 * k.slow) -- the device falls behind at once
         for _ = 1, count // 2 do
           k.add(1, buffer, 1, 1)
           k.add:launch(1, buffer, 1, 1)
         end
       end
-      launch(20000)
-      ctx:finish()
+      -- Dropped events pile up until a collection is due, so that level is reached first, with little in flight.
+      for _ = 1, 300 do
+        launch(500)
+        ctx:finish()
+      end
       local before = checks.resident("VmHWM")
+      k.fill(1, ctx:buffer("int", 1), 1, 0, 20 * k.slow) -- the device falls behind at once
       launch(launches)
       local growth = checks.resident("VmHWM") - before
       assert(growth < 16e6, ("grew by %d MB"):format(growth // 1e6))
-      assert(buffer[1] == 20000 + launches)
+      assert(buffer[1] == 150000 + launches)
     ]], { args = { h.soak and 1000000 or 100000 }, timeout = 600 })
   end)
 
   it("frees dropped contexts, queues and their memory #rss #heavy", function()
+    h.needs(require("clw").device().type == "cpu", "buffers that count as resident memory")
     script.passes [[
       for _ = 1, 30 do
         local ctx = clw.context()
         ctx:buffer("uchar", 50e6):fill(1, { queue = ctx:queue() })
       end
       local peak = checks.resident("VmHWM")
-      assert(peak < 800e6 or clw.device().type ~= "cpu", ("peak %d MB"):format(peak // 1e6))
+      assert(peak < 800e6, ("peak %d MB"):format(peak // 1e6))
     ]]
   end)
 

@@ -102,7 +102,7 @@ end)
 
 describe("a queue", function()
   local ctx
-  before_each(function() ctx = h.context() end)
+  setup(function() ctx = h.shared_context() end)
 
   it("reports its properties", function()
     assert.is_true(ctx:queue().properties.profiling_enable)

@@ -57,6 +57,9 @@ local function true_keys(set)
 end
 
 describe("info fields", function()
+  local ctx
+  setup(function() ctx = h.shared_context() end)
+
   for _, group in ipairs {
     { "platform", "cl_platform_info", "PLATFORM" },
     { "device", "cl_device_info", "DEVICE" },
@@ -71,7 +74,6 @@ describe("info fields", function()
     local class, heading, prefix = table.unpack(group)
 
     it("cover " .. heading .. " of the headers", function()
-      local ctx = h.context()
       local buffer = ctx:buffer("int", 4)
       local add = (class == "kernel" or class == "program") and kernels.of(ctx).add
       local object = ({
@@ -154,7 +156,6 @@ describe("info fields", function()
   end)
 
   it("name the nearest one when misspelt", function()
-    local ctx = h.context()
     for object, names in pairs {
       [ctx.device] = { "max_mem_aloc_size", "max_mem_alloc_size" },
       [ctx] = { "bufer", "buffer" },

@@ -6,10 +6,18 @@ local MiB = 1 << 20
 
 describe("the ledger", function()
   local ctx
-  before_each(function() ctx = h.context { budget = "8MiB" } end)
+  setup(function() ctx = h.shared_context { budget = "8MiB" } end)
+  after_each(function()
+    ctx:finish()
+    h.collect()
+    ctx:trim()
+  end)
   local function megabytes(count, options) return ctx:buffer("uchar", count * MiB, options) end
 
   it("counts what is in use, its peak and the pool", function()
+    local shared = ctx
+    h.defer(function() ctx = shared end)
+    ctx = h.context { budget = "8MiB" }
     local report = ctx:memory()
     assert.same({ 8 * MiB, 0, 0, 0, 0 },
       { report.budget, report.used, report.peak, report.pooled, #report.allocations })
@@ -81,11 +89,12 @@ describe("the ledger", function()
     it("garbage, even in a cycle or with the collector stopped", function()
       collectgarbage("stop")
       finally(function() collectgarbage("restart") end)
+      local collections = ctx:memory().collections
       for _ = 1, 5 do
         local cycle = { megabytes(6):slice(2) }
         table.insert(cycle, cycle)
       end
-      assert.is_true(ctx:memory().collections >= 4)
+      assert.is_true(ctx:memory().collections >= collections + 4)
       assert.is_false(collectgarbage("isrunning"))
     end)
 

@@ -150,10 +150,10 @@ case("objects of two contexts are not mixed", function(ctx, k)
   assert.equal(0, mine[1])
 end)
 
-case("a callback releases its event, its memory, its queue or the context", function()
+case("a callback releases its event, its memory, its queue or the context", function(shared)
   for _, victim in ipairs { "event", "buffer", "queue", "ctx" } do
     for _, wait in ipairs { "event", "queue", "ctx" } do
-      local ctx <close> = clw.context()
+      local ctx = victim == "ctx" and clw.context() or shared
       local objects, calls = { ctx = ctx, buffer = ctx:buffer("int", 1), queue = ctx:queue() }, 0
       objects.event = objects.buffer:write_async(clw.array("int", 1), { queue = objects.queue })
       for _ = 1, 2 do

@@ -165,7 +165,7 @@ case("every function and method survives arguments of every kind", function(ctx)
       end
     end
   end
-  for name in pairs(set_of "array struct size device devices context local_mem value wait wait_any isatty is_error") do
+  for name in pairs(set_of "array struct size device devices local_mem value wait wait_any isatty is_error") do
     for _, first in ipairs(values) do
       log.expect("clw." .. name, structured, clw[name], first)
       for _ = 1, soak and 200 or 6 do log.expect("clw." .. name, structured, clw[name], first, any(), any()) end

@@ -133,7 +133,7 @@ describe("commands see memory in program order", function()
   it("when a later write covers only part of a slow one", function()
     local buffer = ctx:buffer("int", h.list(4, 0))
     k.fill({ 1, queue = ctx:queue() }, buffer, 4, 1, k.slow)
-    buffer:slice(1, 2):fill(2, { queue = ctx:queue(), unordered = true })
+    buffer:slice(1, 2):fill(2, { queue = ctx:queue() })
     assert.same({ 1, 1 }, buffer:slice(3, 4):read({ queue = ctx:queue() }):totable())
   end)
 

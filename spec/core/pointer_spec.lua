@@ -7,10 +7,10 @@ local node = list.node
 
 for mode, capability in pairs { coarse = "coarse_grain_buffer", fine = "fine_grain_buffer" } do
   describe("a pointer into " .. mode .. " SVM", function()
-    local ctx, k
+    local ctx, other_ctx, k
     local options = { mode = mode }
     setup(function()
-      ctx = h.shared_context()
+      ctx, other_ctx = h.shared_context(), h.shared_context()
       k = list.kernels(ctx)
     end)
 
@@ -186,7 +186,7 @@ for mode, capability in pairs { coarse = "coarse_grain_buffer", fine = "fine_gra
     end)
 
     test("of another context does not reach a kernel by way of a host array", function()
-      local foreign = clw.array(node, { { next = h.context():svm(node, 1):pointer(1) } })
+      local foreign = clw.array(node, { { next = other_ctx:svm(node, 1):pointer(1) } })
       h.raises("clw-invalid-context", function() sum(svm(node, foreign)) end)
     end)
 
@@ -239,7 +239,7 @@ for mode, capability in pairs { coarse = "coarse_grain_buffer", fine = "fine_gra
       } do
         h.raises("clw-invalid-argument", nodes.set, nodes, 1, "next", value)
       end
-      h.raises("clw-invalid-context", nodes.set, nodes, 1, "next", h.context():svm(node, 1):pointer(1))
+      h.raises("clw-invalid-context", nodes.set, nodes, 1, "next", other_ctx:svm(node, 1):pointer(1))
       assert.equal(clw.null, nodes[1].next)
       h.contains(h.raises("clw-invalid-argument", function() clw.array(node, 1):pointer(1) end).hint, "ctx:svm")
     end)

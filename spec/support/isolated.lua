@@ -16,9 +16,17 @@ local function describe_failure(err)
   return debug.traceback(tostring(err), 2)
 end
 
+-- A context takes a GPU's driver up to a second, so the next case gets the same one if this case passes and leaves it.
+local spare
 local function run_case(case)
-  local ctx <close> = require("clw").context()
+  local ctx = spare or require("clw").context()
+  spare = nil
   case(ctx, require("spec.support.kernels").of(ctx))
+  require("spec.support.checks").collect()
+  if not ctx.released then
+    ctx:finish(60)
+    spare = ctx
+  end
 end
 
 --- The child's side: runs the cases of `file` from number `first` on, and prints one line for each.
@@ -46,7 +54,7 @@ local function run_child(h, file, first, last, results)
   if not ok then results[math.min(unfinished, last)] = { outcome = "failed", detail = ending } end
 end
 
---- Returns `case(name, function(ctx, kernels) ... end)`, which declares a test of `topic` with a context of its own.
+--- Returns `case(name, function(ctx, kernels) ... end)`, which declares a test of `topic`.
 function isolated.suite(topic)
   if collected_cases then
     return function(_, case) collected_cases[#collected_cases + 1] = case end

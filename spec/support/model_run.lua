@@ -187,7 +187,7 @@ end
 local function run_steps(ctx, k, steps)
   local run = setmetatable({
     ctx = ctx, k = k, views = {}, gates = {}, callbacks = 0, queues = { ctx.default_queue, ctx:queue(), ctx:queue() },
-    step = ctx.device.mem_base_addr_align // 32, delay = k.slow // 20,
+    step = ctx.device.mem_base_addr_align // 32, delay = k.slow // 10,
     out_of_order = ctx.device.queue_properties.out_of_order_exec_mode_enable or false,
   }, Run)
   for step = 1, steps do
