@@ -34,6 +34,17 @@ local function refuse(message, hint)
   private.raise { code = "clw-invalid-argument", message = message, hint = hint }
 end
 
+---A device that has gone answers no queries.
+---@param device clw.Device
+local function check_available(device)
+  if device.available then return end
+  private.raise {
+    code = "clw-device-not-available", status = -2, call = "clGetDeviceInfo",
+    message = "the device is no longer available",
+    hint = "check that the device or its server still runs, and start the script again",
+  }
+end
+
 ---@param object any
 ---@param names string[]
 ---@param values table The fields that do not come from `object`.
@@ -57,6 +68,7 @@ function limits.of(object)
       "for the default device, call clw.limits.of(clw.device())")
   end
   local device = class == "context" and object.device or object --[[@as clw.Device]]
+  check_available(device)
   local budget = class == "context" and object.budget or nil
   local memory = budget or device.global_mem_size
   local safe_memory = memory // 10 * 7 + memory % 10 * 7 // 10
@@ -74,6 +86,7 @@ end
 function limits.fits(ctx, size, ...)
   private.check(ctx, "context", "argument 1 of limits.fits")
   local device, sizes, total = ctx.device, table.pack(size, ...), 0
+  check_available(device)
   for i = 1, sizes.n do sizes[i] = clw.size(sizes[i]) end
   for _, bytes in ipairs(sizes) do
     if bytes > device.max_mem_alloc_size then
@@ -198,6 +211,7 @@ function limits.groups(kernel, range, options)
   private.check(kernel, "kernel", "argument 1 of limits.groups")
   options = private.check_options(options, { "local_bytes_per_item" }, "limits.groups")
   local device, extents = kernel.context.device, extents_of(range)
+  check_available(device)
   local padded = type(range) == "table" and range.round_up and true or false
   local spare, per_item = device.local_mem_size - kernel.local_mem_size, clw.size(options.local_bytes_per_item or 0)
   local declared = kernel.compile_work_group_size
@@ -205,7 +219,7 @@ function limits.groups(kernel, range, options)
 
   local most = math.min(device.max_work_group_size, required and items_in(required) or kernel.work_group_size)
   if per_item > 0 then most = math.min(most, spare // per_item) end
-  if spare < 0 then return {} end
+  if spare < 0 then return text.list {} end
 
   local sides = {}
   for dimension, extent in ipairs(extents) do
@@ -217,9 +231,9 @@ function limits.groups(kernel, range, options)
     end
   end
   local groups = combine(sides, most)
-  if required and groups[1] and items_in(groups[1]) ~= items_in(required) then return {} end
+  if required and groups[1] and items_in(groups[1]) ~= items_in(required) then return text.list {} end
   rank(groups, math.max(kernel.preferred_work_group_size_multiple or 1, 1))
-  return groups
+  return text.list(groups)
 end
 
 return require("clw.internal.strict")(limits, "clw.limits")

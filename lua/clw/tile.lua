@@ -80,7 +80,8 @@ function tile.inout(array) return arguments.wrap("inout", array) end
 
 ---A launch whose host arrays are streamed through the device. An array for a `const` parameter is only uploaded, and
 ---any other goes both ways. Buffers and scalars reach every tile. The range is `{rows}` for 1-D arrays and
----`{columns, rows}` for others. An error has the field `rows_done`.
+---`{columns, rows}` for others. An error in mid-run has `rows_done`, a count, and `rows_left`, a list of
+---`{first, last}`.
 ---@param kernel clw.Kernel|clw.Kernel[] A list has one for each context; a buffer argument is then such a list too.
 ---@param options? clw.tile.Options
 ---@param ... any The kernel's arguments.

@@ -28,6 +28,8 @@ local function explained(err, pipeline)
   if clw.is_error(err) and not err.rows_done then
     local summary = (" (%d of %d rows are complete)"):format(pipeline.done, pipeline.job.total)
     err.rows_done, err.message = pipeline.done, err.message:gsub("^[^\n]*", "%0" .. summary, 1)
+    err.rows_left = {}
+    for i, span in ipairs(pipeline.unfinished.spans) do err.rows_left[i] = { span.first + 1, span.stop } end
   end
   return err
 end
@@ -120,7 +122,6 @@ function Loop:take_back(keep)
   self.current = nil
   for _, view in ipairs(self.views) do view:release() end
   table.insert(flight.work, flight.queue:marker())
-  flight.queue:flush()
   if keep then self.pipeline:finish(self.lane, flight) end
 end
 

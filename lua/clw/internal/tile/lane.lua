@@ -48,21 +48,49 @@ local REMOTE_PATIENCE, REMOTE_PATIENCE_AFTER_FAILURE, SLOWEST_TILES = 60, 5, 10
 local Lane = {}
 Lane.__index = Lane
 
+---For each context that was given up for its silence, the command that was overdue. It gets no work until that ends.
+---@type table<clw.Context, clw.Event>
+local silent = setmetatable({}, { __mode = "k" })
+
+---@param name string
+---@param since string
+---@return clw.Error
+local function silence_error(name, since)
+  return private.new_error {
+    code = "clw-timeout",
+    device = name,
+    message = ("'%s' has not finished a tile %s"):format(name, since),
+    hint = "check that the device or its server still runs; if tiles do take that long, raise the option timeout",
+  }
+end
+
+---@private
+function Lane:open()
+  local ctx, device = self.ctx, self.ctx.device
+  if silent[ctx] and not silent[ctx].done then error(silence_error(self.name, "that an earlier run gave it")) end
+  silent[ctx] = nil
+  self.plan = plan.first(self.job, ctx)
+  self.peak, self.alignment = self.plan.peak, device.mem_base_addr_align // 8
+  self.remote = device.version:find("pocl-remote", 1, true) ~= nil
+  -- Debug mode finds overruns by guard bytes, which only memory of its own has.
+  self.shares_memory = device.host_unified_memory and not self.remote and not ctx.debug or false
+end
+
+---A device that has already gone gives a lane with a `failure`.
 ---@param job clw.internal.Job
 ---@param index integer
 ---@return clw.internal.Lane
 function Lane.new(job, index)
   local ctx = job.contexts[index]
-  local device, first_plan = ctx.device, plan.first(job, ctx)
-  local remote = device.version:find("pocl-remote", 1, true) ~= nil
-  return setmetatable({
-    job = job, index = index, ctx = ctx, name = device.name, plan = first_plan, remote = remote,
-    -- Debug mode finds overruns by guard bytes, which only memory of its own has.
-    shares_memory = device.host_unified_memory and not remote and not ctx.debug or false,
-    alignment = device.mem_base_addr_align // 8,
+  local self = setmetatable({
+    job = job, index = index, ctx = ctx, name = ctx.device.name or "device " .. index, plan = plan.none(job),
     loaded = {}, running = {}, idle = {}, queues = {},
-    held = 0, tiles = 0, rows = 0, copied = 0, peak = first_plan.peak, busy_since = 0, slowest = 0,
+    held = 0, tiles = 0, rows = 0, copied = 0, peak = 0, busy_since = 0, slowest = 0,
   }, Lane)
+  local _, err = clw.try(self.open, self)
+  if err and not (err:is("clw-timeout") or err:is("clw-device-not-available")) then error(err) end
+  self.failure = err
+  return self
 end
 
 ---The command options that select the queue for one stage of the pipeline.
@@ -73,8 +101,9 @@ function Lane:on(stage)
   return self.queues[stage]
 end
 
-function Lane:flush()
-  for _, options in pairs(self.queues) do options.queue:flush() end
+---@param stage "upload"|"download"
+function Lane:flush(stage)
+  if self.queues[stage] then self.queues[stage].queue:flush() end
 end
 
 ---@return boolean
@@ -117,8 +146,9 @@ function Lane:dismiss(complete)
   local flight, now = table.remove(self.running, 1), clw.now()
   local rows, seconds = flight.tile.stop - flight.tile.first, math.max(now - self.busy_since, 1e-6)
   for _, channel in ipairs(flight.channels) do channel:unload() end
-  for _, event in ipairs(flight.work) do event:release() end
-  for _, event in ipairs(flight.downloads) do event:release() end
+  for _, events in ipairs(self.lost and {} or { flight.work, flight.downloads }) do
+    for _, event in ipairs(events) do event:release() end
+  end
   table.insert(self.idle, flight.channels)
   self.held, self.busy_since = self.held - rows, now
   if not complete then return end
@@ -139,19 +169,17 @@ function Lane:awaited()
   return nil
 end
 
----The error for a device that has been silent for too long, if it has.
+---Gives up a device that has been silent for too long.
 ---@param after_failure boolean Whether another device has already left the run.
----@return clw.Error?
-function Lane:overdue(after_failure)
+function Lane:check_silence(after_failure)
   local patience = self.job.options.timeout or self.remote
     and (after_failure and REMOTE_PATIENCE_AFTER_FAILURE or REMOTE_PATIENCE) + SLOWEST_TILES * self.slowest
-  if not patience or clw.now() - self.busy_since < patience then return nil end
-  return private.new_error {
-    code = "clw-timeout",
-    device = self.name,
-    message = ("'%s' has not finished a tile in %s"):format(self.name, text.duration(patience)),
-    hint = "check that the device or its server still runs; if tiles do take that long, raise the option timeout",
-  }
+  local overdue = patience and clw.now() - self.busy_since >= patience and self:awaited()
+  if not overdue then return end
+  silent[self.ctx] = overdue
+  if self.remote then private.abandon(self.ctx) end
+  self.trouble, self.lost = silence_error(self.name, "in " .. text.duration(patience --[[@as number]])), true
+  self:withdraw()
 end
 
 ---Frees the memory that no tile is using.

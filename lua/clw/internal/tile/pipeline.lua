@@ -15,8 +15,7 @@ local DOWNLOAD_ATTEMPTS = 3
 ---@field done integer
 ---@field retries integer
 ---@field error? any What ends the run.
----@field private unfinished clw.internal.Ranges
----@field private after_failure boolean
+---@field unfinished clw.internal.Ranges
 local Pipeline = {}
 Pipeline.__index = Pipeline
 
@@ -66,16 +65,27 @@ end
 function Pipeline.new(job)
   local lanes = {}
   for index in ipairs(job.contexts) do lanes[index] = Lane.new(job, index) end
-  return setmetatable({
+  local self = setmetatable({
     job = job, lanes = lanes, waiting = Ranges.new(0, job.total), unfinished = Ranges.new(0, job.total),
-    done = 0, retries = 0, after_failure = false,
+    done = 0, retries = 0,
   }, Pipeline)
+  if self:failures() == #lanes then error(lanes[1].failure) end
+  return self
+end
+
+---The number of devices that have left the run.
+---@private
+---@return integer
+function Pipeline:failures()
+  local count = 0
+  for _, lane in ipairs(self.lanes) do count = count + (lane.failure and 1 or 0) end
+  return count
 end
 
 ---Raises what the launches would, before any of them. Trouble with a device is left for its first tile to meet.
 function Pipeline:rehearse()
   for _, lane in ipairs(self.lanes) do
-    local _, err = clw.try(self.job.dry_run, self.job, lane.index, lane.plan.rows)
+    local _, err = clw.try(function() return lane.failure or self.job:dry_run(lane.index, lane.plan.rows) end)
     if err and not is_device_trouble(err) then error(err) end
   end
 end
@@ -128,7 +138,7 @@ function Pipeline:load(lane, rows)
   self.waiting:remove(flight.tile.first, flight.tile.stop)
   self:attempt(lane, flight, function()
     for _, channel in ipairs(flight.channels) do channel:load(flight) end
-    lane:flush()
+    lane:flush("upload")
   end)
 end
 
@@ -164,7 +174,8 @@ function Pipeline:download(lane, flight)
     for _, channel in ipairs(flight.channels) do channel:download(flight) end
     -- Shared memory needs no download, but the driver may have to hand it back after the kernel.
     if lane.shares_memory then table.insert(flight.downloads, flight.queue:marker()) end
-    lane:flush()
+    flight.queue:flush()
+    lane:flush("download")
   end)
 end
 
@@ -240,11 +251,8 @@ function Pipeline:recover(lane)
     lane.plan = smaller
     return lane.ctx:trim()
   end
-  lane.failure, self.after_failure = err, true
-  for _, other in ipairs(self.lanes) do
-    if not other.failure then return end
-  end
-  if self.error == nil and self.done < self.job.total then self.error = err end
+  lane.failure = err
+  if self:failures() == #self.lanes and self.error == nil and self.done < self.job.total then self.error = err end
 end
 
 ---Retires every tile that is ready for it.
@@ -264,24 +272,16 @@ function Pipeline:settle()
   return not settled and awaited or nil
 end
 
----@private
-function Pipeline:give_up_overdue()
-  for _, lane in ipairs(self.lanes) do
-    local err = lane:awaited() and lane:overdue(self.after_failure)
-    if err then
-      lane.trouble, lane.lost = err, true
-      lane:withdraw()
-    end
-  end
-end
-
 ---Retires a tile if one is ready, and otherwise waits a while for one.
 function Pipeline:advance()
   local awaited = self:settle()
   if not awaited or not awaited[1] then return end
   local _, err = clw.try(clw.wait_any, awaited, LONGEST_WAIT)
   if not err then return end
-  if err:is("clw-timeout") then return self:give_up_overdue() end
+  if err:is("clw-timeout") then
+    for _, lane in ipairs(self.lanes) do lane:check_silence(self:failures() > 0) end
+    return
+  end
   for _, event in ipairs(awaited) do
     if event.done and not err:is("clw-interrupted") then return end -- `retire` deals with a failed command
   end

@@ -7,10 +7,11 @@ local plan = {}
 
 -- One tile going up, one in the kernel and one coming down.
 local DEPTH = 3
--- The fastest size for the widest array's tile, as `make bench-tile BENCH_ARGS=sweep` finds it.
-local TILE_BYTES = { shared = 16 << 20, direct = 32 << 20, staged = 16 << 20 }
+-- The fastest size for the widest array's tile (`make bench-tile BENCH_ARGS=sweep`). All arrays together get at most
+-- twice that, which bounds pinned and resident memory.
+local TILE_BYTES, SHARED_TILE_BYTES = 32 << 20, 16 << 20
 -- Smaller data is still cut into this many tiles for each device, so that there is something to overlap and to share.
-local MIN_TILES, MIN_TILE_BYTES = 8, 4 << 20
+local MIN_TILES, MIN_TILE_BYTES, MIN_SHARE_BYTES = 8, 4 << 20, 64 << 10
 
 ---@class clw.internal.Plan
 ---@field rows integer A tile's own rows.
@@ -58,16 +59,13 @@ end
 ---@param ctx clw.Context
 ---@return integer
 local function fastest_rows(job, ctx)
-  local route = ctx.device.host_unified_memory and "shared" or "direct"
-  for _, stream in ipairs(job.streams) do
-    if route == "direct" and (stream.array.context ~= ctx or #job.contexts > 1) then route = "staged" end
-  end
+  local bytes = ctx.device.host_unified_memory and SHARED_TILE_BYTES or TILE_BYTES
   local all, widest = row_bytes(job)
-  local width = math.max(widest, all // 4, 1)
+  local width = math.max(widest, all // 2, 1)
   local fair = job.total // (MIN_TILES * #job.contexts)
-  local least = (MIN_TILE_BYTES >> (#job.contexts > 1 and 6 or 0)) // width
+  local least = (#job.contexts > 1 and MIN_SHARE_BYTES or MIN_TILE_BYTES) // width
   -- A halo is computed twice, so it should be a small part of its tile.
-  return math.max(math.min(TILE_BYTES[route] // width, math.max(fair, least)), 16 * job.halo, 1)
+  return math.max(math.min(bytes // width, math.max(fair, least)), 16 * job.halo, 1)
 end
 
 ---The most rows that a tile can have, halo apart, if `depth` tiles must fit `memory` and each buffer `largest`.
@@ -139,11 +137,16 @@ local function refuse(job, ctx, rows)
   private.raise(err)
 end
 
+---The plan for no tiles.
+---@param job clw.internal.Job
+---@return clw.internal.Plan
+function plan.none(job) return new_plan(job, 0, 0) end
+
 ---@param job clw.internal.Job
 ---@param ctx clw.Context
 ---@return clw.internal.Plan
 function plan.first(job, ctx)
-  if job.total == 0 then return new_plan(job, 0, 1) end
+  if job.total == 0 then return plan.none(job) end
   local asked = job.options.rows or 1
   local least = asked >= job.total and job.total or math.max(asked // job.multiple, 1) * job.multiple
   least = math.min(least, job.total)

@@ -28,7 +28,7 @@ function report.of_run(pipeline, seconds)
   local job = pipeline.job
   local fields = {
     tiles = 0, rows = 0, total_rows = job.total, bytes = job.bytes, copied = 0, seconds = seconds, peak = 0,
-    retries = pipeline.retries, devices = {},
+    retries = pipeline.retries, devices = text.list {},
   }
   for i, lane in ipairs(pipeline.lanes) do
     fields.tiles, fields.copied = fields.tiles + lane.tiles, fields.copied + lane.copied
