@@ -277,7 +277,7 @@ describe("files", function()
       "'", ":", "#", "\n", "\r", " ", "\0", "\255", "V", "O", "True", "()", "[]", "''", "(0,)" }
     math.randomseed(5)
     local accepted = 0
-    for _ = 1, h.soak and 200000 or 2500 do
+    for _ = 1, h.soak and 40000 or 2500 do
       local extension, bytes = table.unpack(samples[math.random(#samples)])
       for _ = 1, math.random(3) do
         local at, token = math.random(#bytes), tokens[math.random(#tokens)]

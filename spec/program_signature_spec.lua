@@ -202,6 +202,8 @@ describe("signatures", function()
     h.contains(h.raises("clw-invalid-argument", program.kernel, program).hint, "names", "packed")
     h.raises("clw-invalid-argument", program.kernel, program, 1)
     h.contains(h.raises("clw-invalid-argument", ctx.kernel, ctx, "").message, "no kernels")
+    local empty = ctx:program ""
+    assert.same({ {}, {} }, { empty:kernels(), empty:info().kernel_names })
   end)
 end)
 

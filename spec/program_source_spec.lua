@@ -230,7 +230,7 @@ describe("source", function()
 
     it("that the driver does not know fail the build, by name", function()
       local err = h.raises("clw-build-failed", ctx.program, ctx, "kernel void k() {}", { options = "-cl-none" })
-      h.contains(err, "-cl-none")
+      h.contains(err.hint, "-cl-none")
     end)
   end)
 

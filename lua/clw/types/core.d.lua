@@ -141,9 +141,10 @@ function private.file_info(path) end
 ---@param target string
 ---@param header string
 ---@param size integer
----@return file*? file
----@return string path_or_reason
-function private.create_replacement(target, header, size) end
+---@param holder table Gets the fields `file` and `temporary` (its path), even if a later step fails.
+---@return true? done
+---@return string? reason
+function private.create_replacement(target, header, size, holder) end
 
 ---@param file file*
 ---@param offset integer

@@ -4,20 +4,13 @@ local private = require("clw.core").private
 
 local arg_info = {}
 
----NVIDIA's driver crashes when asked for the names of no kernels.
----@param program table
----@return string[]
-function arg_info.kernel_names(program)
-  return program.num_kernels ~= 0 and program.kernel_names or {}
-end
-
 ---Describes the kernels of a twin program, in which those without parameters are given one. Later probes build on the
 ---twin's sources.
 ---@param program table
 ---@param data clw.internal.ProgramData
 local function describe_twin(program, data)
   local macros, wanted, parts, descriptions = {}, {}, {}, {}
-  for _, name in ipairs(arg_info.kernel_names(program)) do
+  for _, name in ipairs(program.kernel_names) do
     if private.describe_kernel(program, name).num_args == 0 then
       macros[#macros + 1] = ("#define %s(nothing) %s(int clw_unused)\n"):format(name, name)
     else

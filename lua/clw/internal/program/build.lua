@@ -46,7 +46,7 @@ end
 ---@return string
 local function hint_for(job, log, status)
   local joined = job.unit
-  if BAD_OPTIONS[status] or log:find("^Build option") or log:find("unknown argument: '", 1, true) then
+  if BAD_OPTIONS[status] or log:find("^Build option") or log:find("unknown argument") or log:find("line argument") then
     return ("the driver does not take the %s options '%s'"):format(BAD_OPTIONS[status] or "build", job.options)
   elseif joined and not joined.main.folder and joined.main.text:find("^[^\n;{#]+%.%w+\n$") then
     return ("to build a file, write {file = %q}"):format(joined.main.text:sub(1, -2))

@@ -1,5 +1,4 @@
 -- Installs the methods that make programs and kernels.
-local arg_info = require "clw.internal.program.arg_info"
 local binary = require "clw.internal.program.binary"
 local build = require "clw.internal.program.build"
 local builtin = require "clw.internal.program.builtin"
@@ -20,7 +19,7 @@ local function kernel_names(program, wanted)
       hint = "pass it to ctx:link, or build it without compile_only",
     }
   end
-  return arg_info.kernel_names(program)
+  return program.kernel_names or {}
 end
 
 ---@param driver_names string[]
