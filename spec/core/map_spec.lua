@@ -81,6 +81,17 @@ for _, memory in ipairs(memories) do
         assert.same({ 3, 4, 0, 0 }, m:totable())
       end)
 
+      it("of the first part takes a copy from another part", function()
+        local m = numbers(4)
+        local first <close> = m:slice(1, 2):map()
+        local _, err = clw.try(first.write, first, m:slice(3, 4))
+        if m.mode == "coarse" then -- it is mapped whole or not at all
+          assert.equal("clw-memory-mapped", err.code)
+        else
+          assert.same({ 3, 4 }, first:totable())
+        end
+      end)
+
       it("may overlap another when both only read", function()
         local m = numbers(3)
         local whole <close> = m:map("r")

@@ -10,7 +10,7 @@ local function pick(list) return list[random(#list)] end
 local function chance(one_in) return random(one_in) == 1 end
 local function number() return random(-1000, 1000) end
 
--- A modelled view is `{real, block, first, count}`; its block is `{values, on_device, released}`.
+-- A modelled view is `{real, block, first, count}`; its block is `{values, on_device}`.
 local function expected(view) return table.move(view.block.values, view.first, view.first + view.count - 1, 1, {}) end
 local function store(view, values) table.move(values, 1, view.count, view.first, view.block.values) end
 
@@ -88,6 +88,13 @@ function operations.allocate(run, view)
   run:add_view { real = real, block = block, first = 1, count = #values, owner = true }
 end
 
+function operations.share(run, view)
+  if view.block.on_device or (view.first - 1) % run.step ~= 0 then return end
+  if view.real.address % (4 * run.step) ~= 0 then return end -- a driver may place pinned memory anywhere
+  local real, block = run.ctx:buffer(view.real, { host = "use" }), { values = view.block.values, on_device = true }
+  run:add_view { real = real, block = block, first = view.first, count = view.count, owner = true }
+end
+
 function operations.slice(run, view) run:add_view(random_part(view)) end
 
 function operations.release(run, view)
@@ -133,6 +140,24 @@ function operations.copy(run, view)
   store(dest, expected(source))
 end
 
+function operations.copy_rectangle(run, view)
+  local other, rows, columns = pick(run.views), random(2, 3), random(2, 3)
+  local extent = { random(rows), random(columns) }
+  if view.count < rows * columns or other.count < extent[1] * extent[2] then return end
+  local grid, packed = random_part(view, rows * columns), random_part(other, extent[1] * extent[2])
+  local options, reads = run:options(), chance(2)
+  options.extent, options.origin = extent, { random(rows - extent[1] + 1), random(columns - extent[2] + 1) }
+  local shaped = grid.real:reshape(rows, columns)
+  shaped[reads and "read_async" or "write_async"](shaped, packed.real, options)
+
+  local cells, values = expected(grid), expected(packed)
+  for i = 0, packed.count - 1 do
+    local cell = (options.origin[1] - 1 + i // extent[2]) * columns + options.origin[2] + i % extent[2]
+    if reads then values[i + 1] = cells[cell] else cells[cell] = values[i + 1] end
+  end
+  if reads then store(packed, values) else store(grid, cells) end
+end
+
 function operations.add(run, view)
   local data, amount = run:kernel_argument(view), number()
   if not data then return end
@@ -143,7 +168,7 @@ end
 
 function operations.copy_by_kernel(run, view)
   local source, dest = run:kernel_argument(view), run:kernel_argument(pick(run.views))
-  if not (source and dest) or source.block == dest.block then return end
+  if not (source and dest) or source.block.values == dest.block.values then return end
   source.count = math.min(source.count, dest.count)
   dest.count = source.count
   run.k.copy(run:range(), source.real, dest.real, source.count, chance(4) and run.delay or 0)
@@ -178,11 +203,10 @@ function operations.housekeep(run)
   assert(report.used + report.pooled <= report.budget, "the ledger is over its budget")
 end
 
-local MIX = {}
-for name in ("allocate slice release fill fill set copy copy copy add add copy_by_kernel copy_by_kernel map check "
-  .. "housekeep"):gmatch("%S+") do
-  MIX[#MIX + 1] = name
-end
+local MIX = {
+  "allocate", "share", "slice", "release", "fill", "fill", "set", "copy", "copy", "copy", "copy_rectangle",
+  "add", "add", "copy_by_kernel", "copy_by_kernel", "map", "check", "housekeep",
+}
 
 local function run_steps(ctx, k, steps)
   local run = setmetatable({
