@@ -9,24 +9,30 @@
 
 #ifdef GROUP
 
+#define STRIDE (GROUP / SIDE) // the rows that a group moves at a time
+#define STEPS ((SIDE + STRIDE - 1) / STRIDE)
+
 // The tile turns in local memory, so that neighbouring work-items both read and write neighbouring elements.
 KERNEL(GROUP) transpose(TRANSPOSE_PARAMETERS) {
   local item tile[SIDE][SIDE + 1]; // the spare column spreads a column over the banks
   ulong top = TOP, left = LEFT;
+  uint height = min(rows - top, (ulong)SIDE), width = min(columns - left, (ulong)SIDE);
   uint fast = get_local_id(0) % SIDE, first = get_local_id(0) / SIDE;
+
+  // Places past the edge repeat ones within it, so that no branch keeps a load from starting early.
+  global const item *from = VIEW(const item, in) + top * columns + left + min(fast, width - 1);
+  item loaded[STEPS];
 #pragma unroll
-  for (uint step = 0; step < SIDE; step += GROUP / SIDE) {
-    uint slow = first + step;
-    if (slow < SIDE && top + slow < rows && left + fast < columns)
-      tile[slow][fast] = VIEW(const item, in)[(top + slow) * columns + left + fast];
-  }
+  for (uint step = 0; step < STEPS; step++) loaded[step] = from[min(first + step * STRIDE, height - 1) * columns];
+#pragma unroll
+  for (uint step = 0; step < STEPS; step++)
+    if (first + step * STRIDE < SIDE) tile[first + step * STRIDE][fast] = loaded[step];
   SYNC_GROUP();
+
+  global item *to = VIEW(item, out) + (left + first) * rows + top + fast;
 #pragma unroll
-  for (uint step = 0; step < SIDE; step += GROUP / SIDE) {
-    uint slow = first + step;
-    if (slow < SIDE && left + slow < columns && top + fast < rows)
-      VIEW(item, out)[(left + slow) * rows + top + fast] = tile[fast][slow];
-  }
+  for (uint step = 0; step < STEPS; step++)
+    if (first + step * STRIDE < width && fast < height) to[step * STRIDE * rows] = tile[fast][first + step * STRIDE];
 }
 
 #else

@@ -60,6 +60,39 @@ describe("ops.map", function()
     assert.equal("True\n", s.numpy({ out = out }, "print((out == np.arange(len(out)) * 3).all())"))
   end)
 
+  it("keeps small sines right beside huge arguments", function()
+    local a = h.list(32, function(at) return at % 7 == 0 and 2 ^ 30 or 2 ^ -10 end)
+    local result = ops.map("sin(a) + tan(k) * cos(a)", { a = ctx:buffer("float", a), k = 0.5 })
+    s.holds(h.list(32, function(at) return math.sin(a[at]) + math.tan(0.5) * math.cos(a[at]) end), result, 1e-6)
+  end)
+
+  -- On a CPU these run on vectors, unless a cast keeps the expression scalar.
+  h.soak_test("gives each element its own result in math functions, whatever its neighbours are #heavy", function()
+    local special = { 1e-3, 1e9, -0.5, 0 / 0, 0.75, math.huge, 0, -3, 1e-30, 2.5, -1e20, 100, 1, -math.huge, 30.25 }
+    local calls = { "clamp(a, -1.0, 2.0)", "fma(a, b, a)", "mix(a, b, 0.5)" }
+    for name in ([[acos acosh acospi asin asinh asinpi atan atanh atanpi cbrt ceil cos cosh cospi degrees erf erfc exp
+      exp10 exp2 expm1 fabs floor lgamma log log10 log1p log2 radians rint round rsqrt sign sin sinh sinpi sqrt tan tanh
+      tanpi tgamma trunc]]):gmatch("%w+") do
+      calls[#calls + 1] = name .. "(a)"
+    end
+    for name in ("atan2 atan2pi copysign fdim fmax fmin fmod hypot pow powr remainder step"):gmatch("%w+") do
+      calls[#calls + 1] = name .. "(a, b)"
+    end
+    local differing = {}
+    for _, dtype in ipairs { "float", "double" } do
+      local a = ctx:buffer(dtype, h.list(15 * 15, function(at) return special[at % 15 + 1] end))
+      local b = ctx:buffer(dtype, h.list(15 * 15, function(at) return special[at // 15 % 15 + 1] end))
+      for _, call in ipairs(calls) do
+        local wrong = ops.reduce("!(x == y || isnan(x) && isnan(y) || fabs(x - y) <= 4e-6 * fabs(y))", {
+          x = ops.map(call, { a = a, b = b }),
+          y = ops.map(("(%s)%s"):format(dtype, call), { a = a, b = b }),
+        })
+        differing[#differing + 1] = wrong > 0 and ("%s %s: %d"):format(dtype, call, wrong) or nil
+      end
+    end
+    assert.equal("", table.concat(differing, "\n"))
+  end)
+
   it("leaves integers as integers beside floats, for masks and bits", function()
     local mask, x = ctx:buffer("uchar", { 0, 1, 2 }), ctx:buffer("float", { 1.5, 2.5, 3.5 })
     local result = ops.map("mask & 1 ? x : -x", { mask = mask, x = x })

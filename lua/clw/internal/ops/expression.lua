@@ -17,9 +17,10 @@ local ARITHMETIC = set_of "+ - * / ( ) ,"
 -- Functions that treat each lane of a vector as they treat a scalar.
 local LANEWISE = set_of [[
   acos acosh acospi asin asinh asinpi atan atan2 atan2pi atanh atanpi cbrt ceil clamp copysign cos cosh cospi degrees
-  erf erfc exp exp10 exp2 expm1 fabs fdim floor fma fmax fmin fmod hypot lgamma log log10 log1p log2 mad max min mix pow
-  powr radians remainder rint round rsqrt sign sin sinh sinpi smoothstep sqrt step tan tanh tanpi tgamma trunc
+  erf erfc exp exp10 exp2 expm1 fabs fdim floor fma fmax fmin hypot lgamma log log10 log1p log2 mad max min mix radians
+  rint round rsqrt sign sin sinh sinpi smoothstep sqrt step tan tanh tanpi tgamma trunc
 ]]
+local LANEWISE_FOR_FLOAT = set_of "fmod pow powr remainder" -- on vectors of double, PoCL gets these wrong
 local DOUBLE_CONSTANTS = set_of [[
   M_E M_LOG2E M_LOG10E M_LN2 M_LN10 M_PI M_PI_2 M_PI_4 M_1_PI M_2_PI M_2_SQRTPI M_SQRT2 M_SQRT1_2
 ]]
@@ -132,12 +133,13 @@ end
 
 ---Whether it calls a math function, and means the same when its variables are vectors.
 ---@param variables table<string, any>
+---@param dtype string Their type.
 ---@return boolean
-function Expression:gains_from_vectors(variables)
+function Expression:gains_from_vectors(variables, dtype)
   local calls = false
   for _, token in ipairs(self.tokens) do
     local word = token.text
-    if LANEWISE[word] then
+    if LANEWISE[word] or dtype == "float" and LANEWISE_FOR_FLOAT[word] then
       calls = true
     elseif not (token.kind == "number" or ARITHMETIC[word] or variables[word] or word:find("^M_")) then
       return false

@@ -1,6 +1,7 @@
 -- An expression with a type for each of its variables, and the source that computes it. See kernels/operands.cl.
 local clw = require "clw"
 local expression = require "clw.internal.ops.expression"
+local sources = require "clw.internal.kernel_sources"
 local types = require "clw.internal.ops.types"
 
 -- The size of a value's type, whether it is a float, and whether it is signed.
@@ -125,7 +126,7 @@ function Formula:suits_vectors(result)
       variables[variable.name] = true
     end
   end
-  return self.expression:gains_from_vectors(variables)
+  return self.expression:gains_from_vectors(variables, result)
 end
 
 ---@private
@@ -154,7 +155,8 @@ function Formula:build(result, files, defines)
 
   local recipe = { files = { "operands", table.unpack(files) }, defines = defines }
   if self:suits_vectors(result) then
-    recipe.prelude, defines.VECTORIZED = self:evaluator(result, "16"), true
+    local lane_types = ("#define LANE_TYPE %s\n#define LANES_TYPE %s16\n"):format(result, result)
+    recipe.prelude, defines.VECTORIZED = lane_types .. sources.vector_math .. self:evaluator(result, "16"), true
     local kernels, err = clw.try(self.target.build, self.target, recipe)
     if kernels then return kernels end
     if not err:is("clw-build-failed") then error(err, 0) end

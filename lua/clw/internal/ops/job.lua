@@ -159,8 +159,9 @@ end
 ---@param name string
 ---@param memory clw.Memory
 function Job:require_writable(name, memory)
-  if memory.readonly then
-    self:refuse(name .. " is read-only", 'give writable memory; a mapped file needs the mode "r+" or "w"')
+  if memory.readonly or memory.access == "r" then
+    self:refuse(name .. " is read-only",
+      'give writable memory: a file opened with "r+", a buffer without access = "r", or tile.inout in tile.each')
   end
 end
 

@@ -3,7 +3,7 @@ return {
   gpu = {
     pack_bytes = 16, -- the widest load
     map_packs = 1,
-    reduce_term_bytes = 64, -- for each work-item
+    reduce_term_bytes = 128, -- for each work-item
     reduce_groups_per_unit = 16,
     scan_packs = 16,
     -- Fetching a tile ahead for each compute unit takes a large cache, which NVIDIA's cards of this size all have.
