@@ -44,9 +44,14 @@ void *clw_retain(void *counted) {
   return counted;
 }
 
+static bool is_abandoned(const clw_counted *self) {
+  while (self && !self->abandoned) self = self->owner;
+  return self != NULL;
+}
+
 void clw_drop(void *counted) {
   clw_counted *self = counted;
-  while (self && --self->references == 0) {
+  while (self && --self->references == 0 && !is_abandoned(self)) {
     clw_counted *owner = self->owner;
     clw_list_remove(&self->sibling);
     if (self->lifetime->destroy) self->lifetime->destroy(self);
@@ -74,8 +79,7 @@ clw_claim *clw_claim_new(lua_State *L, clw_counted *target) {
   return claim;
 }
 
-static void spend(clw_claim *claim) {
-  clw_counted *target = claim->target;
+static void spend(clw_claim *claim, clw_counted *target) {
   claim->target = NULL;
   clw_list_move(&target->state->spent_claims, &claim->link);
   if (!clw_is_claimed(target)) {
@@ -86,7 +90,7 @@ static void spend(clw_claim *claim) {
 }
 
 void clw_claim_free(clw_state *state, clw_claim *claim) {
-  if (claim->target) spend(claim);
+  if (claim->target) spend(claim, claim->target);
   clw_list_remove(&claim->link);
   clw_free(state, claim, sizeof *claim);
 }
@@ -109,8 +113,8 @@ void clw_revoke(void *counted) {
   self->revoked = true;
   clw_retain(self);
   revoke_each(&self->children);
-  while (clw_is_claimed(self)) spend(CLW_ITEM(self->claims.next, clw_claim, link));
-  if (self->lifetime->revoked) self->lifetime->revoked(self);
+  while (clw_is_claimed(self)) spend(CLW_ITEM(self->claims.next, clw_claim, link), self);
+  if (self->lifetime->revoked && !is_abandoned(self)) self->lifetime->revoked(self);
   clw_drop(self);
 }
 

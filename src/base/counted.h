@@ -24,6 +24,7 @@ struct clw_counted {
   clw_link sibling, children, claims;
   size_t references, size, weight;
   bool revoked;
+  bool abandoned; // Neither it nor anything that it owns is destroyed, because the driver would hang.
 };
 
 // A handle's hold on its target. It is not part of the userdata, which Lua frees even if its finalizer could not run.

@@ -13,9 +13,12 @@ typedef struct clw_link {
 #define CLW_COUNT(array) (sizeof(array) / sizeof((array)[0]))
 
 // The loop's body may remove `link`, but no other item.
+// NOLINTBEGIN(bugprone-macro-parentheses): `link` is a name to declare
 #define CLW_EACH(link, list)                                                                                           \
   for (clw_link *link = (list)->next, *link##_next = link->next; link != (list);                                       \
        link = link##_next, link##_next = link->next)
+
+// NOLINTEND(bugprone-macro-parentheses)
 
 static inline void clw_list_init(clw_link *list) { list->prev = list->next = list; }
 

@@ -118,6 +118,14 @@ clw_thread *clw_thread_start(void (*run)(void *data), void *data) {
   return NULL;
 }
 
+bool clw_os_block_sigpipe(bool blocked) {
+  sigset_t only_sigpipe, before;
+  sigemptyset(&only_sigpipe);
+  sigaddset(&only_sigpipe, SIGPIPE);
+  pthread_sigmask(blocked ? SIG_BLOCK : SIG_UNBLOCK, &only_sigpipe, &before);
+  return sigismember(&before, SIGPIPE) == 1;
+}
+
 void clw_thread_join(clw_thread *thread) {
   pthread_join(thread->id, NULL);
   free(thread);

@@ -35,6 +35,9 @@ void clw_os_unlock(clw_process_lock lock);
 
 bool clw_os_is_main_thread(void);
 
+// For this thread, and so for those that it starts meanwhile. Returns whether it was blocked before.
+bool clw_os_block_sigpipe(bool blocked);
+
 // From the main thread: has `run` called when exit() begins, before the drivers' own exit handlers where the C library
 // allows it.
 void clw_os_before_exit(void (*run)(void));

@@ -6,8 +6,8 @@
 clw_short_text clw_size_text(uint64_t bytes) {
   static const char *const units[] = {"B", "KiB", "MiB", "GiB", "TiB", "PiB", "EiB"};
   size_t unit = 0;
-  double value = (double)bytes;
-  for (; value >= 1024; value /= 1024) unit++;
+  while (unit + 1 < CLW_COUNT(units) && bytes >> (10 * (unit + 1))) unit++;
+  double value = (double)bytes / (double)((uint64_t)1 << (10 * unit));
   unsigned hundredths = (unsigned)(value * 100 + 0.5);
   unsigned whole = hundredths / 100, fraction = hundredths % 100;
   clw_short_text result;

@@ -33,7 +33,7 @@ static void get_count(lua_State *L, void *self) { lua_pushinteger(L, (lua_Intege
 
 static void get_size(lua_State *L, void *target) {
   const clw_explicit *self = target;
-  lua_pushinteger(L, (lua_Integer)(self->count * self->dtype->size));
+  lua_pushinteger(L, (lua_Integer)self->count * (lua_Integer)self->dtype->size);
 }
 
 static void get_value(lua_State *L, void *target) {

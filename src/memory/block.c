@@ -20,6 +20,7 @@ void *clw_block_new(lua_State *L, const clw_block_type *type, size_t struct_size
   clw_block *block = clw_new(L, &lifetime, struct_size, owner);
   clw_resource_init(&block->resource, &type->hooks);
   clw_list_init(&block->mappings);
+  clw_list_init(&block->windows);
   block->type = type;
   block->context = context;
   block->serial = ++block->resource.counted.state->scheduler->serial;

@@ -41,7 +41,7 @@ struct clw_block {
 
   char *unchecked_writer; // Debug mode: a held launch, whose overrun could not be looked for at once.
   clw_allocation allocation;
-  clw_link mappings;
+  clw_link mappings, windows;
   clw_command *upkeep; // The last fill, map or unmap of clw's own, until its outcome is known.
 };
 

@@ -1,27 +1,17 @@
 #include "memory/buffer.h"
 
 #include "base/error.h"
+#include "memory/copy.h"
 #include "memory/guard.h"
 #include "memory/mapping.h"
 
 // Drivers refuse a buffer of no bytes.
-enum { SMALLEST_STORAGE = 1, MOST_WINDOWS = 16 };
-
-typedef struct sub_buffer {
-  clw_counted counted;
-  clw_link link;
-  cl_mem memory;
-  size_t offset, size;
-  uint64_t serial;
-  bool exported;
-} sub_buffer;
+enum { SMALLEST_STORAGE = 1 };
 
 typedef struct buffer {
   clw_block block;
   clw_storage storage;
   bool poolable;
-  clw_link sub_buffers; // Least recently used first.
-  size_t sub_buffer_count;
 
   // The first fill is put off until the first use, which often overwrites everything.
   bool unfilled;
@@ -35,12 +25,7 @@ typedef struct buffer {
 static void destroy(clw_block *block) {
   buffer *self = (buffer *)block;
   if (clw_discard_mappings(block)) self->poolable = false;
-  if (self->sub_buffer_count) {
-    CLW_EACH(link, &self->sub_buffers) {
-      clw_list_remove(link);
-      clw_drop(CLW_ITEM(link, sub_buffer, link));
-    }
-  }
+  clw_discard_windows(block);
   if (block->memory && self->poolable) {
     clw_pool_give(block->context, &self->storage);
   } else if (block->memory) {
@@ -51,10 +36,7 @@ static void destroy(clw_block *block) {
 
 static cl_int submit_first_fill(const void *arguments, const clw_submission *to) {
   const buffer *self = *(buffer *const *)arguments;
-  const clw_block *block = &self->block;
-  unsigned char pattern[4] = {self->filler, self->filler, self->filler, self->filler};
-  size_t step = block->size % sizeof pattern ? 1 : sizeof pattern;
-  return clEnqueueFillBuffer(to->queue, block->memory, pattern, step, block->guard, block->size, CLW_EVENTS(to));
+  return clw_submit_byte_fill(&self->block, self->filler, to);
 }
 
 static bool covers(const clw_access *access) {
@@ -93,7 +75,6 @@ bool clw_stands_in_for_svm(const clw_block *block) { return block->type == &svm_
 static buffer *new_shell(lua_State *L, const clw_block_type *type, clw_context *context, size_t size,
                          const clw_buffer_options *options) {
   buffer *self = clw_block_new(L, type, sizeof *self, context, context, options->label);
-  clw_list_init(&self->sub_buffers);
   self->block.size = size;
   self->block.kernel_access = options->kernel_access;
   self->storage.size = clw_max(size, SMALLEST_STORAGE);
@@ -217,61 +198,10 @@ clw_block *clw_outside_buffer_new(lua_State *L, clw_context *context, cl_mem mem
   return &self->block;
 }
 
-static void destroy_sub_buffer(clw_counted *counted) {
-  sub_buffer *sub = (sub_buffer *)counted;
-  if (sub->memory) clReleaseMemObject(sub->memory);
-}
-
-static void forget_oldest(buffer *self) {
-  CLW_EACH(link, &self->sub_buffers) {
-    sub_buffer *sub = CLW_ITEM(link, sub_buffer, link);
-    if (sub->exported) continue;
-    clw_list_remove(link);
-    self->sub_buffer_count--;
-    clw_drop(sub);
-    return;
-  }
-}
-
-static sub_buffer *find_sub_buffer(lua_State *L, buffer *self, size_t offset, size_t size) {
-  static const clw_lifetime lifetime = {.destroy = destroy_sub_buffer};
-  CLW_EACH(link, &self->sub_buffers) {
-    sub_buffer *sub = CLW_ITEM(link, sub_buffer, link);
-    if (sub->offset != offset || sub->size != size) continue;
-    clw_list_move(&self->sub_buffers, link);
-    clw_pin(L, sub);
-    return sub;
-  }
-  sub_buffer *sub = clw_new(L, &lifetime, sizeof *sub, NULL);
-  cl_int status = CL_SUCCESS;
-  cl_mem memory = clCreateSubBuffer(self->block.memory, 0, CL_BUFFER_CREATE_TYPE_REGION,
-                                    &(cl_buffer_region){offset, size}, &status);
-  clw_check_status(L, status, "clCreateSubBuffer", self->block.context->device->name);
-  sub->memory = memory;
-  sub->offset = offset;
-  sub->size = size;
-  sub->serial = ++sub->counted.state->scheduler->serial;
-  if (self->sub_buffer_count >= MOST_WINDOWS) forget_oldest(self);
-  clw_list_append(&self->sub_buffers, &((sub_buffer *)clw_retain(sub))->link);
-  self->sub_buffer_count++;
-  return sub;
-}
-
-clw_window clw_buffer_window(lua_State *L, clw_block *block, size_t offset, size_t size, bool exact) {
-  offset = block->guard + (size ? offset : 0);
-  if (offset == 0 && (!exact || size == block->size || size == 0)) {
-    return (clw_window){block->memory, block->serial, NULL};
-  }
-  sub_buffer *sub = find_sub_buffer(L, (buffer *)block, offset, clw_max(size, SMALLEST_STORAGE));
-  return (clw_window){sub->memory, sub->serial, &sub->counted};
-}
-
 cl_mem clw_export_buffer(lua_State *L, clw_block *block, size_t offset, size_t size) {
   ((buffer *)block)->poolable = false;
   clw_access access = clw_block_access(block, offset, size, CLW_READS | CLW_WRITES);
   block->type->hooks.prepare(L, &access, clw_default_queue(L, block->context), false);
   if (!clw_is_in_use(&access, true)) clw_await_access(L, &access);
-  clw_window window = clw_buffer_window(L, block, offset, size, true);
-  if (window.holder) ((sub_buffer *)window.holder)->exported = true;
-  return window.memory;
+  return clw_lasting_window(L, block, offset, size);
 }

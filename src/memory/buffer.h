@@ -2,7 +2,7 @@
 #ifndef CLW_BUFFER_H
 #define CLW_BUFFER_H
 
-#include "memory/block.h"
+#include "memory/window.h"
 
 typedef struct clw_buffer_options {
   const char *label;
@@ -23,17 +23,7 @@ clw_block *clw_outside_buffer_new(lua_State *L, clw_context *context, cl_mem mem
 
 bool clw_stands_in_for_svm(const clw_block *block);
 
-// A cl_mem that starts at a view's first byte.
-typedef struct clw_window {
-  cl_mem memory;
-  uint64_t serial;
-  clw_counted *holder; // Pinned; a command that uses the window must keep it.
-} clw_window;
-
-// `offset` must be aligned for the device. Unless it is `exact`, the window may reach beyond `size`.
-clw_window clw_buffer_window(lua_State *L, clw_block *block, size_t offset, size_t size, bool exact);
-
-// The same for C code, which may use it for as long as the block lives, without clw's ordering.
+// A cl_mem for C code, which may use it for as long as the block lives, without clw's ordering.
 cl_mem clw_export_buffer(lua_State *L, clw_block *block, size_t offset, size_t size);
 
 #endif

@@ -153,11 +153,11 @@ static int lua_array(lua_State *L) {
 }
 
 static int context_pinned(lua_State *L) {
-  clw_check(L, CONTEXT, &clw_context_class, NULL);
+  const clw_context *context = clw_check(L, CONTEXT, &clw_context_class, NULL);
   contents made = read_arguments(L, host_options);
   bool zeroed = false;
   clw_block *block = clw_pinned_new(L, made.context, made.size, made.label, &zeroed);
-  if (!made.source && (made.uninitialized ? made.context->debug : !zeroed)) {
+  if (!made.source && (made.uninitialized ? context->debug : !zeroed)) {
     memset(block->host, made.uninitialized ? CLW_POISON : 0, made.size);
   }
   return finish(L, &made, block);

@@ -40,22 +40,21 @@ static clw_copy_plan row_of(const clw_copy_plan *plan, size_t number) {
                          from->offset + slice * from->slice_pitch + row * from->row_pitch, plan->extent[0]);
 }
 
-// NVIDIA's driver refuses some boxes that the specification allows. They go as a chain of rows.
+typedef struct rows {
+  const clw_copy_plan *plan;
+  clw_submit submit;
+} rows;
+
+static cl_int submit_row(const void *arguments, size_t number, const clw_submission *to) {
+  const rows *all = arguments;
+  clw_copy_plan row = row_of(all->plan, number);
+  return all->submit(&row, to);
+}
+
+// A driver may refuse a box that the specification allows. It then goes row by row.
 static cl_int or_by_rows(cl_int status, const clw_copy_plan *plan, const clw_submission *to, clw_submit submit) {
   if (status != CL_INVALID_VALUE) return status;
-  cl_event last = NULL;
-  for (size_t number = 0; number < plan->extent[1] * plan->extent[2]; number++) {
-    clw_copy_plan row = row_of(plan, number);
-    cl_event event = NULL;
-    status = submit(&row, &(clw_submission){to->queue, last ? 1 : to->wait_count, last ? &last : to->waits, &event});
-    // Nothing will keep the memory alive for the rows so far.
-    if (status != CL_SUCCESS && last) clWaitForEvents(1, &last);
-    if (last) clReleaseEvent(last);
-    if (status != CL_SUCCESS) return status;
-    last = event;
-  }
-  *to->event = last;
-  return CL_SUCCESS;
+  return clw_submit_chain(&(rows){plan, submit}, plan->extent[1] * plan->extent[2], submit_row, to);
 }
 
 static cl_int submit_on_host(const void *arguments, const clw_submission *to) {
@@ -148,11 +147,12 @@ static clw_access access_of(const clw_copy_plan *plan, const clw_place *place, u
   return clw_block_access(place->block, place->offset, span(place, plan->extent), mode);
 }
 
-// Drivers refuse overlapping copies, and boxes of different pitches within one buffer.
+// Drivers refuse overlapping copies, and boxes of different pitches within one buffer. PoCL skips a read or write whose
+// host address is the buffer's own, whatever the offset.
 static bool needs_detour(const clw_copy_plan *plan, const route *way) {
   const clw_resource *to = &plan->to.block->resource, *from = &plan->from.block->resource;
   if (to->root != from->root) return false;
-  if (!clw_is_linear(plan)) return true;
+  if (!clw_is_linear(plan) || way == &reading || way == &writing) return true;
   size_t a = to->root_offset + plan->to.offset, b = from->root_offset + plan->from.offset;
   return way != &on_host && clw_max(a, b) - clw_min(a, b) < plan->extent[0];
 }

@@ -36,4 +36,7 @@ void clw_copy(lua_State *L, clw_copy_plan plan, clw_order order);
 void clw_fill(lua_State *L, clw_block *block, size_t offset, size_t size, const unsigned char *pattern,
               size_t pattern_size, clw_order order);
 
+// For a clw_submit function: sets every byte of a buffer.
+cl_int clw_submit_byte_fill(const clw_block *block, unsigned char byte, const clw_submission *to);
+
 #endif

@@ -33,9 +33,9 @@ struct clw_dtype {
   const char *name;
   const char *c_name; // In OpenCL C.
   clw_scalar scalar;
+  bool has_pointers;
   size_t width; // 1 unless it is a vector.
   size_t size, align;
-  bool has_pointers;
   const char *target; // The name of what a pointer points to.
   size_t member_count;
   const clw_member *members;

@@ -6,6 +6,9 @@
 
 enum { LARGEST_PATTERN = 128, FASTEST_PATTERN = 4 };
 
+// NVIDIA's driver never ends a fill of 2^31 patterns or more.
+#define LARGEST_PIECE CLW_GIB
+
 typedef struct fill {
   const clw_block *block;
   size_t offset, size, pattern_size;
@@ -25,16 +28,25 @@ static cl_int submit_on_host(const void *arguments, const clw_submission *to) {
   return CL_SUCCESS;
 }
 
-static cl_int submit_buffer(const void *arguments, const clw_submission *to) {
+static cl_int submit_piece(const void *arguments, size_t number, const clw_submission *to) {
   const fill *job = arguments;
-  return clEnqueueFillBuffer(to->queue, job->block->memory, job->pattern, job->pattern_size,
-                             job->block->guard + job->offset, job->size, CLW_EVENTS(to));
+  const clw_block *block = job->block;
+  size_t offset = job->offset + number * LARGEST_PIECE,
+         size = clw_min(LARGEST_PIECE, job->size - number * LARGEST_PIECE);
+  if (block->is_svm)
+    return clEnqueueSVMMemFill(to->queue, block->host + offset, job->pattern, job->pattern_size, size, CLW_EVENTS(to));
+  return clEnqueueFillBuffer(to->queue, block->memory, job->pattern, job->pattern_size, block->guard + offset, size,
+                             CLW_EVENTS(to));
 }
 
-static cl_int submit_svm(const void *arguments, const clw_submission *to) {
+static cl_int submit_on_device(const void *arguments, const clw_submission *to) {
   const fill *job = arguments;
-  return clEnqueueSVMMemFill(to->queue, job->block->host + job->offset, job->pattern, job->pattern_size, job->size,
-                             CLW_EVENTS(to));
+  return clw_submit_chain(job, (job->size + LARGEST_PIECE - 1) / LARGEST_PIECE, submit_piece, to);
+}
+
+cl_int clw_submit_byte_fill(const clw_block *block, unsigned char byte, const clw_submission *to) {
+  fill job = {block, 0, block->size, block->size % FASTEST_PATTERN ? 1 : FASTEST_PATTERN, {byte, byte, byte, byte}};
+  return submit_on_device(&job, to);
 }
 
 static bool repeats_every(const unsigned char *pattern, size_t size, size_t period) {
@@ -77,9 +89,7 @@ static clw_command *fill_at_once(lua_State *L, const fill *job, clw_block *block
                          .label = block->allocation.label,
                          .bytes = job->size,
                          .order = order,
-                         .submit = on_host         ? submit_on_host
-                                   : block->is_svm ? submit_svm
-                                                   : submit_buffer,
+                         .submit = on_host ? submit_on_host : submit_on_device,
                          .arguments = job,
                          .arguments_size = sizeof *job,
                          .accesses = &access,

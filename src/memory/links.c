@@ -131,7 +131,7 @@ static void add_to_count(lua_State *L, const holder *self, int target, lua_Integ
 // Pops an anchor, or nil, into a slot. The order errs on the side of keeping a target if memory runs out.
 static void set_slot(lua_State *L, const holder *self, size_t offset) {
   int target = lua_gettop(L);
-  lua_Integer slot = (lua_Integer)(self->shift + offset);
+  lua_Integer slot = (lua_Integer)self->shift + (lua_Integer)offset;
   lua_rawgeti(L, self->slots, slot);
   if (!lua_rawequal(L, target, target + 1)) {
     add_to_count(L, self, target, 1);
@@ -185,7 +185,7 @@ void clw_store_links(lua_State *L, int memory, size_t offset, const clw_dtype *d
   if (is_empty(L, links) && is_empty(L, self.targets)) count = 0;
   for (size_t at = 0; at < count * dtype->size; at += dtype->size) {
     for (size_t i = 0; i < pointers.count; i++) {
-      lua_rawgeti(L, links, (lua_Integer)((repeated ? 0 : at) + pointers.offsets[i]));
+      lua_rawgeti(L, links, (lua_Integer)(repeated ? 0 : at) + (lua_Integer)pointers.offsets[i]);
       set_slot(L, &self, offset + at + pointers.offsets[i]);
     }
   }
@@ -226,7 +226,7 @@ void clw_copy_links(lua_State *L, int to, int from, const clw_copy_plan *plan) {
           lua_rawgeti(L, carried, (lua_Integer)byte);
           set_slot(L, &target, place_of(plan, &plan->to, byte));
         } else {
-          lua_rawgeti(L, source.slots, (lua_Integer)(source.shift + place_of(plan, &plan->from, byte)));
+          lua_rawgeti(L, source.slots, (lua_Integer)source.shift + (lua_Integer)place_of(plan, &plan->from, byte));
           lua_rawseti(L, carried, (lua_Integer)byte);
         }
       }

@@ -179,7 +179,8 @@ static clw_dependency dependency_on(clw_command *before, const clw_command *comm
 // Adds `before` to the scheduler's wait list, unless the queue's own order covers it.
 static cl_int add_to_wait_list(const clw_command *command, const clw_command *before) {
   clw_scheduler *scheduler = scheduler_of(command);
-  if (before->phase == CLW_DONE || (before->queue == command->queue && !command->queue->out_of_order)) return 0;
+  bool same_line = before->queue && before->queue == command->queue && !before->queue->out_of_order;
+  if (before->phase == CLW_DONE || same_line) return CL_SUCCESS;
   if (!clw_stack_reserve(scheduler->state, &scheduler->events)) return CL_OUT_OF_HOST_MEMORY;
   scheduler->events.items[scheduler->events.count++] = before->event;
   return before->queue && before->queue != command->queue ? clw_queue_flush(before->queue) : CL_SUCCESS;

@@ -129,7 +129,7 @@ typedef struct clw_scheduler {
   struct clw_signal *signal; // wait.c
   cl_int failed_query;       // Of an event that C code controls, in the current round of a wait.
   uint64_t rings_seen;
-  bool may_spin, spinning;
+  bool may_spin, watches_gpu;
   size_t callback_count, callback_depth; // callbacks.c
   clw_link exit_link;                    // ending.c
 } clw_scheduler;

@@ -311,8 +311,16 @@ const clw_class clw_context_class = {.name = "context",
                                      .native = native,
                                      .release = release};
 
+static int private_abandon(lua_State *L) {
+  clw_context *context = clw_check(L, 1, &clw_context_class, NULL);
+  context->counted.abandoned = true;
+  return 0;
+}
+
 void clw_open_contexts(lua_State *L) {
+  static const luaL_Reg private_functions[] = {{"abandon", private_abandon}, {NULL, NULL}};
   static const luaL_Reg functions[] = {{"context", lua_context}, {NULL, NULL}};
   clw_define_class(L, &clw_context_class);
   clw_add_public(L, functions);
+  clw_add_private(L, private_functions);
 }

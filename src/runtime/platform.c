@@ -7,8 +7,11 @@
 // Loaders and drivers set themselves up in their first call, and a second thread that arrives meanwhile sees nothing.
 static cl_int discover(cl_platform_id platform, cl_uint room, void *ids, cl_uint *count) {
   clw_os_lock(CLW_LOCK_DISCOVERY);
+  // PoCL-Remote starts its network threads here, and their write to a dead server would kill the process.
+  bool was_blocked = clw_os_block_sigpipe(true);
   cl_int status =
       platform ? clGetDeviceIDs(platform, CL_DEVICE_TYPE_ALL, room, ids, count) : clGetPlatformIDs(room, ids, count);
+  clw_os_block_sigpipe(was_blocked);
   clw_os_unlock(CLW_LOCK_DISCOVERY);
   return status;
 }

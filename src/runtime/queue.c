@@ -108,6 +108,22 @@ cl_int clw_submit_marker(const void *unused, const clw_submission *to) {
   return to->queue ? clEnqueueMarkerWithWaitList(to->queue, CLW_EVENTS(to)) : CL_SUCCESS;
 }
 
+cl_int clw_submit_chain(const void *arguments, size_t count, clw_submit_piece submit, const clw_submission *to) {
+  cl_event last = NULL;
+  for (size_t number = 0; number < count; number++) {
+    cl_event event = NULL;
+    cl_int status = submit(arguments, number,
+                           &(clw_submission){to->queue, last ? 1 : to->wait_count, last ? &last : to->waits, &event});
+    // Nothing will keep the memory alive for the pieces so far.
+    if (status != CL_SUCCESS && last) clWaitForEvents(1, &last);
+    if (last) clReleaseEvent(last);
+    if (status != CL_SUCCESS) return status;
+    last = event;
+  }
+  *to->event = last;
+  return CL_SUCCESS;
+}
+
 static cl_int submit_barrier(const void *unused, const clw_submission *to) {
   (void)unused;
   return clEnqueueBarrierWithWaitList(to->queue, CLW_EVENTS(to));

@@ -43,4 +43,8 @@ void clw_include_outside_work(lua_State *L, clw_queue *queue);
 // A clw_submit for a command that does nothing but follow its wait list.
 cl_int clw_submit_marker(const void *unused, const clw_submission *to);
 
+// Submits one command as `count` pieces, each after the one before. Its event is the last one's.
+typedef cl_int (*clw_submit_piece)(const void *arguments, size_t number, const clw_submission *to);
+cl_int clw_submit_chain(const void *arguments, size_t count, clw_submit_piece submit, const clw_submission *to);
+
 #endif

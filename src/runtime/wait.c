@@ -10,10 +10,12 @@
 #include "runtime/queue.h"
 
 // A GPU's work is often over before a sleeping thread would have woken. A CPU device needs the core itself.
-#define SPIN_SECONDS 0.002
+#define SPIN_SECONDS 0.005
 // A callback may come before the status shows, or never, so sleeps are bounded, and short at first.
 #define SHORTEST_SLEEP 0.001
 #define LONGEST_SLEEP 0.05
+// NVIDIA's callbacks come milliseconds late, so a wait for a GPU looks again after this share of its time so far.
+#define GPU_SLEEP_SHARE 0.01
 
 // Shared with the drivers' threads, whose callbacks can outlive the Lua state.
 typedef struct clw_signal {
@@ -60,9 +62,9 @@ void clw_watch(clw_command *command) {
   if (command->phase == CLW_GATE && !command->exported) return;
   // If either call fails, the bounded sleeps still end the wait.
   if (command->queue) clw_queue_flush(command->queue);
-  if (scheduler->may_spin && command->queue && !clw_is_cpu(command->queue->device)) {
-    scheduler->spinning = true;
-    return;
+  if (command->queue && !clw_is_cpu(command->queue->device)) {
+    scheduler->watches_gpu = true;
+    if (scheduler->may_spin) return;
   }
   clw_signal *signal = command->watched ? NULL : signal_of(scheduler);
   if (!signal) return;
@@ -116,10 +118,10 @@ static void check_interrupt(lua_State *L, lua_State *main_thread, hook before) {
 static bool wait_loop(lua_State *L, clw_scheduler *scheduler, const clw_wait *wait) {
   lua_State *main_thread = scheduler->state->main_thread;
   hook before = L ? hook_of(main_thread) : (hook){0};
-  double start = clw_os_now(), elapsed = 0, sleep = SHORTEST_SLEEP;
+  double start = clw_os_now(), elapsed = 0, sleep = SHORTEST_SLEEP, probed = 0;
   for (;;) {
-    scheduler->may_spin = elapsed < SPIN_SECONDS;
-    scheduler->spinning = false;
+    bool spun = scheduler->may_spin = elapsed < SPIN_SECONDS;
+    scheduler->watches_gpu = false;
     scheduler->failed_query = CL_SUCCESS;
     cl_int status = clw_poll(scheduler);
     bool over = wait->is_over(scheduler, wait->data);
@@ -131,10 +133,14 @@ static bool wait_loop(lua_State *L, clw_scheduler *scheduler, const clw_wait *wa
     elapsed = clw_os_now() - start;
     if (elapsed >= wait->seconds) return called && wait->is_over(scheduler, wait->data);
     if (called) before = hook_of(main_thread);
-    if (called || scheduler->spinning) continue;
+    if (called || (scheduler->watches_gpu && spun)) continue;
     if (L) check_interrupt(L, main_thread, before);
+    if (scheduler->watches_gpu) sleep = fmin(sleep, elapsed * GPU_SLEEP_SHARE);
     bool rang = sleep_on(scheduler, &scheduler->rings_seen, fmin(sleep, wait->seconds - elapsed));
-    if (!rang && sleep >= LONGEST_SLEEP) clw_fail_lost_queues(scheduler);
+    if (elapsed - probed >= 2 * LONGEST_SLEEP) {
+      probed = elapsed;
+      clw_fail_lost_queues(scheduler);
+    }
     sleep = rang ? SHORTEST_SLEEP : fmin(2 * sleep, LONGEST_SLEEP);
   }
 }
