@@ -194,6 +194,10 @@ function private.wrap(kind, handle, options) end
 ---@return clw.Error
 function private.status_error(status, call) end
 
+---From now on nothing of the context is given back to the driver, which would wait for ever for a silent server.
+---@param ctx clw.Context
+function private.abandon(ctx) end
+
 ---Frames of chunks whose name begins so are skipped when an error looks for the script's line.
 ---@param prefix string
 function private.set_library_root(prefix) end
