@@ -47,6 +47,14 @@ function tiling.check_incremented(array, done)
   end
 end
 
+--- Stops clw.now until the test ends. Returns a function that moves it on by some seconds.
+function tiling.stop_clock()
+  local now, time = clw.now, 0
+  require("spec.support.helper").defer(function() clw.now = now end)
+  function clw.now() return time end
+  return function(seconds) time = time + seconds end
+end
+
 local function random_case()
   local pick = function(...) return (select(math.random(select("#", ...)), ...)) end
   local case = { total = pick(0, 1, 2, math.random(40), math.random(40), 64) }

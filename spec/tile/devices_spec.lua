@@ -1,4 +1,3 @@
-local clw = require "clw"
 local h = require "spec.support.helper"
 local tile = require "clw.tile"
 local tiling = require "spec.support.tiling"
@@ -50,12 +49,10 @@ describe("a tiled run on several devices", function()
   end)
 
   it("gives a slow device no tile that the fast one would finish sooner", function()
-    local now, time = clw.now, 0
-    h.defer(function() clw.now = now end)
-    function clw.now() return time end
+    local pass = tiling.stop_clock()
     local x, gate, options = tiling.counting(2048), stall_second {}
     function options.progress(done)
-      time = time + 1
+      pass(1)
       if done == 2048 - 16 * 32 then gate:complete() end
     end
     assert.equal(1, tile.run(both("increment"), options, x).devices[2].tiles)
@@ -64,6 +61,10 @@ describe("a tiled run on several devices", function()
 
   it("takes the tiles of a device that exceeds the timeout", function()
     local x, gate, options = tiling.counting(2048), stall_second { timeout = 1 }
+    local pass = tiling.stop_clock()
+    function options.progress(done)
+      if done == 2048 - 32 then pass(2) end
+    end
     local report = tile.run(both("increment"), options, x)
     gate:complete()
     second.increment.context:finish()

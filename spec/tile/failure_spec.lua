@@ -130,10 +130,9 @@ describe("a tiled run that meets trouble", function()
     local ctx = h.context()
     local gate, x = ctx:user_event(), tiling.counting(96)
     local function range(count, offset) return { count, wait = { offset == 64 and gate or nil } } end
-    local increment = tiling.kernels(ctx).increment
-    increment(32, ctx:buffer("int", 32))
-    ctx:finish()
-    local err = h.raises("clw-timeout", tile.run, increment, { rows = 32, range = range, timeout = 1 }, x)
+    local increment, pass = tiling.kernels(ctx).increment, tiling.stop_clock()
+    local options = { rows = 32, range = range, timeout = 1, progress = function(done) pass(done == 64 and 2 or 0) end }
+    local err = h.raises("clw-timeout", tile.run, increment, options, x)
     assert.same({ 64, { { 65, 96 } } }, { err.rows_done, err.rows_left })
     h.contains(h.raises("clw-timeout", tile.run, increment, {}, x), "an earlier run")
     gate:complete()

@@ -68,7 +68,7 @@ end
 function Channel:upload(flight)
   local lane, stream, tile = self.lane, self.stream, flight.tile
   for _, part in ipairs(stream:originals(tile.offset, tile.offset + tile.count)) do
-    local target = stream:cut(self.stage or self.buffer, part.first - tile.offset, part.stop - tile.offset)
+    local target = stream:cut(self.stage or assert(self.buffer), part.first - tile.offset, part.stop - tile.offset)
     if self.stage then
       target:write(part.memory)
     else

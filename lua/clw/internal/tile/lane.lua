@@ -83,7 +83,7 @@ end
 function Lane.new(job, index)
   local ctx = job.contexts[index]
   local self = setmetatable({
-    job = job, index = index, ctx = ctx, name = ctx.device.name or "device " .. index, plan = plan.none(job),
+    job = job, index = index, ctx = ctx, name = ctx.device.name or ("device " .. index), plan = plan.none(job),
     loaded = {}, running = {}, idle = {}, queues = {},
     held = 0, tiles = 0, rows = 0, copied = 0, peak = 0, busy_since = 0, slowest = 0,
   }, Lane)

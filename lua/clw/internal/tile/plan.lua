@@ -151,7 +151,8 @@ function plan.first(job, ctx)
   local least = asked >= job.total and job.total or math.max(asked // job.multiple, 1) * job.multiple
   least = math.min(least, job.total)
   local found = search(job, ctx, least)
-  if not found or found.depth < math.min(DEPTH, found.tiles) and ctx:memory().used > 0 then
+  local cramped = found and found.depth < math.min(DEPTH, found.tiles) and ctx:memory().used > 0
+  if not found or cramped and collectgarbage("isrunning") then
     collectgarbage()
     found = search(job, ctx, least)
   end
