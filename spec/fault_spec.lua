@@ -22,7 +22,7 @@ local function walk(name, source)
     print(require("spec.support.walk").run(%q, %q, %q))
     for call in pairs(layer.calls()) do print(call) end]]):format(name, source, is_thinned(scenarios[name]))
   local output = layer.run(script, { timeout = h.soak and 3600 or 300 }).stdout
-  calls_made[name] = output
+  calls_made[name] = (calls_made[name] or "") .. output
   return tonumber(output:match("^%d+"))
 end
 

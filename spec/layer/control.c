@@ -49,6 +49,12 @@ static int forbid(lua_State *L) {
   return 0;
 }
 
+static int refuse(lua_State *L) {
+  luaL_checkstring(L, 1);
+  call_refuse(check_slot(L, 1), (cl_int)luaL_checkinteger(L, 2));
+  return 0;
+}
+
 static int calls(lua_State *L) {
   lua_newtable(L);
   for (size_t slot = 0; slot < SLOTS; slot++) {
@@ -110,6 +116,7 @@ int luaopen_spec_layer(lua_State *L) {
       {"add_fault", add_fault},
       {"heal", heal},
       {"forbid", forbid},
+      {"refuse", refuse},
       {"calls", calls},
       {"reset_calls", reset_calls},
       {"live", live},

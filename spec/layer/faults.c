@@ -11,6 +11,7 @@ static Fault faults[MAX_FAULTS];
 static size_t fault_count, first_injected_slot;
 static long long injected, counts[SLOTS];
 static bool forbidden[SLOTS];
+static cl_int refusals[SLOTS];
 
 bool fault_add(Fault fault) {
   pthread_mutex_lock(&lock);
@@ -36,6 +37,8 @@ long long faults_injected(size_t *first_slot) {
 }
 
 void call_forbid(size_t slot) { forbidden[slot] = true; }
+
+void call_refuse(size_t slot, cl_int status) { refusals[slot] = status; }
 
 long long call_count(size_t slot) {
   pthread_mutex_lock(&lock);
@@ -68,7 +71,7 @@ static cl_int next_fault(size_t slot, const void *handle, bool in_event) {
 
 cl_int call_begin(size_t slot, const void *handle) {
   cl_int status = next_fault(slot, handle, false);
-  if (!forbidden[slot]) return status;
+  if (!forbidden[slot]) return status ? status : refusals[slot];
   violation("%s was called, which this device does not have", call_names[slot]);
   return CL_INVALID_OPERATION;
 }

@@ -51,6 +51,7 @@ bool fault_add(Fault fault);
 void faults_clear(void);
 long long faults_injected(size_t *first_slot);
 void call_forbid(size_t slot);
+void call_refuse(size_t slot, cl_int status);
 long long call_count(size_t slot);
 void call_counts_reset(void);
 // Counts a call on this object, and returns the status with which it must fail, or CL_SUCCESS.

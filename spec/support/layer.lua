@@ -33,7 +33,7 @@ end
 
 -- Failures ------------------------------------------------------------------------------------------------------------
 
-local OUT_OF_RESOURCES = -5
+local OUT_OF_RESOURCES, INVALID_VALUE = -5, -30
 
 local function add_fault(fault, in_event)
   local times = fault.times == math.huge and math.maxinteger or fault.times or 1
@@ -146,6 +146,12 @@ function poses.no_images()
   layer.forbid("clCreateImage", "clCreateSampler", "clCreateSamplerWithProperties")
 end
 
+function poses.no_rectangles()
+  for _, verb in ipairs { "Read", "Write", "Copy" } do
+    native.refuse("clEnqueue" .. verb .. "BufferRect", INVALID_VALUE)
+  end
+end
+
 function poses.pipes()
   native.emulate_pipes()
   layer.answer { pipe_support = true, max_pipe_args = 16, pipe_max_active_reservations = 1 }
@@ -163,8 +169,8 @@ function poses.opencl_1_2()
 end
 
 --- Makes the device pose as "discrete" (a GPU with memory of its own), "coarse_svm", "no_svm", "no_images", "pipes"
---- (see spec/layer/pipes.c), "sub_groups" (their queries only) or "opencl_1_2", or as several at once. Calls that such
---- a device lacks become violations.
+--- (see spec/layer/pipes.c), "sub_groups" (their queries only), "no_rectangles" (it refuses to copy them) or
+--- "opencl_1_2", or as several at once. Calls that such a device lacks become violations.
 function layer.pose(...)
   for _, name in ipairs { ... } do
     assert(poses[name], "the layer has no pose named " .. name)()

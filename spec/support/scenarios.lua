@@ -118,6 +118,8 @@ scenarios.rectangles = {
   end,
 }
 
+scenarios.rectangles_row_by_row = { prepare = scenarios.rectangles.prepare, pose = { "no_rectangles" } }
+
 scenarios.staged_copies = {
   pose = { "discrete" },
   prepare = function(clw, ctx)
