@@ -7,6 +7,7 @@ describe("the C host in examples/embedding #threads", function()
   local SCRIPT = "examples/embedding/script.lua"
 
   it("shares a context and a buffer with states in turn and on two threads", function()
+    h.needs(h.driver ~= "oclgrind", "launches from two threads at once")
     local result = h.exits(h.run { host, SCRIPT })
     assert.equal(3, select(2, result.stdout:gsub("gain 3: the last sample is 765, and its square 585225\n", "")))
     assert.equal("", result.stderr)
