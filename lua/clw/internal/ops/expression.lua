@@ -188,7 +188,7 @@ end
 ---@return integer|false
 function Expression:locate(line, column)
   local starts = { 1 }
-  for start in self:with_suffixes():gmatch("\n()") do starts[#starts + 1] = start end
+  for start in self:with_suffixes():gmatch("\n()") do starts[#starts + 1] = math.tointeger(start) end
   if line > #starts + 1 then return false end
   local at = line > 1 and starts[line - 1] + column - 1 or 1
   for _, token in ipairs(self.tokens) do
