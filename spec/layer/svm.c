@@ -221,9 +221,14 @@ HOOK(cl_int, clEnqueueSVMUnmap, cl_command_queue queue, void *pointer, COMMAND_P
   if (!command_begin(&command)) return command_end(&command);
   pthread_mutex_lock(&lock);
   Allocation *allocation = claim(&command, pointer, 1);
-  if (!allocation || !remove_map(allocation, pointer)) violation("clEnqueueSVMUnmap has no matching map");
+  bool was_mapped = allocation && remove_map(allocation, pointer);
   pthread_mutex_unlock(&lock);
-  command.status = driver.clEnqueueSVMUnmap(queue, pointer, wait_count, wait_list, &command.event);
+  if (was_mapped) {
+    command.status = driver.clEnqueueSVMUnmap(queue, pointer, wait_count, wait_list, &command.event);
+  } else {
+    violation("clEnqueueSVMUnmap has no matching map");
+    command.status = CL_INVALID_VALUE; // It crashes PoCL 7.
+  }
   return command_end(&command);
 }
 
