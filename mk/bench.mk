@@ -3,7 +3,10 @@
 BENCHES = core tile ops
 BENCH_TARGETS = $(BENCHES:%=bench-%)
 
-.PHONY: bench $(BENCH_TARGETS)
+.PHONY: bench bench-deps $(BENCH_TARGETS)
+
+bench-deps: ## Install PyOpenCL and CLBlast, which the benchmarks otherwise leave out
+	@scripts/install_packages build bench
 
 # One at a time, also with -j: they would slow each other.
 bench: all ## Measure clw beside plain C and PyOpenCL (one part: bench-core, bench-tile, bench-ops)

@@ -26,7 +26,7 @@ OCLGRIND_ICD ?= /usr/lib/oclgrind/liboclgrind-rt-icd.so
 POCL7 = $(TOOLS)/pocl7
 
 $(OCLGRIND_ICD):
-	@scripts/install_packages oclgrind
+	@scripts/install_packages test
 
 test-oclgrind: spec-support $(OCLGRIND_ICD) ## Run the specs on Oclgrind, an OpenCL 1.2 simulator
 	@mkdir -p $(BUILD)/oclgrind && echo $(OCLGRIND_ICD) >$(BUILD)/oclgrind/oclgrind.icd
