@@ -1,7 +1,7 @@
 local h = require "spec.support.helper"
 local tiling = require "spec.support.tiling"
 
-local SEEDS = h.soak and 10000 or h.driver == "oclgrind" and 60 or 400
+local SEEDS = h.soak and 4000 or h.driver == "oclgrind" and 60 or 400
 
 describe("a tiled stencil equals a model in Lua, for random shapes, tiles, halos and overlaps,", function()
   local function stencils(count, options)

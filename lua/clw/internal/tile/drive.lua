@@ -170,7 +170,12 @@ function Loop:__close(err)
   if self.ended then return end
   self.ended = true
   local ok, late_error = pcall(self.take_back, self, err == nil)
-  conclude(pipeline, self.bar, ok and err == nil, err == nil and late_error or err)
+  if err == nil then return conclude(pipeline, self.bar, ok, late_error) end
+  pipeline:close()
+  self.bar:close()
+  -- The body's error is already on its way, and raising it again would lose its traceback.
+  local replacement = explained(err, pipeline)
+  if replacement ~= err then error(replacement) end
 end
 
 ---@param job clw.internal.Job
