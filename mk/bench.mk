@@ -5,7 +5,7 @@ BENCH_TARGETS = $(BENCHES:%=bench-%)
 
 .PHONY: bench bench-deps $(BENCH_TARGETS)
 
-bench-deps: ## Install PyOpenCL and CLBlast, which the benchmarks otherwise leave out
+bench-deps: ## Install PyOpenCL and CLBlast, which the benchmarks compare with
 	@scripts/install_packages build bench
 
 # One at a time, also with -j: they would slow each other.
