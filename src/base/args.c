@@ -117,7 +117,7 @@ static int find_name(const char *word, const char *const *names) {
   return -1;
 }
 
-void clw_raise_unknown(lua_State *L, const char *kind, const char *word, const char *const *names) {
+static _Noreturn void raise_unknown(lua_State *L, const char *kind, const char *word, const char *const *names) {
   clw_nearest nearest = {.word = word};
   luaL_Buffer all;
   clw_need_stack(L, 8);
@@ -138,7 +138,7 @@ void clw_raise_unknown(lua_State *L, const char *kind, const char *word, const c
 int clw_check_choice(lua_State *L, int index, const char *what, const char *const *names) {
   const char *word = clw_check_string(L, index, what);
   int position = find_name(word, names);
-  if (position < 0) clw_raise_unknown(L, what, word, names);
+  if (position < 0) raise_unknown(L, what, word, names);
   return position;
 }
 

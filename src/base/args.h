@@ -40,9 +40,6 @@ size_t clw_list_length(lua_State *L, int index, const char *what);
 // The same, but a key outside the list raises: it would be ignored in silence.
 size_t clw_check_list(lua_State *L, int index, const char *what);
 
-// Raises "unknown KIND 'word'" with the nearest of `names` as its hint.
-_Noreturn void clw_raise_unknown(lua_State *L, const char *kind, const char *word, const char *const *names);
-
 // The value must be nil, absent, or a table with no key outside `names`.
 void clw_check_options(lua_State *L, int index, const char *const *names);
 

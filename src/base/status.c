@@ -172,7 +172,8 @@ clw_short_text clw_status_text(cl_int status) {
   return result;
 }
 
-clw_short_text clw_status_styled(cl_int status) {
+// "clw-invalid-sampler": the name in clw's style.
+static clw_short_text styled(cl_int status) {
   const char *name = clw_status_name(status);
   clw_short_text result = {"clw-opencl-error"};
   if (!name) return result;
@@ -186,7 +187,7 @@ clw_short_text clw_status_styled(cl_int status) {
 
 clw_short_text clw_status_code(cl_int status) {
   const char *code = advice_for(status)->code;
-  clw_short_text result = clw_status_styled(status);
+  clw_short_text result = styled(status);
   if (code) snprintf(result.text, sizeof result.text, "%s", code);
   return result;
 }
@@ -195,6 +196,6 @@ const char *clw_status_hint(cl_int status) { return advice_for(status)->hint; }
 
 bool clw_status_is(cl_int status, const char *code) {
   const char *also = advice_for(status)->also;
-  return strcmp(code, clw_status_code(status).text) == 0 || strcmp(code, clw_status_styled(status).text) == 0 ||
+  return strcmp(code, clw_status_code(status).text) == 0 || strcmp(code, styled(status).text) == 0 ||
          (also && strcmp(code, also) == 0);
 }

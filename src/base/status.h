@@ -11,9 +11,6 @@ const char *clw_status_name(cl_int status);
 // "CL_INVALID_SAMPLER (-41)"
 clw_short_text clw_status_text(cl_int status);
 
-// "clw-invalid-sampler": the name in clw's style.
-clw_short_text clw_status_styled(cl_int status);
-
 // The code that errors with this status have.
 clw_short_text clw_status_code(cl_int status);
 

@@ -51,6 +51,8 @@ static void destroy(clw_counted *counted) {
   clw_command *command = (clw_command *)counted;
   if (command->phase == CLW_GATE) scheduler_of(command)->gates_exported--; // Any other has ended by now.
   if (command->event) clReleaseEvent(command->event);
+  for (size_t i = 0; i < command->pieces.count; i++) clReleaseEvent(command->pieces.items[i]);
+  clw_stack_free(counted->state, &command->pieces);
   clw_trace_discard(command);
   clw_drop(command->queue);
 }
@@ -120,6 +122,10 @@ static cl_int inherit_failure(clw_command *command) {
 static cl_int ask_driver(clw_command *command, bool *ended) {
   cl_int execution = CL_QUEUED;
   cl_int status = clGetEventInfo(command->event, CL_EVENT_COMMAND_EXECUTION_STATUS, sizeof execution, &execution, NULL);
+  for (size_t i = 0; status == CL_SUCCESS && execution == CL_COMPLETE && i < command->pieces.count; i++) {
+    status =
+        clGetEventInfo(command->pieces.items[i], CL_EVENT_COMMAND_EXECUTION_STATUS, sizeof execution, &execution, NULL);
+  }
   *ended = status == CL_SUCCESS && execution <= CL_COMPLETE;
   if (!*ended) return status;
   if (execution == CL_COMPLETE) execution = inherit_failure(command);
@@ -192,7 +198,8 @@ static cl_int give_to_driver(clw_command *command, clw_submit submit, const void
   clw_queue *queue = command->on_host ? NULL : command->queue;
   cl_event event = NULL;
   cl_uint count = (cl_uint)scheduler->events.count;
-  clw_submission to = {queue ? queue->handle : NULL, count, count ? (cl_event *)scheduler->events.items : NULL, &event};
+  clw_submission to = {queue ? queue->handle : NULL, count, count ? (cl_event *)scheduler->events.items : NULL, &event,
+                       command};
   cl_int status = submit(arguments, &to);
   if (status != CL_SUCCESS || !queue) return status;
   if (command->phase == CLW_HELD) {

@@ -75,6 +75,7 @@ typedef struct clw_submission {
   cl_uint wait_count;
   const cl_event *waits;
   cl_event *event;
+  clw_command *command;
 } clw_submission;
 
 // Makes the one clEnqueue* call, non-blocking; for host work, does it. Never calls Lua.
@@ -103,6 +104,7 @@ struct clw_command {
   struct clw_context *context;
   struct clw_queue *queue; // NULL for user events, outside events, and work on host memory alone.
   cl_event event;
+  clw_stack pieces; // The events before that one, if it went to the driver as a chain.
   const char *call;
   uint64_t serial, cause; // `cause` is set if it failed because another did.
   // The serial of the last command that listed this as a dependency; as a binding one; as one to wait for on the host.

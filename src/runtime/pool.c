@@ -46,7 +46,7 @@ bool clw_pool_take(clw_context *context, clw_storage *storage, bool pinned) {
   return false;
 }
 
-void clw_storage_free(clw_context *context, const clw_storage *storage) {
+static void free_storage(clw_context *context, const clw_storage *storage) {
   if (storage->pinned) {
     clEnqueueUnmapMemObject(context->service, storage->memory, storage->pinned, 0, NULL, NULL);
     clFlush(context->service);
@@ -58,7 +58,7 @@ static void shrink(clw_context *context, clw_shelf *shelf, size_t bytes) {
   CLW_EACH(link, &shelf->by_age) {
     if (shelf->bytes <= bytes && shelf->count < MOST_ENTRIES) break;
     clw_storage storage = remove_entry(context, CLW_ITEM(link, entry, by_age));
-    clw_storage_free(context, &storage);
+    free_storage(context, &storage);
   }
 }
 
@@ -74,7 +74,7 @@ void clw_pool_give(clw_context *context, const clw_storage *storage) {
   bool wanted = !context->counted.revoked && storage->size <= room;
   entry *added = wanted ? clw_try_alloc(context->counted.state, sizeof *added) : NULL;
   if (!added) {
-    clw_storage_free(context, storage);
+    free_storage(context, storage);
     return;
   }
   clw_shelf *shelf = shelf_of(context, storage);

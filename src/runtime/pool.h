@@ -38,6 +38,4 @@ void clw_pool_give(struct clw_context *context, const clw_storage *storage);
 void clw_pool_shrink(struct clw_context *context, size_t bytes);
 void clw_pool_empty(struct clw_context *context);
 
-void clw_storage_free(struct clw_context *context, const clw_storage *storage);
-
 #endif

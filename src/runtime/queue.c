@@ -109,19 +109,19 @@ cl_int clw_submit_marker(const void *unused, const clw_submission *to) {
 }
 
 cl_int clw_submit_chain(const void *arguments, size_t count, clw_submit_piece submit, const clw_submission *to) {
-  cl_event last = NULL;
-  for (size_t number = 0; number < count; number++) {
-    cl_event event = NULL;
-    cl_int status = submit(arguments, number,
-                           &(clw_submission){to->queue, last ? 1 : to->wait_count, last ? &last : to->waits, &event});
+  clw_command *command = to->command;
+  cl_int status = submit(arguments, 0, to);
+  for (size_t number = 1; status == CL_SUCCESS && number < count; number++) {
+    cl_event before = *to->event;
+    bool kept = clw_stack_reserve(command->counted.state, &command->pieces);
+    if (kept) command->pieces.items[command->pieces.count++] = before;
+    status = kept ? submit(arguments, number, &(clw_submission){to->queue, 1, &before, to->event, command})
+                  : CL_OUT_OF_HOST_MEMORY;
     // Nothing will keep the memory alive for the pieces so far.
-    if (status != CL_SUCCESS && last) clWaitForEvents(1, &last);
-    if (last) clReleaseEvent(last);
-    if (status != CL_SUCCESS) return status;
-    last = event;
+    if (status != CL_SUCCESS && clWaitForEvents(1, &before) != CL_SUCCESS) clFinish(to->queue);
+    if (!kept) clReleaseEvent(before);
   }
-  *to->event = last;
-  return CL_SUCCESS;
+  return status;
 }
 
 static cl_int submit_barrier(const void *unused, const clw_submission *to) {
