@@ -1,11 +1,12 @@
 -- clw.ops beside PyOpenCL and CLBlast. Each time is a whole call from Lua until its result is ready, and bandwidth is
 -- a share of a device-to-device copy.
 --   make bench-ops [BENCH_ARGS="sum sort"]
-local clblast = require "bench.ops_clblast"
 local clw = require "clw"
 local support = require "bench.support"
 local text = require "clw.internal.text"
 local ops = clw.ops
+
+local clblast = package.searchpath("bench.ops_clblast", package.cpath) and require "bench.ops_clblast"
 
 local ctx <close> = clw.context()
 local on_cpu = ctx.device.type == "cpu"
@@ -64,7 +65,7 @@ local CASES = {
     end },
   { name = "matmul", title = ("matmul, %d^3"):format(SIDE), speedup = 1.3,
     run = function() ops.matmul(left, right, { out = product }) end,
-    rival = function() clblast.sgemm(ctx.default_queue.handle, SIDE, left.handle, right.handle, product.handle) end,
+    clblast = function() clblast.sgemm(ctx.default_queue.handle, SIDE, left.handle, right.handle, product.handle) end,
     check = product_is_right },
 }
 
@@ -93,7 +94,8 @@ end
 
 local function measure(case)
   local ours = until_ready(case.run, case.prepare)
-  local rival = case.rival and until_ready(case.rival) or pyopencl and pyopencl:contender(case.name)
+  local rival = case.clblast and clblast and until_ready(case.clblast)
+    or not case.clblast and pyopencl and pyopencl:contender(case.name) or nil
   local copy = case.arrays and until_ready(function() out:write(c) end)
   local contenders = { clw = settled(ours), rival = rival and settled(rival), copy = copy and settled(copy) }
   local times = support.interleave(contenders, { rounds = 21, seconds = 3 })
@@ -114,12 +116,12 @@ for _, case in ipairs(CASES) do
       case.title or case.name,
       text.duration(times.clw),
       share and support.ratio(share, "at least", not on_cpu and case.share or nil) or "",
-      times.rival and text.duration(times.rival) .. (case.rival and " CLBlast" or " PyOpenCL") or "no PyOpenCL",
+      (times.rival and text.duration(times.rival) or "no") .. (case.clblast and " CLBlast" or " PyOpenCL"),
       speedup and support.ratio(speedup, "at least", on_cpu and 1 or case.speedup) or "",
     }
   end
 end
-clblast.clear_cache()
+if clblast then clblast.clear_cache() end
 
 support.report(("clw.ops on %s, 2^%d floats"):format(ctx.device.name, math.log(COUNT, 2)),
   { "operation", "clw", "of copy bandwidth", "other library", "speed-up" }, rows)

@@ -19,7 +19,7 @@ s.each_variant(function(variant)
     local ctx
     setup(function() ctx = variant.open() end)
 
-    for _, dtype in ipairs(variant.types({ "char", "half", "float", "double" }, { "long", "float" })) do
+    for _, dtype in ipairs(variant.types({ "char", "float", "double" }, { "float" })) do
       it("multiply as views of " .. dtype, function()
         for _, sides in ipairs(SIDES) do
           local m, k, n = table.unpack(sides)

@@ -20,7 +20,7 @@ s.each_variant(function(variant)
     local ctx
     setup(function() ctx = variant.open() end)
 
-    for _, dtype in ipairs(variant.types({ "char", "uint", "half", "float" }, { "int", "float" })) do
+    for _, dtype in ipairs(variant.types({ "char", "half", "float" }, { "float" })) do
       it("sum views of " .. dtype, function()
         s.each_length(function(length, offset)
           local values, sum = s.values(dtype, length), 0

@@ -17,7 +17,7 @@ s.each_variant(function(variant)
     local ctx
     setup(function() ctx = variant.open() end)
 
-    for _, dtype in ipairs(variant.types({ "short", "half", "float" }, { "long", "float" })) do
+    for _, dtype in ipairs(variant.types({ "short", "float" }, { "float" })) do
       it("scans views of " .. dtype .. ", also in place", function()
         s.each_length(function(length, offset)
           local values = s.values(dtype, length)

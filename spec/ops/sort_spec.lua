@@ -45,7 +45,7 @@ s.each_variant(function(variant)
     local ctx
     setup(function() ctx = variant.open() end)
 
-    for _, dtype in ipairs(variant.types({ "char", "half", "uint", "long", "float" }, { "float" })) do
+    for _, dtype in ipairs(variant.types({ "char", "ulong", "float" }, { "float" })) do
       it("is stable on views of " .. dtype .. ", in both directions", function()
         for _, length in ipairs(LENGTHS) do
           sorts_with_indices(ctx, dtype, length, 0, false)

@@ -50,6 +50,21 @@ describe("clw.tune", function()
     assert.same(h.list(128, 5), y:totable())
   end)
 
+  it("restores an image that the kernel writes", function()
+    h.needs(ctx.device.image_support, "images")
+    local image = ctx:image { format = "rgba", dtype = "float", width = 2, height = 2 }
+    local before = image:read():tobytes()
+    local result = tune {
+      source = [[kernel void paint(write_only image2d_t image) {
+        write_imagef(image, (int2)(get_global_id(0), 0), (float4)(1.0f));
+      }]],
+      range = 2,
+      args = { image },
+      check = function() return image:read():tobytes() ~= before end,
+    }
+    assert.same({ 1, before }, { #result, image:read():tobytes() })
+  end)
+
   it("skips what does not build, passes a limit or fails the check, and goes on", function()
     local result = tune {
       defines = { TURNS = { -1, 13, 1 } },
