@@ -14,6 +14,10 @@ end
 local programs = require "clw.internal.program"
 require "clw.internal.printing"
 
+local unknown_field = require "clw.internal.unknown_field"
+private.printers.memory_report.__index = unknown_field("the memory report")
+private.printers.profile.__index = unknown_field("the profile")
+
 rawset(clw, "wrap", function(kind, handle, options)
   local object, kernel_name = private.wrap(kind, handle, options)
   if kernel_name then return (programs.adopt_kernel(object, kernel_name, handle)) end
@@ -23,6 +27,16 @@ end)
 for _, operator in ipairs { "add", "sub", "mul", "div", "unm" } do
   private.classes.memory.metatable["__" .. operator] = function(a, b)
     return (require("clw.internal.ops.operators")[operator](a, b))
+  end
+end
+
+for _, operator in ipairs { "mod", "pow", "idiv" } do
+  private.classes.memory.metatable["__" .. operator] = function()
+    private.raise {
+      code = "clw-invalid-argument",
+      message = "memory has the operators +, -, * and / only",
+      hint = 'write the rest in OpenCL C, as in clw.ops.map("pow(x, 2.0f)", {x = x})',
+    }
   end
 end
 
@@ -47,11 +61,12 @@ local function raise_unknown(key)
       names[#names + 1] = tostring(name)
     end
   end
-  local nearest = private.nearest(key, names)
+  local is_method = private.classes.context.methods[key] ~= nil
+  local nearest = is_method and "ctx:" .. key or private.nearest(key, names)
   private.raise {
     code = "clw-invalid-argument",
     message = ("clw has no field '%s' (did you mean '%s'?)"):format(key, nearest),
-    hint = ("use clw.%s; clw.help() lists what there is"):format(nearest),
+    hint = ("use %s%s; clw.help() lists what there is"):format(is_method and "" or "clw.", nearest),
   }
 end
 

@@ -111,6 +111,18 @@ describe("tile.each", function()
     assert.is_true(coroutine.close(pairs_seen))
   end)
 
+  it("refuses to change a bare array's tile from Lua", function()
+    local x, turns = counting(96), 0
+    local before = x:totable()
+    for _, xs in tile.each(ctx, { rows = 32 }, x) do
+      assert.is_true(xs.readonly)
+      h.raises("clw-invalid-argument", xs.fill, xs, 9)
+      h.raises("clw-invalid-argument", function() xs:slice(2)[1] = 9 end)
+      turns = turns + 1
+    end
+    assert.same({ 3, before }, { turns, x:totable() })
+  end)
+
   it("raises when the body releases the array or the context", function()
     local x, doomed = counting(320), h.context()
     h.raises("clw-released", function()

@@ -58,7 +58,8 @@ static void check_element(lua_State *L, const clw_parameter *parameter, const cl
   }
   const char *name = element_name(parameter);
   const char *hint =
-      is_struct(parameter) ? "describe the struct with clw.struct, and use that as the type"
+      is_struct(parameter)            ? "describe the struct with clw.struct, and use that as the type"
+      : parameter->space == CLW_LOCAL ? clw_format(L, "pass clw.local_mem(\"%s\", count)", name)
       : by_value
           ? clw_format(L, "pass a plain Lua value, or clw.value(\"%s\", v)", name)
           : clw_format(L,

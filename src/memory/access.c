@@ -127,7 +127,7 @@ int clw_set_element(lua_State *L) {
 }
 
 static clw_member check_part(lua_State *L, const clw_dtype *type) {
-  if (type->scalar == CLW_STRUCT) return *clw_check_member(L, type, 3, CLW_INVALID_ARGUMENT);
+  if (type->scalar == CLW_STRUCT) return *clw_check_member(L, type, 3, CLW_INVALID_ARGUMENT, "set");
   if (type->width == 1) {
     clw_fail(L, CLW_INVALID_ARGUMENT, "assign the element itself: m[i] = v", "set: %s has no fields", type->name);
   }

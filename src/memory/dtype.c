@@ -116,6 +116,7 @@ const clw_dtype *clw_check_dtype(lua_State *L, int index) {
   clw_nearest nearest = {.word = name};
   for (size_t i = 0; i < CLW_COUNT(builtins); i++) clw_nearest_offer(&nearest, builtins[i].name);
   for (size_t i = 0; i < CLW_COUNT(aliases); i++) clw_nearest_offer(&nearest, aliases[i]);
+  if (strcmp(name, "bool") == 0 || strcmp(name, "byte") == 0) nearest.name = "uchar";
   const char *hint = clw_format(L, "use '%s', another OpenCL C scalar or vector name, or a clw.struct", nearest.name);
   clw_fail(L, CLW_INVALID_ARGUMENT, hint, "unknown element type '%.60s' (did you mean '%s'?)", name, nearest.name);
 }

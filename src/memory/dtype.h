@@ -63,7 +63,7 @@ extern const clw_class clw_struct_class;
 const clw_dtype *clw_find_struct(lua_State *L, const char *name);
 const clw_dtype *clw_to_struct(lua_State *L, int index);   // NULL for any other value.
 void clw_push_struct(lua_State *L, const clw_dtype *type); // nil for any other type.
-// Raises with the nearest name.
-const clw_member *clw_check_member(lua_State *L, const clw_dtype *type, int key, const char *code);
+// Raises "WHAT: ..." with the nearest name.
+const clw_member *clw_check_member(lua_State *L, const clw_dtype *type, int key, const char *code, const char *what);
 
 #endif

@@ -55,7 +55,8 @@ static void encode_struct(lua_State *L, int index, const clw_dtype *type, unsign
   if (!lua_istable(L, index)) raise_wrong_kind(L, index, encoding, type->name, "a table keyed by field");
   clw_push_unwrapped(L, index);
   int table = lua_gettop(L);
-  for (lua_pushnil(L); lua_next(L, table); lua_pop(L, 1)) clw_check_member(L, type, table + 1, encoding->code);
+  for (lua_pushnil(L); lua_next(L, table); lua_pop(L, 1))
+    clw_check_member(L, type, table + 1, encoding->code, encoding->what);
   for (const clw_member *member = type->members; member < type->members + type->member_count; member++) {
     if (lua_getfield(L, table, member->name) != LUA_TNIL)
       clw_encode_member(L, table + 1, member, to + member->offset, encoding);

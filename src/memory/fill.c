@@ -6,8 +6,9 @@
 
 enum { LARGEST_PATTERN = 128, FASTEST_PATTERN = 4 };
 
-// NVIDIA's driver never ends a fill of 2^31 patterns or more.
+// NVIDIA's driver counts a fill's patterns from the start of the buffer in an int, and hangs or faults beyond that.
 #define LARGEST_PIECE CLW_GIB
+#define FURTHEST_PATTERN (LARGEST_PIECE + LARGEST_PIECE / 2)
 
 typedef struct fill {
   const clw_block *block;
@@ -28,15 +29,33 @@ static cl_int submit_on_host(const void *arguments, const clw_submission *to) {
   return CL_SUCCESS;
 }
 
+static cl_int fill_memory(const fill *job, cl_mem memory, size_t offset, size_t size, const clw_submission *to) {
+  return clEnqueueFillBuffer(to->queue, memory, job->pattern, job->pattern_size, offset, size, CLW_EVENTS(to));
+}
+
+// The sub-buffer is released at once, which is the one order that window.c's driver fault does not mind.
+static cl_int fill_far(const fill *job, size_t offset, size_t size, const clw_submission *to) {
+  size_t lead = offset % CLW_MIB;
+  cl_int status = CL_SUCCESS;
+  cl_mem near = clCreateSubBuffer(job->block->memory, 0, CL_BUFFER_CREATE_TYPE_REGION,
+                                  &(cl_buffer_region){offset - lead, lead + size}, &status);
+  if (status != CL_SUCCESS) return status;
+  status = fill_memory(job, near, lead, size, to);
+  clReleaseMemObject(near);
+  return status;
+}
+
 static cl_int submit_piece(const void *arguments, size_t number, const clw_submission *to) {
   const fill *job = arguments;
   const clw_block *block = job->block;
-  size_t offset = job->offset + number * LARGEST_PIECE,
-         size = clw_min(LARGEST_PIECE, job->size - number * LARGEST_PIECE);
-  if (block->is_svm)
+  size_t offset = job->offset + number * LARGEST_PIECE;
+  size_t size = clw_min(LARGEST_PIECE, job->size - number * LARGEST_PIECE);
+  if (block->is_svm) {
     return clEnqueueSVMMemFill(to->queue, block->host + offset, job->pattern, job->pattern_size, size, CLW_EVENTS(to));
-  return clEnqueueFillBuffer(to->queue, block->memory, job->pattern, job->pattern_size, block->guard + offset, size,
-                             CLW_EVENTS(to));
+  }
+  offset += block->guard;
+  bool is_far = (offset + size) / job->pattern_size > FURTHEST_PATTERN && !clw_is_cpu(block->context->device);
+  return is_far ? fill_far(job, offset, size, to) : fill_memory(job, block->memory, offset, size, to);
 }
 
 static cl_int submit_on_device(const void *arguments, const clw_submission *to) {

@@ -23,7 +23,8 @@ clw_view *clw_check_view(lua_State *L, int index, const char *what) {
 void clw_check_writable(lua_State *L, const clw_view *view) {
   if (!view->readonly) return;
   clw_fail(L, CLW_INVALID_ARGUMENT,
-           "open the file with mode \"r+\", map with mode \"rw\", or work on a copy from m:read()",
+           "open the file with mode \"r+\", map with mode \"rw\", wrap a tiled array in tile.inout, or work on a copy "
+           "from m:read()",
            "%s: the memory is read-only", clw_state_of(L)->call);
 }
 
@@ -206,6 +207,11 @@ static int private_is_settled(lua_State *L) {
   return 1;
 }
 
+static int private_make_readonly(lua_State *L) {
+  clw_check_view(L, 1, "the memory")->readonly = true;
+  return 0;
+}
+
 static cl_int ask(void *target, cl_uint id, size_t size, void *value, size_t *size_returned) {
   const clw_block *block = target;
   return block->memory ? clGetMemObjectInfo(block->memory, id, size, value, size_returned) : CL_INVALID_MEM_OBJECT;
@@ -257,7 +263,8 @@ const clw_class clw_memory_class = {.name = "memory",
                                     .set_element = clw_set_element};
 
 void clw_open_memory(lua_State *L) {
-  static const luaL_Reg private_functions[] = {{"is_settled", private_is_settled}, {NULL, NULL}};
+  static const luaL_Reg private_functions[] = {
+      {"is_settled", private_is_settled}, {"make_readonly", private_make_readonly}, {NULL, NULL}};
   clw_define_class(L, &clw_memory_class);
   clw_add_private(L, private_functions);
 }

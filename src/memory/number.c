@@ -54,7 +54,8 @@ void clw_convert_numbers(lua_State *L, const clw_dtype *to_type, unsigned char *
       const unsigned char *value = from + lane * from_lane->size;
       if (convert(to_type->scalar, to + lane * to_lane->size, from_type->scalar, value)) continue;
       clw_push_number(L, from_type->scalar, value);
-      const char *got = clw_describe(L, -1);
+      const char *got = from_type->scalar == CLW_ULONG ? clw_format(L, "%llu", (unsigned long long)lua_tointeger(L, -1))
+                                                       : clw_describe(L, -1);
       clw_fail(L, CLW_INVALID_ARGUMENT, clw_format(L, "%s holds %s", to_lane->name, clw_scalar_range(to_type->scalar)),
                "element %zu: %s does not fit %s", i + 1, got, to_lane->name);
     }

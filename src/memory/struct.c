@@ -39,19 +39,19 @@ void clw_push_struct(lua_State *L, const clw_dtype *type) {
   lua_remove(L, -2);
 }
 
-const clw_member *clw_check_member(lua_State *L, const clw_dtype *type, int key, const char *code) {
+const clw_member *clw_check_member(lua_State *L, const clw_dtype *type, int key, const char *code, const char *what) {
   if (lua_type(L, key) != LUA_TSTRING) {
     const char *got = clw_describe(L, key);
     clw_fail(L, code, clw_format(L, "name each field, as in {%s = ...}", type->members[0].name),
-             "the fields of struct %s have names, but got %s", type->name, got);
+             "%s: the fields of struct %s have names, but got %s", what, type->name, got);
   }
   clw_nearest nearest = {.word = lua_tostring(L, key)};
   for (size_t i = 0; i < type->member_count; i++) {
     if (strcmp(type->members[i].name, nearest.word) == 0) return &type->members[i];
   }
   for (size_t i = 0; i < type->member_count; i++) clw_nearest_offer(&nearest, type->members[i].name);
-  clw_fail(L, code, clw_format(L, "use '%s'", nearest.name), "struct %s has no field '%.60s' (did you mean '%s'?)",
-           type->name, nearest.word, nearest.name);
+  clw_fail(L, code, clw_format(L, "use '%s'", nearest.name), "%s: struct %s has no field '%.60s' (did you mean '%s'?)",
+           what, type->name, nearest.word, nearest.name);
 }
 
 // The string is kept in the table at `names`.
@@ -187,7 +187,7 @@ static int lua_struct(lua_State *L) {
 static int struct_offset(lua_State *L) {
   const struct_object *self = clw_check(L, 1, &clw_struct_class, NULL);
   lua_settop(L, 2);
-  lua_pushinteger(L, (lua_Integer)clw_check_member(L, &self->type, 2, CLW_INVALID_ARGUMENT)->offset);
+  lua_pushinteger(L, (lua_Integer)clw_check_member(L, &self->type, 2, CLW_INVALID_ARGUMENT, "offset")->offset);
   return 1;
 }
 

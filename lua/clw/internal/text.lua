@@ -298,7 +298,11 @@ end
 ---@param options? clw.internal.RecordOptions
 ---@return T
 function text.record(t, options)
-  return setmetatable(t, { __tostring = function(self) return text.fields(self, options) end })
+  local metatable = { __tostring = function(self) return text.fields(self, options) end }
+  if options and options.order then
+    metatable.__index = require("clw.internal.unknown_field")(options.title or "the table", options.order)
+  end
+  return setmetatable(t, metatable)
 end
 
 return text

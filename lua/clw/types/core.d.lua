@@ -89,6 +89,10 @@ function private.check(value, class, what) end
 ---@return boolean
 function private.is_settled(memory) end
 
+---Makes this object, and the views taken from it later, read-only.
+---@param memory clw.Memory
+function private.make_readonly(memory) end
+
 ---@param dtype clw.Dtype
 ---@return clw.core.Dtype
 function private.dtype(dtype) end

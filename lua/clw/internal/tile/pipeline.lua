@@ -1,5 +1,6 @@
 -- Moves tiles through the devices: load, launch, download, store. It knows which rows are done, and decides what
 -- becomes of a tile when something fails.
+local private = require("clw.core").private
 local clw = require "clw"
 local Lane = require "clw.internal.tile.lane"
 local Ranges = require "clw.internal.tile.ranges"
@@ -154,6 +155,8 @@ function Pipeline:start(lane, queue, launch)
     for i, channel in ipairs(flight.channels) do
       channel:prepare(flight)
       buffers[i] = channel.window
+      -- The tile may be the array's own memory, where a write from the loop's body would last.
+      if not launch and not channel.stream.writable then private.make_readonly(channel.window) end
     end
     if launch then table.insert(flight.work, launch(flight.queue, buffers)) end
   end)
