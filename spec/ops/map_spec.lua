@@ -115,6 +115,25 @@ describe("ops.map", function()
     s.holds({ 200000, 3000 }, ops.map("a * k", variables, { dtype = "int" }))
   end)
 
+  it("lets a Lua integer divide as an integer where it meets one, and as a float elsewhere", function()
+    local variables = { a = ctx:buffer("float", 4):fill(1), n = 2, m = 1 }
+    s.holds({ 1, 1, 2, 2 }, ops.map("a + i / (n * m)", variables))
+    s.holds({ 0.5, 10.5, 100.5, 110.5 }, ops.map("a * (m / n) + i % n * 10 + i / n * 100", variables))
+    s.holds({ 1, 1.5, 2, 2.5 }, ops.map("a + i / n", { a = variables.a, n = 2.0 }))
+  end)
+
+  it("compares the index exactly with a Lua number, beside floats #heavy", function()
+    local f, k = ctx:buffer("half", (1 << 24) + 8), (1 << 24) + 5
+    assert.equal(k + 1, ops.reduce("(i < k) + (k - 1 == i)", { f = f, k = k }))
+    assert.equal(k, ops.reduce("i < k", { f = f, k = k + 0.0 }))
+  end)
+
+  it("takes arguments of different types in min, max and clamp", function()
+    local variables = { x = ctx:buffer("char", { -5, 7, 120 }), k = 100 }
+    s.holds({ 0, 8, 102 }, ops.map("min(max(x, 0), k) + clamp(i, 0, 5)", variables))
+    s.holds({ 0.5, 1, 2 }, ops.map("max(x, 0) + min(i, k)", { x = ctx:buffer("float", { 0.5, -1, -1 }), k = 9 }))
+  end)
+
   it("takes a scalar of an explicit type", function()
     local variables = { a = ctx:buffer("float", { 0, 0, 0, 0 }), n = clw.value("int", 2) }
     s.holds({ 0, 0, 1, 1 }, ops.map("a + i / n", variables))
@@ -183,11 +202,13 @@ describe("ops.map", function()
     it("on line 2", function() h.contains(mistake("speed\n + oops\n + 1").message, "\n     + oops\n       ^\n") end)
     it("a missing operand", function() h.contains(mistake("speed +").message, "expected expression", "speed +\n") end)
     it("an unknown function", function() h.contains(mistake("sine(speed)").message, "sine", "\n    ^") end)
+    it("abs of a float", function() h.contains(mistake("abs(speed)").hint, "fabs") end)
+    it("^ for a power", function() h.contains(mistake("min(speed, 1) ^ 2").hint, "pow(") end)
     it("an index", function() h.contains(mistake("speed[i + 1]").hint, "m:slice") end)
 
     it("what is not one expression", function()
       for _, text in ipairs { "", " ", "speed; 1", "(speed", "speed)", "speed = 1", "speed, 1", "speed // 2", "1 } {",
-        "speed /* x", "#error", '"speed"', "speed\0", "speed × 2" } do
+        "speed /* x", "min(speed)", "speed ? 1", "(int)", "#error", '"speed"', "speed\0", "speed × 2" } do
         mistake(text)
       end
     end)

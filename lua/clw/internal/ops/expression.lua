@@ -11,7 +11,6 @@ local function set_of(words)
   return set
 end
 
-local INTEGER_OPERATORS = set_of "% & | ^ ~ << >>"
 local LONG_OPERATORS = set_of "<< >> && || <= >= == != ++ -- // /*"
 local ARITHMETIC = set_of "+ - * / ( ) ,"
 -- Functions that treat each lane of a vector as they treat a scalar.
@@ -24,6 +23,14 @@ local LANEWISE_FOR_FLOAT = set_of "fmod pow powr remainder" -- on vectors of dou
 local DOUBLE_CONSTANTS = set_of [[
   M_E M_LOG2E M_LOG10E M_LN2 M_LN10 M_PI M_PI_2 M_PI_4 M_1_PI M_2_PI M_2_SQRTPI M_SQRT2 M_SQRT1_2
 ]]
+-- These functions need arguments of one type. A conditional gives each the type that C would give to their sum.
+local UNIFIED = set_of "min max clamp"
+local UNIFYING_MACROS = [[
+#define unified_min(a, b) min(1 ? (a) : (b), 1 ? (b) : (a))
+#define unified_max(a, b) max(1 ? (a) : (b), 1 ? (b) : (a))
+#define unified_clamp(a, b, c) clamp(1 ? (a) : 1 ? (b) : (c), 1 ? (b) : 1 ? (c) : (a), 1 ? (c) : 1 ? (a) : (b))
+]]
+local MACRO_LINES = select(2, UNIFYING_MACROS:gsub("\n", ""))
 local RESERVED = set_of [[
   auto bool break case char const constant continue default do double else enum extern false float for generic global
   goto half if inline int kernel local long pipe private read_only read_write register restrict return short signed
@@ -34,13 +41,16 @@ local RESERVED = set_of [[
 ---@field text string
 ---@field kind "name"|"number"|"operator"
 ---@field at integer
----@field suffix? string What follows it in the source.
+---@field prefix? string What goes before it in the source.
+---@field suffix? string What follows it there.
+---@field role? "integer"|"wide" For a Lua number; see roles.lua.
 
 ---@class clw.internal.Expression
 ---@field call string
 ---@field text string
+---@field macros string What must stand before its source.
 ---@field tokens clw.internal.Token[]
-local Expression = {}
+local Expression = { macros = UNIFYING_MACROS }
 Expression.__index = Expression
 
 ---Raises an error that shows the expression, with a mark under the byte `at`.
@@ -99,6 +109,9 @@ function expression.parse(call, text)
     tokens[#tokens + 1] = token_at(text, at)
     at = text:find("%S", at + #tokens[#tokens].text)
   end
+  for position, token in ipairs(tokens) do
+    token.prefix = UNIFIED[token.text] and (tokens[position + 1] or token).text == "(" and "unified_" or nil
+  end
   local self = setmetatable({ call = call, text = text, tokens = tokens }, Expression)
   self:check_enclosed()
   return self
@@ -116,17 +129,6 @@ end
 function Expression:mentions(name)
   for _, token in ipairs(self.tokens) do
     if token.text == name then return true end
-  end
-  return false
-end
-
----Whether the name stands next to an operator that takes only integers.
----@param name string
----@return boolean
-function Expression:needs_integer(name)
-  for position, token in ipairs(self.tokens) do
-    local before, after = self.tokens[position - 1] or token, self.tokens[position + 1] or token
-    if token.text == name and (INTEGER_OPERATORS[before.text] or INTEGER_OPERATORS[after.text]) then return true end
   end
   return false
 end
@@ -160,16 +162,17 @@ end
 
 ---Makes its constants floats, so that 0.1 or M_PI does not drag a computation into doubles.
 function Expression:narrow_constants()
-  for _, token in ipairs(self.tokens) do token.suffix = float_suffix(token) end
+  for _, token in ipairs(self.tokens) do token.suffix = token.suffix or float_suffix(token) end
 end
 
 ---@private
 ---@return string
-function Expression:with_suffixes()
+function Expression:amended()
   local parts, copied = {}, 0
   for _, token in ipairs(self.tokens) do
-    local last = token.at + #token.text - 1
-    parts[#parts + 1], copied = self.text:sub(copied + 1, last) .. (token.suffix or ""), last
+    local space = self.text:sub(copied + 1, token.at - 1)
+    parts[#parts + 1] = space .. (token.prefix or "") .. token.text .. (token.suffix or "")
+    copied = token.at + #token.text - 1
   end
   return table.concat(parts) .. "\n"
 end
@@ -178,7 +181,7 @@ end
 ---@return string
 function Expression:source()
   -- Without the comment, a failed build would find the line in the user's script and report its place there.
-  return "(\n" .. self:with_suffixes():gsub("\n", " // expression\n") .. ")"
+  return "(\n" .. self:amended():gsub("\n", " // expression\n") .. ")"
 end
 
 ---The byte of the text that a place in `source` stands for. False outside the source.
@@ -188,26 +191,31 @@ end
 ---@return integer|false
 function Expression:locate(line, column)
   local starts = { 1 }
-  for start in self:with_suffixes():gmatch("\n()") do starts[#starts + 1] = math.tointeger(start) end
+  for start in self:amended():gmatch("\n()") do starts[#starts + 1] = math.tointeger(start) end
   if line > #starts + 1 then return false end
   local at = line > 1 and starts[line - 1] + column - 1 or 1
   for _, token in ipairs(self.tokens) do
-    if token.suffix and token.at < at then at = at - #token.suffix end
+    if token.at < at then at = math.max(at - #(token.prefix or "") - #(token.suffix or ""), token.at) end
   end
   return math.min(at, #self.text + 1)
 end
 
 ---@param problem string
 ---@param names string[]
+---@param marked? string The byte under the mark.
 ---@return string
-local function hint_for(problem, names)
+local function hint_for(problem, names, marked)
   local unknown = problem:match("undeclared identifier '(.-)'")
   if unknown then
     local nearest = private.nearest(unknown, names)
     return ("%sthe variables are %s and the index i"):format(nearest and "did you mean '" .. nearest .. "'? " or "",
       table.concat(names, ", "))
+  elseif problem:find("'abs'") then
+    return "abs takes integers; for floats it is fabs"
   elseif problem:find("ambiguous") then
-    return "give the function arguments of one type, as in sin((float)i) or max(a, 0.0f)"
+    return "cast the arguments to one type that the function takes, as in sin((float)i)"
+  elseif marked == "^" then
+    return "^ is exclusive or in C; for a power, write pow(x, 2) or x * x"
   elseif problem:find("subscript") then
     return "a variable stands for one element; for its neighbours, pass shifted views made with m:slice"
   elseif problem:find("invalid operands") then
@@ -216,16 +224,17 @@ local function hint_for(problem, names)
   return "the expression is OpenCL C, over the variables " .. table.concat(names, ", ") .. " and the index i"
 end
 
----Raises a failed build's first error against the expression, whose `source` began on the program's first line.
+---Raises a failed build's first error against the expression, whose `source` began on the line after `macros`.
 ---@param err clw.Error
 ---@param names string[] The variables.
 function Expression:blame(err, names)
   for _, found in ipairs(err.diagnostics or {}) do
     if found.severity == "error" then
-      local at = found.line and not found.file:find("^kernels/") and self:locate(found.line, found.column or 1)
+      local at = found.line and not found.file:find("^kernels/")
+        and self:locate(found.line - MACRO_LINES, found.column or 1)
       if not at then break end
       local problem = found.message:gsub("__private ", ""):gsub("; did you mean.*", "")
-      self:fail(problem, at, hint_for(problem, names), err.log)
+      self:fail(problem, at, hint_for(problem, names, self.text:sub(at, at)), err.log)
     end
   end
   -- Some compilers notice an unknown function only when they link, and then give no place.

@@ -1,5 +1,6 @@
 -- An expression with a type for each of its variables, and the source that computes it. See kernels/operands.cl.
 local clw = require "clw"
+local assign_roles = require "clw.internal.ops.roles"
 local expression = require "clw.internal.ops.expression"
 local sources = require "clw.internal.kernel_sources"
 local types = require "clw.internal.ops.types"
@@ -50,6 +51,27 @@ local function working_types(arrays, output, widest)
   return common or output, integer or "long", real and types.computed(real)
 end
 
+---The type in which to pass a Lua number. Each use that needs another one gets a cast, so none affects the others.
+---@param tokens clw.internal.Token[]
+---@param name string
+---@param real string
+---@param widest string
+---@return string
+local function type_by_roles(tokens, name, real, widest)
+  local needs, needed = {}, {}
+  for _, token in ipairs(tokens) do
+    if token.text == name and not token.prefix then
+      needs[token] = token.role == "integer" and "long" or token.role == "wide" and widest or real
+      needed[needs[token]] = true
+    end
+  end
+  local passed = needed.long and "long" or needed[widest] and widest or real
+  for token, dtype in pairs(needs) do
+    if dtype ~= passed then token.prefix, token.suffix = "((" .. dtype .. ")", ")" end
+  end
+  return passed
+end
+
 ---@param target clw.internal.Target
 ---@param call string
 ---@param text string
@@ -58,10 +80,12 @@ end
 ---@return clw.internal.Formula
 function Formula.new(target, call, text, output, ...)
   local parsed, arrays, scalars, names, described = expression.parse(call, text), {}, {}, {}, { ... }
+  local kinds = { i = "integer" }
   for at = 1, #described, 3 do
     local name, origin, dtype = table.unpack(described, at, at + 2)
     names[#names + 1] = name
-    table.insert(origin == "array" and arrays or scalars, { name = name, dtype = dtype, from_lua = origin == "lua" })
+    table.insert(origin == "array" and arrays or scalars, { name = name, dtype = dtype })
+    kinds[name] = origin == "lua" and "lua " .. dtype or types.scalars[dtype].float and "float" or "integer"
   end
 
   local common, integer, real = working_types(arrays, output, target.widest)
@@ -71,13 +95,15 @@ function Formula.new(target, call, text, output, ...)
     largest = math.max(largest, types.scalars[array.dtype].size)
   end
   local doubles = (real or target.widest) == "double" or integer == "double" or parsed:mentions("double")
+  assign_roles(parsed.tokens, kinds)
   for _, scalar in ipairs(scalars) do
-    if scalar.from_lua then
-      local is_integer = scalar.dtype == "integer"
-      local whole = not real and is_integer and integer
-      scalar.dtype = whole or parsed:needs_integer(scalar.name) and "long" or real or target.widest
+    doubles = doubles or scalar.dtype == "double"
+    if kinds[scalar.name] == "lua integer" and not real then
+      scalar.dtype = integer
+    elseif kinds[scalar.name]:find("^lua") then
+      scalar.dtype = type_by_roles(parsed.tokens, scalar.name, real or target.widest, target.widest)
     end
-    scalar.seen_as, doubles = scalar.dtype, doubles or scalar.dtype == "double"
+    scalar.seen_as = scalar.dtype
   end
   if not doubles then parsed:narrow_constants() end
   return setmetatable({
@@ -110,8 +136,8 @@ end
 ---@param lanes string
 ---@return string
 function Formula:evaluator(result, lanes)
-  return ("static inline __attribute__((always_inline)) %s%s evaluate(%s) { return %s; }")
-    :format(result, lanes, self:parameters(lanes), self.expression:source())
+  return ("%sstatic inline __attribute__((always_inline)) %s%s evaluate(%s) { return %s; }")
+    :format(self.expression.macros, result, lanes, self:parameters(lanes), self.expression:source())
 end
 
 ---@private

@@ -74,7 +74,13 @@ end
 ---@param name string
 ---@param memory any
 function Job:admit_items(name, memory)
-  private.check(memory, "memory", name .. " of " .. self.call)
+  local class = private.class_of(memory)
+  if class ~= "memory" then
+    self:refuse(("%s is %s, not memory"):format(name, memory == nil and "nil" or "a " .. (class or type(memory))),
+      'make device memory first, as in ctx:buffer("float", {1, 2, 3})')
+  elseif memory.released then
+    self:refuse(name .. " was released", "release memory and its context only after their last use", "clw-released")
+  end
   local kind = memory.kind
   if kind == "buffer" or kind == "svm" then
     self:join_context(name, memory.context)
