@@ -130,12 +130,15 @@ describe("CLW_TRACE", function()
   end)
 
   it("shows the overlap of a tiled run #layer #heavy", function()
-    local events = trace([[
+    -- A tile's kernel must outlast the enqueueing of the next one's upload.
+    local rounds = h.driver == "nvidia" and 20000 or 20
+    local events = trace(([[
       local slow = ctx:kernel [=[kernel void slow(global float *x) {
         float v = x[get_global_id(0)];
-        for (int i = 0; i < 20; i++) v = sin(v);
+        for (int i = 0; i < %d; i++) v = sin(v);
         x[get_global_id(0)] = v; }]=]
-      clw.tile.run(slow, {rows = 1 << 16}, clw.array("float", 1 << 21))]], { layer = 'layer.pose("discrete"); ' })
+      clw.tile.run(slow, {rows = 1 << 16}, clw.array("float", 1 << 21))]]):format(rounds),
+      { layer = 'layer.pose("discrete"); ' })
     local kernels, transfers, overlaps = named(events.X, "slow"), {}, 0
     for _, event in ipairs(events.X) do transfers[#transfers + 1] = event.name ~= "slow" and event or nil end
     assert.equal(32, #kernels)

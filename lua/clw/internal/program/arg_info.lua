@@ -12,7 +12,7 @@ local function describe_twin(program, data)
   local macros, wanted, parts, descriptions = {}, {}, {}, {}
   for _, name in ipairs(program.kernel_names) do
     if private.describe_kernel(program, name).num_args == 0 then
-      macros[#macros + 1] = ("#define %s(nothing) %s(int clw_unused)\n"):format(name, name)
+      macros[#macros + 1] = ("#define %s(clw_void) %s(int clw_unused)\n"):format(name, name)
     else
       wanted[#wanted + 1] = name
     end

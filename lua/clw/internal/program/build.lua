@@ -64,7 +64,7 @@ local function hint_for(job, log, status)
     .. (float and (" (the define %s is a float: where C needs an integer, use math.tointeger)"):format(float) or "")
 end
 
----PoCL keeps no log of a link that fails, but does say what each source lacks when it is built alone.
+---PoCL and NVIDIA keep no log of a link that fails, but do say what each source lacks when it is built alone.
 ---@param ctx table
 ---@param parts table[]
 ---@return string log
@@ -76,7 +76,8 @@ local function undefined_functions(ctx, parts)
       code[#code + 1], logs[#logs + 1] = source.code(part.text), not alone and log or nil
     end
   end
-  for name in builtin.as_written(table.concat(logs)):gmatch("Cannot find symbol ([%w_]+)") do
+  local said = builtin.as_written(table.concat(logs)):gsub("Unresolved extern function '", "Cannot find symbol ")
+  for name in said:gmatch("Cannot find symbol ([%w_]+)") do
     if not table.concat(code):find("%f[%w_]" .. name .. "%s*%b()%s*{") then
       lines[#lines + 1] = ("error: no program defines '%s'\n"):format(name)
     end
@@ -97,7 +98,9 @@ local function run(ctx, job)
       program, raw_log = private.build_program(ctx, job.input, job.options, job.settings.compile_only)
     end
   elseif not program and raw_log == "" and job.parts then
-    raw_log = undefined_functions(ctx, job.parts)
+    -- A linker that keeps no log may have met the same fault.
+    program, raw_log = driver.rebuild(ctx, job.parts, job.options, private.build_program)
+    raw_log = program and raw_log or undefined_functions(ctx, job.parts)
   end
   local log, list = diagnostics.parse(raw_log, job.unit)
   if not program then

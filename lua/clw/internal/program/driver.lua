@@ -10,8 +10,6 @@ local driver = {}
 ---@field options string
 ---@field types clw.Struct[]
 
-local CL_INVALID_BUILD_OPTIONS, CL_INVALID_LINKER_OPTIONS = -43, -67
-
 ---Builds with argument information, which PoCL otherwise drops as soon as it gets any option.
 ---@param ctx table
 ---@param input table
@@ -24,7 +22,7 @@ local CL_INVALID_BUILD_OPTIONS, CL_INVALID_LINKER_OPTIONS = -43, -67
 function driver.build(ctx, input, options, compile_only)
   local with_info = ("-cl-kernel-arg-info " .. options):gsub(" +", " "):gsub(" $", "")
   local program, log, status, call = private.build_program(ctx, input, with_info, compile_only)
-  if input.link and (status == CL_INVALID_LINKER_OPTIONS or status == CL_INVALID_BUILD_OPTIONS) then
+  if input.link and not program then
     -- PoCL's linker needs that option too, but the standard does not oblige a linker to know it.
     return private.build_program(ctx, input, options, compile_only)
   end

@@ -9,7 +9,7 @@ local clw = require "clw"
 ---@field window clw.Memory? The present tile with its halo, on the device.
 ---@field route "shared"|"direct"|"staged"
 ---@field private lane clw.internal.Lane
----@field private stream clw.internal.Stream
+---@field stream clw.internal.Stream
 ---@field private buffer clw.Memory?
 ---@field private stage clw.Memory?
 local Channel = {}
