@@ -5,7 +5,8 @@
 #include "base/error.h"
 
 static void reserve_pin(lua_State *L, clw_state *state) {
-  if (!clw_stack_reserve(state, &state->pins)) clw_raise_no_host_memory(L, 0);
+  if (state->pins.count == state->pins.capacity && !clw_stack_reserve(state, &state->pins))
+    clw_raise_no_host_memory(L, 0);
 }
 
 void *clw_new(lua_State *L, const clw_lifetime *lifetime, size_t size, void *owner) {

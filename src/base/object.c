@@ -41,6 +41,12 @@ void clw_raise_released(lua_State *L, const char *name) {
            "%s: the %s was released", clw_state_of(L)->call, name);
 }
 
+void *clw_check_live(lua_State *L, const clw_object *object) {
+  if (!clw_is_live(object)) clw_raise_released(L, object->class->name);
+  clw_pin(L, object->claim->target);
+  return object->claim->target;
+}
+
 void *clw_check(lua_State *L, int index, const clw_class *class, const char *what) {
   clw_object *object = clw_to_object(L, index, class);
   if (!object) {
@@ -51,10 +57,7 @@ void *clw_check(lua_State *L, int index, const clw_class *class, const char *wha
                             : clw_format(L, "call methods with a colon, as in %s:%s(...)", class->name, call);
     clw_fail(L, CLW_INVALID_ARGUMENT, hint, "%s: %s must be %s, got %s", call, what ? what : "self", expected, got);
   }
-  if (class->plain) return object;
-  if (!clw_is_live(object)) clw_raise_released(L, class->name);
-  clw_pin(L, object->claim->target);
-  return object->claim->target;
+  return class->plain ? object : clw_check_live(L, object);
 }
 
 void clw_get_parent(lua_State *L, void *target) {

@@ -63,6 +63,9 @@ static inline bool clw_is_live(const clw_object *object) {
 // it is plain). `what` names the argument; NULL means the object that a method is called on.
 void *clw_check(lua_State *L, int index, const clw_class *class, const char *what);
 
+// The gate's second half, for an object that is known and not plain.
+void *clw_check_live(lua_State *L, const clw_object *object);
+
 _Noreturn void clw_raise_released(lua_State *L, const char *name);
 
 // "a" or "an".

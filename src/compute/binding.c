@@ -209,9 +209,11 @@ static void bind_part(lua_State *L, clw_arguments *arguments, const clw_paramete
 
 static void bind_memory(lua_State *L, clw_arguments *arguments, const clw_parameter *parameter, clw_binding *binding,
                         int index) {
-  if (clw_to_view(L, index)) {
-    if (!clw_is_live(lua_touserdata(L, index))) clw_state_of(L)->call = parameter->title;
-    clw_view part = *clw_check_view(L, index, NULL);
+  const clw_view *view = clw_to_view(L, index);
+  if (view) {
+    if (!clw_is_live(&view->object)) view->object.state->call = parameter->title;
+    clw_check_live(L, &view->object);
+    clw_view part = *view;
     bind_part(L, arguments, parameter, binding, &part, index, index);
     return;
   }
