@@ -13,7 +13,7 @@ WARNINGS = -Wall -Wextra -Wpedantic -Wshadow -Wstrict-prototypes -Wmissing-proto
   -Wformat=2 -Wundef -Wvla -Werror=implicit-function-declaration $(if $(WERROR),-Werror)
 C_OPTIONS = -std=c11 $(WARNINGS) $(addprefix -isystem ,$(LUA_INCDIR)) $(CPPFLAGS)
 COMPILE = $(CC) $(C_OPTIONS) -pthread $(CFLAGS)
-COMPILE_MODULE = $(COMPILE) -fPIC -fvisibility=hidden
+COMPILE_MODULE = $(COMPILE) -fPIC -fvisibility=hidden -fno-plt
 # nodelete: a driver's thread may still run one of the module's callbacks after lua_close has unloaded it.
 LINK_MODULE = $(CC) -shared -pthread -Wl,-z,nodelete $(CFLAGS) $(LDFLAGS)
 OPENCL_LIBS ?= -lOpenCL
