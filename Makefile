@@ -35,7 +35,7 @@ FIRST = $(filter clean deps,$(MAKECMDGOALS))
 
 # A stamp's date changes when its text does, so that new flags or a deleted source rebuild what they affect.
 quote = '$(subst ','\'',$(1))'
-stamp = mkdir -p $(@D) && printf '%s\n' $(call quote,$(1)) >$@.new && { cmp -s $@.new $@ && rm $@.new || mv $@.new $@; }
+stamp = mkdir -p $(@D) && printf '%s\n' $(call quote,$(1)) >$@.$$$$ && { cmp -s $@.$$$$ $@ && rm $@.$$$$ || mv $@.$$$$ $@; }
 FLAGS_STAMP = $(BUILD)/stamps/flags
 
 .DELETE_ON_ERROR:
