@@ -1,5 +1,6 @@
 local clw = require "clw"
 local private = require("clw.core").private
+local refuse = require("clw.internal.errors").refuse
 local text = require "clw.internal.text"
 
 ---What a device, a context or a kernel can take, and whether a request would fit, without trying it.
@@ -27,12 +28,6 @@ local FORMATS = { mem_base_addr_align = function(bits) return bits .. " bits" en
 
 -- Large enough to hide latency on a GPU and to vectorize on a CPU, and small enough to leave many groups.
 local GOOD_GROUP_SIZE = 256
-
----@param message string
----@param hint string
-local function refuse(message, hint)
-  private.raise { code = "clw-invalid-argument", message = message, hint = hint }
-end
 
 ---A device that has gone answers no queries.
 ---@param device clw.Device
@@ -101,9 +96,9 @@ function limits.fits(ctx, size, ...)
     end
     total = total + bytes
   end
-  if total <= ctx.budget - ctx:memory().used then return true end
+  if total <= private.free_room(ctx, total) then return true end
   collectgarbage()
-  local used = ctx:memory().used
+  local used = ctx.budget - private.free_room(ctx, total)
   if total <= ctx.budget - used then return true end
   return nil, private.new_error {
     code = "clw-gpu-oom", device = device.name,
@@ -121,9 +116,7 @@ end
 ---@return true? ok
 ---@return clw.Error? error What the launch would raise.
 function limits.check(kernel, range, ...)
-  local group, err = clw.try(private.check_launch, kernel, range, ...)
-  if group then return true end
-  return nil, err
+  return clw.try(private.check_launch, kernel, range, ...)
 end
 
 ---@param range any

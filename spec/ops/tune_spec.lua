@@ -117,3 +117,14 @@ describe("clw.tune", function()
     end
   end)
 end)
+
+describe("clw.tune in debug mode", function()
+  it("puts the arguments back after a launch that ran and then raised", function()
+    h.needs(h.driver ~= "oclgrind", "silence about overruns, which it reports itself")
+    local ctx = h.context { debug = true }
+    local x = ctx:buffer("int", { 1, 2, 3, 4 })
+    local source = "kernel void over(global int *x) { x[get_global_id(0)] = 9; }"
+    clw.try(clw.tune, { context = ctx, source = source, range = 5, args = { x } })
+    assert.same({ 1, 2, 3, 4 }, x:totable())
+  end)
+end)

@@ -273,3 +273,13 @@ pty.spawn([sys.argv[1], "-e", "print(require('clw').devices())"])]]
     ]]))
   end)
 end)
+
+describe("a pointer into fallback SVM #layer", function()
+  it("prints without an address", function()
+    require("spec.support.layer").run [[
+      layer.pose("no_svm")
+      local pointer = clw.context():svm("int", 2, { fallback = true }):pointer(2)
+      assert.equal("clw.pointer<int> into a buffer", tostring(pointer))
+    ]]
+  end)
+end)

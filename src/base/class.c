@@ -4,6 +4,7 @@
 #include "base/args.h"
 #include "base/module.h"
 #include "base/object.h"
+#include "base/table.h"
 
 // The upvalues of the functions that are made for each class.
 #define CLASS_UPVALUE lua_upvalueindex(1)
@@ -180,7 +181,7 @@ static void add_member(lua_State *L, const clw_class *class, const char *part, c
   lua_setfield(L, -2, name);
   push_record_part(L, class, part);
   lua_pushstring(L, name);
-  lua_rawseti(L, -2, (lua_Integer)lua_rawlen(L, -2) + 1);
+  clw_append(L, -2);
   lua_pop(L, 2);
 }
 

@@ -10,7 +10,7 @@
 
 typedef struct clw_counted clw_counted;
 
-// Each is optional. None may wait, raise or call Lua.
+// Each is optional. None may wait for a script's work, raise or call Lua.
 typedef struct clw_lifetime {
   void (*destroy)(clw_counted *self);   // Must cope with a thing that was only half made.
   void (*unclaimed)(clw_counted *self); // The last handle has gone.

@@ -192,6 +192,7 @@ static int private_raise(lua_State *L) {
   return lua_error(L);
 }
 
+// Lets the specs check every status without a driver that returns it.
 static int private_status_error(lua_State *L) {
   push_status_error(L, (cl_int)luaL_checkinteger(L, 1), luaL_optstring(L, 2, "an OpenCL call"), NULL);
   return 1;

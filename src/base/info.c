@@ -5,6 +5,7 @@
 #include "base/counted.h"
 #include "base/error.h"
 #include "base/module.h"
+#include "base/table.h"
 
 void *clw_ask_raw(lua_State *L, clw_ask ask, void *target, cl_uint id, size_t *size) {
   *size = 0;
@@ -31,7 +32,7 @@ void clw_push_constant(lua_State *L, const clw_constant *constants, cl_ulong val
   lua_pushinteger(L, (lua_Integer)value);
 }
 
-static void append(lua_State *L) { lua_rawseti(L, -2, (lua_Integer)lua_rawlen(L, -2) + 1); }
+static void append(lua_State *L) { clw_append(L, -2); }
 
 static void add_to_set(lua_State *L) {
   lua_pushboolean(L, true);

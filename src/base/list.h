@@ -10,7 +10,6 @@ typedef struct clw_link {
 } clw_link;
 
 #define CLW_ITEM(link, type, member) ((type *)(void *)((char *)(link)-offsetof(type, member)))
-#define CLW_COUNT(array) (sizeof(array) / sizeof((array)[0]))
 
 // The loop's body may remove `link`, but no other item.
 // NOLINTBEGIN(bugprone-macro-parentheses): `link` is a name to declare
@@ -42,9 +41,5 @@ static inline void clw_list_move(clw_link *list, clw_link *link) {
   clw_list_remove(link);
   clw_list_append(list, link);
 }
-
-static inline size_t clw_min(size_t a, size_t b) { return a < b ? a : b; }
-static inline size_t clw_max(size_t a, size_t b) { return a > b ? a : b; }
-static inline size_t clw_round_up(size_t n, size_t step) { return (n + step - 1) / step * step; }
 
 #endif

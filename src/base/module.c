@@ -38,3 +38,8 @@ void clw_set_printer(lua_State *L, const char *name) {
   clw_push_printer(L, name);
   lua_setmetatable(L, -2);
 }
+
+void clw_define_printer(lua_State *L, const char *name) {
+  clw_push_printer(L, name);
+  lua_pop(L, 1);
+}

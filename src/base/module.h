@@ -16,6 +16,7 @@ void clw_add_private(lua_State *L, const luaL_Reg *functions);
 // Gives the table on top of the stack the metatable `private.printers[name]`, where Lua installs a __tostring.
 void clw_set_printer(lua_State *L, const char *name);
 void clw_push_printer(lua_State *L, const char *name);
+void clw_define_printer(lua_State *L, const char *name); // From an opener, so that Lua finds it.
 
 // One for each topic, called in this order by core.c.
 void clw_open_errors(lua_State *L);

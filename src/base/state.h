@@ -7,10 +7,7 @@
 #include <stdint.h>
 
 #include "base/list.h"
-
-#define CLW_KIB ((size_t)1 << 10)
-#define CLW_MIB ((size_t)1 << 20)
-#define CLW_GIB ((size_t)1 << 30)
+#include "base/sizes.h"
 
 // A growing array of pointers.
 typedef struct clw_stack {

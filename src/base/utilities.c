@@ -93,12 +93,9 @@ void clw_open_utilities(lua_State *L) {
                                                {"check", private_check},
                                                {"set_library_root", private_set_library_root},
                                                {NULL, NULL}};
-  static const char *const printers[] = {"platforms",     "devices", "info", "set",
-                                         "memory_report", "profile", "args", "list"};
   clw_add_public(L, functions);
   clw_add_private(L, private_functions);
-  for (size_t i = 0; i < CLW_COUNT(printers); i++) {
-    clw_push_printer(L, printers[i]);
-    lua_pop(L, 1);
-  }
+  clw_define_printer(L, "info");
+  clw_define_printer(L, "set");
+  clw_define_printer(L, "list");
 }

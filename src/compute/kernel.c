@@ -58,7 +58,6 @@ static void read_fits(lua_State *L, clw_kernel *kernel) {
     clw_fit *fit = &kernel->fits[i];
     cl_ulong local_size = 0;
     ask_group(L, kernel, device, CL_KERNEL_WORK_GROUP_SIZE, sizeof(size_t), &fit->most_items);
-    ask_group(L, kernel, device, CL_KERNEL_PREFERRED_WORK_GROUP_SIZE_MULTIPLE, sizeof(size_t), &fit->multiple);
     ask_group(L, kernel, device, CL_KERNEL_LOCAL_MEM_SIZE, sizeof local_size, &local_size);
     fit->most_items = clw_max(clw_min(fit->most_items, device->limits[CLW_MAX_WORK_GROUP_SIZE]), 1);
     fit->local_size = local_size;
@@ -200,5 +199,6 @@ void clw_open_kernels(lua_State *L) {
   static const luaL_Reg private_functions[] = {
       {"create_kernel", private_create_kernel}, {"describe_kernel", clw_describe_kernel}, {NULL, NULL}};
   clw_define_class(L, &clw_kernel_class);
+  clw_define_printer(L, "args");
   clw_add_private(L, private_functions);
 }

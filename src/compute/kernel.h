@@ -33,7 +33,7 @@ typedef struct clw_parameter {
 
 // What a kernel needs and allows on one device.
 typedef struct clw_fit {
-  size_t most_items, multiple, local_size;
+  size_t most_items, local_size;
 } clw_fit;
 
 typedef struct clw_kernel {

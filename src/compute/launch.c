@@ -4,7 +4,6 @@
 #include "base/args.h"
 #include "base/module.h"
 #include "base/status.h"
-#include "base/table.h"
 #include "compute/binding.h"
 #include "compute/range.h"
 #include "memory/copy.h"
@@ -178,8 +177,7 @@ static int private_check_launch(lua_State *L) {
   const launch *job = read_launch(L, &arguments, &order, &space);
   for (size_t i = 0; i < arguments.access_count && clw_product(job->range.items); i++)
     clw_check_not_mapped(L, &arguments.accesses[i]);
-  clw_push_counts(L, job->range.group, job->range.rank);
-  return 1;
+  return 0;
 }
 
 void clw_open_launches(lua_State *L) {

@@ -57,16 +57,9 @@ int clw_describe_kernel(lua_State *L) {
   const clw_program *program = clw_check(L, 1, &clw_program_class, NULL);
   cl_kernel kernel = clw_create_kernel_handle(L, program, clw_check_string(L, 2, "the kernel's name"));
   cl_uint count = 0;
-  size_t group[3] = {0};
   clw_check_status(L, clGetKernelInfo(kernel, CL_KERNEL_NUM_ARGS, sizeof count, &count, NULL), "clGetKernelInfo", NULL);
-  clw_check_status(L,
-                   clGetKernelWorkGroupInfo(kernel, program->context->device->id, CL_KERNEL_COMPILE_WORK_GROUP_SIZE,
-                                            sizeof group, group, NULL),
-                   "clGetKernelWorkGroupInfo", NULL);
   lua_createtable(L, 0, 3);
   clw_set_count(L, "num_args", count);
-  clw_push_counts(L, group, 3);
-  lua_setfield(L, -2, "compile_work_group_size");
   lua_newtable(L);
   for (cl_uint i = 0; i < count; i++) {
     if (!push_argument(L, (argument_query){kernel, i})) {

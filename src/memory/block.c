@@ -42,6 +42,12 @@ unsigned char *clw_host_access(lua_State *L, clw_block *block, size_t offset, si
   return block->host + offset;
 }
 
+void clw_prepare_for_export(lua_State *L, const clw_access *access) {
+  const clw_block *block = (clw_block *)access->resource;
+  block->type->hooks.prepare(L, access, clw_default_queue(L, block->context), false);
+  if (!clw_is_in_use(access, true)) clw_await_access(L, access);
+}
+
 void clw_enqueue_upkeep(lua_State *L, clw_block *block, clw_request request) {
   clw_access access = clw_block_access(block, 0, block->size, CLW_WRITES | CLW_STRICT);
   request.accesses = &access;

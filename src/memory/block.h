@@ -56,6 +56,17 @@ static inline clw_access clw_block_access(clw_block *block, size_t offset, size_
   return (clw_access){&block->resource, offset, offset + size, mode};
 }
 
+static inline cl_mem_flags clw_access_flags(unsigned kernel_access) {
+  return kernel_access == CLW_READS    ? CL_MEM_READ_ONLY
+         : kernel_access == CLW_WRITES ? CL_MEM_WRITE_ONLY
+                                       : CL_MEM_READ_WRITE;
+}
+
+// Without this flag PoCL allocates at first use, and aborts if it cannot.
+static inline cl_mem_flags clw_eager_flag(const clw_context *context) {
+  return clw_is_cpu(context->device) && context->device->shares_host_memory ? CL_MEM_ALLOC_HOST_PTR : 0;
+}
+
 // Whether the host can use `host` with no more ado.
 static inline bool clw_is_quiet(const clw_block *block) {
   const clw_resource *root = block->resource.root;
@@ -64,6 +75,9 @@ static inline bool clw_is_quiet(const clw_block *block) {
 
 // For a block with `host`: waits until these bytes can be read (CLW_READS) or written (CLW_WRITES), and returns them.
 unsigned char *clw_host_access(lua_State *L, clw_block *block, size_t offset, size_t size, unsigned mode);
+
+// Brings device memory up to date for C code, which knows nothing of the commands that clw has put off or has running.
+void clw_prepare_for_export(lua_State *L, const clw_access *access);
 
 // Enqueues a CLW_STRICT write of the whole block, and remembers it as `upkeep`.
 void clw_enqueue_upkeep(lua_State *L, clw_block *block, clw_request request);

@@ -78,9 +78,7 @@ static buffer *new_shell(lua_State *L, const clw_block_type *type, clw_context *
   self->block.size = size;
   self->block.kernel_access = options->kernel_access;
   self->storage.size = clw_max(size, SMALLEST_STORAGE);
-  self->storage.flags = options->kernel_access == CLW_READS    ? CL_MEM_READ_ONLY
-                        : options->kernel_access == CLW_WRITES ? CL_MEM_WRITE_ONLY
-                                                               : CL_MEM_READ_WRITE;
+  self->storage.flags = clw_access_flags(options->kernel_access);
   return self;
 }
 
@@ -103,10 +101,7 @@ static cl_int create(void *holder) {
 clw_block *clw_buffer_new(lua_State *L, clw_context *context, size_t size, const clw_buffer_options *options) {
   static const clw_supply supply = {"clCreateBuffer", reuse, create, false};
   buffer *self = new_shell(L, options->stands_in_for_svm ? &svm_stand_in_type : &own_type, context, size, options);
-  // Without this flag PoCL allocates at first use, and aborts if it cannot.
-  if (options->host_allocated || (clw_is_cpu(context->device) && context->device->shares_host_memory)) {
-    self->storage.flags |= CL_MEM_ALLOC_HOST_PTR;
-  }
+  self->storage.flags |= options->host_allocated ? CL_MEM_ALLOC_HOST_PTR : clw_eager_flag(context);
   self->block.guard = clw_guard_size(context, size);
   self->storage.size += 2 * self->block.guard;
   self->poolable = size > 0 && !context->debug;
@@ -201,7 +196,6 @@ clw_block *clw_outside_buffer_new(lua_State *L, clw_context *context, cl_mem mem
 cl_mem clw_export_buffer(lua_State *L, clw_block *block, size_t offset, size_t size) {
   ((buffer *)block)->poolable = false;
   clw_access access = clw_block_access(block, offset, size, CLW_READS | CLW_WRITES);
-  block->type->hooks.prepare(L, &access, clw_default_queue(L, block->context), false);
-  if (!clw_is_in_use(&access, true)) clw_await_access(L, &access);
+  clw_prepare_for_export(L, &access);
   return clw_lasting_window(L, block, offset, size);
 }

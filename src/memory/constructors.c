@@ -211,7 +211,7 @@ static int context_svm(lua_State *L) {
   static const char *const names[] = {"label", "mode", "align", "pages", "fallback", "uninitialized", NULL};
   clw_check(L, CONTEXT, &clw_context_class, NULL);
   contents made = read_arguments(L, names);
-  clw_svm_request request = {made.context, made.size, made.dtype->align, made.label, made.uninitialized || made.source};
+  clw_svm_request request = {made.context, made.size, made.label, made.uninitialized || made.source};
   return finish(L, &made, clw_svm_new(L, &request, OPTIONS));
 }
 

@@ -131,6 +131,7 @@ static int private_dtype(lua_State *L) {
   clw_set_count(L, "size", type->size);
   clw_set_count(L, "align", type->align);
   clw_set_count(L, "width", type->width);
+  clw_set_flag(L, "has_pointers", type->has_pointers);
   clw_set_flag(L, "float", is_float);
   clw_set_flag(L, "signed", is_float || (numeric && type->scalar % 2 == 0));
   return 1;

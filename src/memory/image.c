@@ -72,8 +72,7 @@ static void get_size(lua_State *L, void *image) { lua_pushinteger(L, (lua_Intege
 static void get_label(lua_State *L, void *image) { lua_pushstring(L, ((clw_block *)image)->allocation.label); }
 
 static void get_access(lua_State *L, void *image) {
-  static const char *const modes[] = {[CLW_READS] = "r", [CLW_WRITES] = "w", [CLW_READS | CLW_WRITES] = "rw"};
-  lua_pushstring(L, modes[((clw_block *)image)->kernel_access]);
+  lua_pushstring(L, clw_mode_name(((clw_block *)image)->kernel_access));
 }
 
 static void get_buffer(lua_State *L, void *image) {
@@ -81,7 +80,6 @@ static void get_buffer(lua_State *L, void *image) {
   lua_getiuservalue(L, 1, CLW_IMAGE_BUFFER);
 }
 
-// C code knows nothing of the commands that clw has put off or still has running.
 static void get_handle(lua_State *L, void *target) {
   clw_image *image = target;
   if (image->stand_in) {
@@ -89,8 +87,7 @@ static void get_handle(lua_State *L, void *target) {
                           "make the image over a whole buffer, outside debug mode");
   }
   clw_access access = clw_image_access(image, &image->whole, CLW_READS | CLW_WRITES);
-  image->bytes->type->hooks.prepare(L, &access, clw_default_queue(L, image->block.context), false);
-  if (!clw_is_in_use(&access, true)) clw_await_access(L, &access);
+  clw_prepare_for_export(L, &access);
   lua_pushlightuserdata(L, image->block.memory);
 }
 

@@ -51,11 +51,6 @@ void clw_check_image_writable(lua_State *L, const clw_image *image);
 int clw_create_image(lua_State *L);
 cl_int clw_create_native_image(void *holder); // For a clw_supply.
 
-// Without this flag PoCL allocates at first use, and aborts if it cannot.
-static inline cl_mem_flags clw_eager_flag(const clw_context *context) {
-  return clw_is_cpu(context->device) && context->device->shares_host_memory ? CL_MEM_ALLOC_HOST_PTR : 0;
-}
-
 // image_buffer.c: checks the option `buffer`, and completes a width or an access that is 0 from it.
 const clw_view *clw_check_image_buffer(lua_State *L, int index, const clw_context *context,
                                        const clw_image_format *format, size_t *width, unsigned *access);

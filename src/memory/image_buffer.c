@@ -100,7 +100,7 @@ const unsigned char *clw_encode_colour(lua_State *L, const clw_image *image, clw
   clw_context *context = image->block.context;
   sample *self = clw_new(L, &lifetime, sizeof *self, context);
   cl_int status = CL_SUCCESS;
-  cl_mem memory = clCreateImage(context->handle, clw_image_flags(image->block.kernel_access), &image->format.native,
+  cl_mem memory = clCreateImage(context->handle, clw_access_flags(image->block.kernel_access), &image->format.native,
                                 &layout, NULL, &status);
   clw_check_status(L, status, "clCreateImage", context->device->name);
   self->image = memory;

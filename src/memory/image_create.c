@@ -132,7 +132,7 @@ static clw_region whole_region(const cl_image_desc *layout) {
 cl_int clw_create_native_image(void *holder) {
   clw_image *image = holder;
   const clw_context *context = image->block.context;
-  cl_mem_flags flags = clw_image_flags(image->block.kernel_access);
+  cl_mem_flags flags = clw_access_flags(image->block.kernel_access);
   if (!clw_is_over_buffer(image)) flags |= clw_eager_flag(context);
   cl_int status = CL_SUCCESS;
   cl_mem memory = clCreateImage(context->handle, flags, &image->format.native, &image->layout, NULL, &status);

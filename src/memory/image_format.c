@@ -123,18 +123,14 @@ void clw_check_image_support(lua_State *L, const clw_context *context) {
   }
 }
 
-cl_mem_flags clw_image_flags(unsigned access) {
-  return access == CLW_READS ? CL_MEM_READ_ONLY : access == CLW_WRITES ? CL_MEM_WRITE_ONLY : CL_MEM_READ_WRITE;
-}
-
 // The driver's formats that are in the tables above, in their order, in memory that lasts for the call.
 static clw_image_format *supported_formats(lua_State *L, const clw_context *context, cl_mem_object_type type,
                                            unsigned access, size_t *count) {
   cl_uint listed = 0;
-  cl_int status = clGetSupportedImageFormats(context->handle, clw_image_flags(access), type, 0, NULL, &listed);
+  cl_int status = clGetSupportedImageFormats(context->handle, clw_access_flags(access), type, 0, NULL, &listed);
   cl_image_format *natives = clw_scratch(L, status == CL_SUCCESS ? listed : 0, sizeof *natives);
   if (status == CL_SUCCESS && listed) {
-    status = clGetSupportedImageFormats(context->handle, clw_image_flags(access), type, listed, natives, NULL);
+    status = clGetSupportedImageFormats(context->handle, clw_access_flags(access), type, listed, natives, NULL);
   }
   clw_check_status(L, status, "clGetSupportedImageFormats", context->device->name);
   bool present[CLW_COUNT(orders)][CLW_COUNT(types)] = {0};

@@ -33,8 +33,6 @@ void clw_check_image_support(lua_State *L, const clw_context *context);
 void clw_check_format_support(lua_State *L, const clw_context *context, const clw_image_format *format,
                               cl_mem_object_type type, unsigned access);
 
-cl_mem_flags clw_image_flags(unsigned access);
-
 clw_colour clw_check_colour(lua_State *L, int index, const clw_image_format *format);
 
 // ctx:image_formats

@@ -15,6 +15,8 @@ unsigned clw_check_mode(lua_State *L, int index, const char *what) {
   return (unsigned)clw_check_choice(L, index, what, modes) + 1;
 }
 
+const char *clw_mode_name(unsigned mode) { return modes[mode - 1]; }
+
 clw_view *clw_check_view(lua_State *L, int index, const char *what) {
   clw_check(L, index, &clw_memory_class, what);
   return lua_touserdata(L, index);
@@ -124,7 +126,7 @@ static void get_mode(lua_State *L, void *block) { lua_pushstring(L, clw_svm_mode
 
 static void get_access(lua_State *L, void *target) {
   const clw_block *block = target;
-  lua_pushstring(L, block->memory || block->is_svm ? modes[block->kernel_access - 1] : NULL);
+  lua_pushstring(L, block->memory || block->is_svm ? clw_mode_name(block->kernel_access) : NULL);
 }
 
 static void get_address(lua_State *L, void *target) {

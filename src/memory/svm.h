@@ -7,7 +7,7 @@
 
 typedef struct clw_svm_request {
   clw_context *context;
-  size_t size, align;
+  size_t size;
   const char *label;
   bool uninitialized;
 } clw_svm_request;

@@ -56,6 +56,7 @@ static inline size_t clw_alignment_of(uintptr_t address) { return address & -add
 
 // "r", "w" or "rw" as CLW_READS and CLW_WRITES.
 unsigned clw_check_mode(lua_State *L, int index, const char *what);
+const char *clw_mode_name(unsigned mode);
 
 // The clGetMemObjectInfo queries, which images and pipes have too.
 extern const clw_constant clw_memory_types[], clw_memory_flags[];

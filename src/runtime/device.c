@@ -186,4 +186,7 @@ const clw_class clw_device_class = {.name = "device",
                                     .ask = ask,
                                     .native = native};
 
-void clw_open_devices(lua_State *L) { clw_define_class(L, &clw_device_class); }
+void clw_open_devices(lua_State *L) {
+  clw_define_class(L, &clw_device_class);
+  clw_define_printer(L, "devices");
+}

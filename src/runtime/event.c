@@ -314,6 +314,7 @@ void clw_open_events(lua_State *L) {
       {"wait", lua_wait}, {"wait_any", lua_wait_any}, {"poll", lua_poll}, {NULL, NULL}};
   static const luaL_Reg context_methods[] = {{"user_event", context_user_event}, {NULL, NULL}};
   clw_define_class(L, &clw_event_class);
+  clw_define_printer(L, "profile");
   clw_add_public(L, functions);
   clw_add_methods(L, &clw_context_class, context_methods);
 }

@@ -3,8 +3,8 @@
 #include <math.h>
 #include <stdlib.h>
 
+#include "base/args.h"
 #include "base/collector.h"
-#include "base/error.h"
 #include "base/module.h"
 #include "base/status.h"
 #include "base/table.h"
@@ -152,16 +152,29 @@ typedef struct need {
   size_t size;
 } need;
 
-// Waiting helps only while commands hold memory that the script has let go of.
-static bool fits_or_never_will(clw_scheduler *scheduler, void *data) {
-  const need *wanted = data;
+// What commands hold, although the script has let go of it.
+static size_t room_to_come(const clw_ledger *ledger) {
   size_t coming = 0;
-  CLW_EACH(link, &wanted->ledger->allocations) {
+  CLW_EACH(link, &ledger->allocations) {
     const clw_allocation *allocation = CLW_ITEM(link, clw_allocation, link);
     if (allocation->budgeted && !clw_is_claimed(allocation->holder)) coming += allocation->size;
   }
+  return coming;
+}
+
+static bool fits_or_never_will(clw_scheduler *scheduler, void *data) {
+  const need *wanted = data;
   size_t room = room_in(wanted->ledger);
-  return wanted->size <= room || wanted->size > room + coming || clw_has_settled(scheduler, NULL);
+  return wanted->size <= room || wanted->size > room + room_to_come(wanted->ledger) || clw_has_settled(scheduler, NULL);
+}
+
+static int private_free_room(lua_State *L) {
+  const clw_context *context = clw_check(L, 1, &clw_context_class, NULL);
+  const clw_ledger *ledger = &context->ledger;
+  size_t wanted = clw_min(clw_check_size(L, 2, "the room"), room_in(ledger) + room_to_come(ledger));
+  clw_wait_for(L, &(clw_wait){fits_or_never_will, &(need){ledger, wanted}, HUGE_VAL, false});
+  lua_pushinteger(L, (lua_Integer)room_in(ledger));
+  return 1;
 }
 
 static void make_room(lua_State *L, clw_context *context, size_t size) {
@@ -243,5 +256,8 @@ static int context_trim(lua_State *L) {
 
 void clw_open_ledger(lua_State *L) {
   static const luaL_Reg context_methods[] = {{"memory", context_memory}, {"trim", context_trim}, {NULL, NULL}};
+  static const luaL_Reg private_functions[] = {{"free_room", private_free_room}, {NULL, NULL}};
+  clw_add_private(L, private_functions);
+  clw_define_printer(L, "memory_report");
   clw_add_methods(L, &clw_context_class, context_methods);
 }

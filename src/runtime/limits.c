@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "base/args.h"
+#include "base/table.h"
 #include "runtime/device.h"
 
 #define LIMITS(X)                                                                                                      \
@@ -90,7 +91,7 @@ static void push_environment_value(lua_State *L, const char *text, size_t length
   for (size_t at = 0, part = 0; at < length; at += part + 1) {
     part = strcspn(text + at, "x,");
     push_trimmed(L, text + at, part);
-    lua_rawseti(L, -2, (lua_Integer)lua_rawlen(L, -2) + 1);
+    clw_append(L, -2);
   }
 }
 

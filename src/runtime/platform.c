@@ -87,5 +87,6 @@ const clw_class clw_platform_class = {.name = "platform",
 void clw_open_platforms(lua_State *L) {
   static const luaL_Reg functions[] = {{"platforms", lua_platforms}, {NULL, NULL}};
   clw_define_class(L, &clw_platform_class);
+  clw_define_printer(L, "platforms");
   clw_add_public(L, functions);
 }

@@ -15,6 +15,7 @@ local core = {}
 ---@field queries string[] The fields that come from clGet*Info.
 
 ---@class clw.core.Dtype
+---@field has_pointers boolean
 ---@field name string
 ---@field size integer
 ---@field align integer
@@ -40,7 +41,6 @@ local core = {}
 
 ---@class clw.core.KernelDescription
 ---@field num_args integer
----@field compile_work_group_size integer[]
 ---@field args? clw.core.Param[] Nil when the driver has no argument info.
 
 ---@class clw.core.Private
@@ -97,11 +97,16 @@ function private.make_readonly(memory) end
 ---@return clw.core.Dtype
 function private.dtype(dtype) end
 
+---The free part of the budget. If that is less than `wanted`, it first waits for commands that hold released memory.
+---@param ctx clw.Context
+---@param wanted integer
+---@return integer bytes
+function private.free_room(ctx, wanted) end
+
 ---All the checks of a launch, without enqueueing.
 ---@param kernel clw.Kernel
 ---@param range clw.Range
 ---@param ... any
----@return integer[] group
 function private.check_launch(kernel, range, ...) end
 
 ---@param ctx clw.Context

@@ -55,7 +55,7 @@ end
 
 ---@param class clw.internal.Entry
 ---@param member clw.internal.Entry
-function parser.add_member(class, member)
+local function add_member(class, member)
   member.owner, member.separator = class, member.separator or "."
   table.insert(class.members, member)
 end
@@ -88,7 +88,7 @@ local function read_comment(lines, types)
       local name, type = rest:match("^(%S+)%s*(.*)")
       types[#types + 1] = { kind = "alias", name = name, type = split_type(type), description = take_words() }
     elseif tag == "field" and class and not rest:find("^%b[] %S+$") then
-      parser.add_member(class, named_entry("field", rest, take_words()))
+      add_member(class, named_entry("field", rest, take_words()))
     elseif tag == "param" then
       table.insert(fn.params, named_entry("param", rest, ""))
     elseif tag == "return" and rest ~= "nil" then
@@ -114,7 +114,7 @@ function parser.parse(source)
       local local_function = line:match("^local function ([%w_]+)")
       if class_of_variable[variable] then
         fn.name, fn.separator = name, separator
-        parser.add_member(class_of_variable[variable], fn)
+        add_member(class_of_variable[variable], fn)
       elseif local_function then
         fn.name, locals[local_function] = local_function, fn
       elseif class and line:find("^local [%w_]+ =") then

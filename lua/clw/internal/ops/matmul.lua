@@ -3,6 +3,7 @@ local limits = require "clw.limits"
 local Job = require "clw.internal.ops.job"
 local Variables = require "clw.internal.ops.variables"
 local map = require "clw.internal.ops.map"
+local private = require("clw.core").private
 local product = require "clw.internal.ops.product"
 local progress = require "clw.internal.progress"
 local types = require "clw.internal.ops.types"
@@ -20,7 +21,7 @@ local matmul = {}
 local function fit_blocks(job, sides, bytes)
   local context = job.context
   collectgarbage()
-  local room = (context.budget - context:memory().used) * 0.7
+  local room = private.free_room(context, context.budget) * 0.7
   local largest = math.min(limits.of(context).safe_alloc, LARGEST_BLOCK)
   while true do
     local a, b, out = sides.m * sides.k * bytes.a, sides.k * sides.n * bytes.b, sides.m * sides.n * bytes.out

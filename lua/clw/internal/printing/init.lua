@@ -1,4 +1,5 @@
 -- Gives the core's objects and tables their __tostring. The code that formats them loads on first use.
+local is_interruption = require("clw.internal.errors").is_interruption
 local private = require("clw.core").private
 
 local MODULE_OF_CLASS = { memory = "memory" }
@@ -14,12 +15,6 @@ local function format(module, name, value)
     return "clw." .. name .. " (released)"
   end
   return require("clw.internal.printing." .. module)[name](value)
-end
-
----@param err any
----@return boolean
-local function is_interruption(err)
-  return type(err) == "table" and err.code == "clw-interrupted" or tostring(err):find("interrupted!$") ~= nil
 end
 
 ---Printing must never raise: it is how people look at a script that has already gone wrong. Only Ctrl-C gets through.

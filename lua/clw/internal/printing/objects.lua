@@ -123,6 +123,7 @@ end
 
 ---@param pointer clw.Pointer
 function printers.pointer(pointer)
+  if not pointer.address then return ("clw.pointer<%s> into a buffer"):format(pointer.dtype) end
   return pointer.address == 0 and "clw.null" or ("clw.pointer<%s> 0x%x"):format(pointer.dtype, pointer.address)
 end
 

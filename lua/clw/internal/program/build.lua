@@ -6,6 +6,7 @@ local driver = require "clw.internal.program.driver"
 local headers = require "clw.internal.program.headers"
 local pocl = require "clw.internal.program.pocl"
 local private = require("clw.core").private
+local refuse = require("clw.internal.errors").refuse
 local script = require "clw.internal.program.script"
 local settings = require "clw.internal.program.settings"
 local source = require "clw.internal.program.source"
@@ -25,12 +26,6 @@ local build = {}
 
 local BAD_OPTIONS = { [-43] = "build", [-66] = "compiler", [-67] = "linker" }
 local SOURCE_HINT = "give a string of OpenCL C, {file = path}, {il = bytes} or {binary = bytes}"
-
----@param message string
----@param hint string
-local function refuse(message, hint)
-  private.raise { code = "clw-invalid-argument", message = message, hint = hint }
-end
 
 ---@class clw.internal.BuildJob
 ---@field what string completes "cannot ..."

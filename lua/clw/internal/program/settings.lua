@@ -1,6 +1,7 @@
 -- Checks the options of a build and turns them into what the compiler needs. Macros and folders never travel in the
 -- driver's option string, where quotes, commas and spaces are misread and a missing value is fatal.
 local private = require("clw.core").private
+local refuse = require("clw.internal.errors").refuse
 local source = require "clw.internal.program.source"
 
 local settings = {}
@@ -15,12 +16,6 @@ local TAKES_VALUE = { ["-x"] = true, ["-s"] = true, ["-include"] = true, ["-Xcla
 ---@field types table[] structs
 ---@field flags string[] for the driver
 ---@field compile_only boolean
-
----@param message string
----@param hint string
-local function refuse(message, hint)
-  private.raise { code = "clw-invalid-argument", message = message, hint = hint }
-end
 
 ---The shortest literal that reads back as the same double, whatever the locale's decimal mark.
 ---@param value number finite and not negative

@@ -2,7 +2,7 @@
 local clw = require "clw"
 local private = require("clw.core").private
 local Stream = require "clw.internal.tile.stream"
-local refuse = require("clw.internal.tile.options").refuse
+local refuse = require("clw.internal.errors").refuse
 
 local arguments = {}
 
@@ -85,6 +85,9 @@ local function new_stream(meaning, name, parameter)
   private.check(array, "memory", name)
   if #array.shape == 0 then
     refuse(name .. " has no dimensions, so it has no rows to cut", "pass its value, or ctx:buffer(array)")
+  end
+  if private.dtype(array.struct or array.dtype).has_pointers then
+    refuse(("%s holds %s, which has pointers"):format(name, array.dtype), "store indices instead, or use ctx:svm")
   end
   local stream = Stream.new(array, name)
   stream.uploaded, stream.downloaded = role ~= "output", role == "output" or role == "inout"

@@ -31,7 +31,9 @@ function Channel:choose_route(rows)
   if #job.contexts > 1 or lane.remote then return "staged" end
   if not lane.shares_memory then return stream.array.context == lane.ctx and "direct" or "staged" end
   local writes_stray = stream.writable and (not stream.downloaded or stream.aliased or job.halo > 0)
-  if writes_stray or stream.writers[1] or #rows == 0 or rows.address % lane.alignment ~= 0 then return "staged" end
+  local is_map = rows.kind == "array" and rows.context ~= nil
+  if writes_stray or stream.writers[1] or is_map then return "staged" end
+  if #rows == 0 or rows.address % lane.alignment ~= 0 then return "staged" end
   return "shared"
 end
 

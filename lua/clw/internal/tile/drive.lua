@@ -1,5 +1,6 @@
 -- The two ways to drive a pipeline: with a kernel for each device, or from the body of a `for` loop.
 local clw = require "clw"
+local errors = require "clw.internal.errors"
 local private = require("clw.core").private
 local Pipeline = require "clw.internal.tile.pipeline"
 local plan = require "clw.internal.tile.plan"
@@ -22,7 +23,7 @@ end
 ---@param pipeline clw.internal.Pipeline
 ---@return any
 local function explained(err, pipeline)
-  if type(err) == "string" and err:find("interrupted!$") then -- Ctrl-C outside a wait
+  if type(err) == "string" and errors.is_interruption(err) then -- Ctrl-C outside a wait
     err = private.new_error { code = "clw-interrupted", message = "interrupted", hint = "run the remaining rows again" }
   end
   if clw.is_error(err) and not err.rows_done then

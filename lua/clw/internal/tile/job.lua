@@ -2,7 +2,7 @@
 local private = require("clw.core").private
 local arguments = require "clw.internal.tile.arguments"
 local options = require "clw.internal.tile.options"
-local refuse = options.refuse
+local refuse = require("clw.internal.errors").refuse
 
 ---Rows `first` to `stop` are the tile's own. With their halo they are `count` rows, after `offset` others.
 ---@class clw.internal.Tile: clw.internal.Span

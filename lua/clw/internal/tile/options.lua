@@ -1,6 +1,7 @@
 -- Checks the options of clw.tile and brings them into one form.
 local clw = require "clw"
 local private = require("clw.core").private
+local refuse = require("clw.internal.errors").refuse
 local text = require "clw.internal.text"
 
 local NAMES = { "rows", "memory", "halo", "multiple", "group", "round_up", "range", "progress", "timeout" }
@@ -9,18 +10,12 @@ local NAMES_WITHOUT_LAUNCH = { "rows", "memory", "halo", "multiple", "progress",
 local options = {}
 
 ---Raises the error for an argument that clw.tile cannot use.
----@param message string
----@param hint string
-function options.refuse(message, hint)
-  private.raise { code = "clw-invalid-argument", message = message, hint = hint }
-end
-
 ---@param call string
 ---@param name string
 ---@param value any
 ---@param wanted string
 local function refuse_value(call, name, value, wanted)
-  options.refuse(("the option %s of %s cannot be %s"):format(name, call,
+  refuse(("the option %s of %s cannot be %s"):format(name, call,
     type(value) == "string" and text.quote(value) or text.value(value)), ("give %s, or leave it out"):format(wanted))
 end
 
@@ -32,7 +27,7 @@ end
 ---@return clw.internal.TileOptions
 function options.check(given, call)
   if given ~= nil and (type(given) ~= "table" or getmetatable(given) == "clw.tile") then
-    options.refuse(("argument 2 of %s must be its options"):format(call),
+    refuse(("argument 2 of %s must be its options"):format(call),
       "put {} before the arguments if there are no options")
   end
   local names = call == "tile.each" and NAMES_WITHOUT_LAUNCH or NAMES

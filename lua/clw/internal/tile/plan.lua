@@ -90,8 +90,8 @@ end
 ---@param least integer
 ---@return clw.internal.Plan?
 local function search(job, ctx, least)
-  local safe, free = limits.of(ctx), ctx.budget - ctx:memory().used
   local wanted = job.options.rows and least or math.max(math.min(fastest_rows(job, ctx), job.total), least)
+  local safe, free = limits.of(ctx), private.free_room(ctx, 2 * new_plan(job, wanted, DEPTH).peak)
   local safe_room = math.min(safe.safe_memory, free // 10 * 7 + free % 10 * 7 // 10)
   for _, room in ipairs { { safe_room, safe.safe_alloc }, { free, safe.max_mem_alloc_size } } do
     if wanted == job.total and most_rows(job, ctx, room[1], room[2], 1) == job.total then

@@ -1,5 +1,6 @@
 -- Times one build of a kernel for clw.tune, and keeps its arguments as they were.
 local clw = require "clw"
+local errors = require "clw.internal.errors"
 local private = require("clw.core").private
 
 ---@class clw.internal.BenchSetup
@@ -60,8 +61,8 @@ end
 ---@return number seconds
 function Bench:launch(range)
   self:restore()
-  local event <close> = self.kernel:launch(range, table.unpack(self.args))
   self.dirty = true
+  local event <close> = self.kernel:launch(range, table.unpack(self.args))
   return event:wait().duration
 end
 
@@ -73,8 +74,7 @@ function Bench:verify(group)
   local returned, verdict, reason = table.unpack(outcome, 1, 3)
   if returned and (outcome.n == 1 or verdict) then return end
   if not returned then reason = verdict end
-  -- The interpreter turns Ctrl-C into an error with this ending, which must stop the sweep.
-  if clw.is_error(reason) or type(reason) == "string" and reason:find("interrupted!$") then error(reason, 0) end
+  if clw.is_error(reason) or errors.is_interruption(reason) then error(reason, 0) end
   private.raise {
     code = "clw-check-failed",
     message = "the check failed" .. (reason ~= nil and ": " .. tostring(reason) or ""),
