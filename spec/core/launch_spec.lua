@@ -56,8 +56,16 @@ describe("a launch", function()
     assert.same({ 3, 1, 1 }, survey({ 9, group = 3 }, 9).group)
   end)
 
-  it("keeps an offset past 2^32 exact", function()
-    assert.equal((1 << 32) + 5, survey({ 1, offset = { (1 << 32) + 5 } }, 1).offset[1])
+  it("keeps a large offset exact, or refuses it where the driver would cut it to an int", function()
+    assert.equal((1 << 31) - 1, survey({ 1, offset = { (1 << 31) - 1 } }, 1).offset[1])
+    for _, offset in ipairs { 1 << 31, (1 << 32) + 5 } do
+      if h.driver == "nvidia" then
+        local err = h.raises("clw-gpu-limit-exceeded", survey, { 1, offset = { offset } }, 1)
+        assert.same({ offset, (1 << 31) - 1 }, { err.requested, err.available })
+      else
+        assert.equal(offset, survey({ 1, offset = { offset } }, 1).offset[1])
+      end
+    end
   end)
 
   it("pads the range to whole groups with round_up", function()

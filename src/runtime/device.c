@@ -7,6 +7,8 @@
 #include "base/module.h"
 #include "runtime/platform.h"
 
+enum { NVIDIA_VENDOR_ID = 0x10DE };
+
 static cl_int ask_driver(void *device, cl_uint id, size_t size, void *value, size_t *size_returned) {
   return clGetDeviceInfo(((clw_device *)device)->id, id, size, value, size_returned);
 }
@@ -59,6 +61,9 @@ clw_device *clw_device_new(lua_State *L, cl_device_id id) {
   device->svm = device->version >= 200 ? clw_device_number(L, device, CL_DEVICE_SVM_CAPABILITIES) : 0;
   device->shares_host_memory = clw_device_number(L, device, CL_DEVICE_HOST_UNIFIED_MEMORY) != 0;
   device->base_alignment = clw_max(clw_device_number(L, device, CL_DEVICE_MEM_BASE_ADDR_ALIGN) / 8, 1);
+  // NVIDIA's driver hands a kernel its offset as an int, and says nothing when that overflows.
+  bool nvidia = clw_device_number(L, device, CL_DEVICE_VENDOR_ID) == NVIDIA_VENDOR_ID;
+  device->largest_offset = nvidia ? INT32_MAX : SIZE_MAX;
   clw_read_limits(L, device);
   device->real_max_alloc = device->limits[CLW_MAX_MEM_ALLOC_SIZE];
   clw_unpin(device->counted.state, mark);

@@ -38,6 +38,7 @@ typedef struct clw_device {
   bool remote;           // PoCL-Remote, whose answers are about its server.
   size_t base_alignment; // In bytes.
   size_t real_max_alloc;
+  size_t largest_offset; // Of a launch.
   size_t limits[CLW_LIMIT_COUNT];
 } clw_device;
 
