@@ -1,4 +1,4 @@
--- What clw costs over plain C, beside PyOpenCL: launches, table conversion, transfers and allocation.
+-- What clw costs over plain C, beside PyOpenCL: launches, table conversion, transfers, allocation and SVM.
 --   make bench-core [BENCH_ARGS=SECONDS]   the time to spend on each row; 1.5 by default
 local clw = require "clw"
 local c = require "bench.core_baseline"
@@ -10,6 +10,7 @@ local LAUNCHES, ITEMS, GROUP = 4096, 64, 64
 local TABLE_LENGTH = 1 << 20
 local TRANSFER_BYTES = 256 << 20
 local ALLOCATION_BYTES = 64 << 20
+local SVM_STORES, SMALL_BUFFERS = 100000, 100000
 
 local SOURCE = [[
   kernel void saxpy(float a, global const float *x, global float *y) {
@@ -162,10 +163,52 @@ local function bench_allocations()
   report(("A buffer of %s from clw's pool, the driver, PyOpenCL's pool"):format(text.size(ALLOCATION_BYTES)), "time")
 end
 
+---Prints how much longer the second of two contenders takes.
+local function compare(title, first, second, most)
+  local seconds = support.interleave({ first = first, second = second }, EFFORT)
+  print(("\n%s: %s against %s, %s"):format(title, text.duration(seconds.second), text.duration(seconds.first),
+    support.ratio(seconds.second / seconds.first, "at most", most)))
+end
+
+local function bench_svm_stores()
+  local function storing(memory)
+    return support.timed(function()
+      for i = 1, #memory do memory[i] = i end
+    end)
+  end
+  local svm <close> = ctx:svm("int", SVM_STORES, { fallback = true })
+  if svm.mode == "buffer" then return end
+  local store, touch = storing(svm), ctx:kernel "kernel void touch(global int *x) { x[0] = 0; }"
+  compare(("%d stores to coarse SVM and to a host array"):format(SVM_STORES), storing(clw.array("int", SVM_STORES)),
+    function()
+      touch(1, svm) -- Hands it to the device, so that each round pays for a map.
+      ctx:finish()
+      return store()
+    end, 2)
+end
+
+local function bench_large_heap()
+  local small_buffers = support.timed(function()
+    for _ = 1, SMALL_BUFFERS do ctx:buffer("float", 256) end
+  end)
+  local function with_heap(tables)
+    return function()
+      local heap = {}
+      for i = 1, tables do heap[i] = { i, i } end
+      collectgarbage()
+      return small_buffers(), heap
+    end
+  end
+  compare(("Dropping %d small buffers beside a 200 MB Lua heap and beside none"):format(SMALL_BUFFERS), with_heap(0),
+    with_heap(2000000))
+end
+
 print(("The core on %s (%s): medians of interleaved runs"):format(device.name, device.platform.name))
 if not pyopencl then print("PyOpenCL is not installed, so it is left out.") end
 bench_launches()
 bench_tables()
 bench_transfers()
 bench_allocations()
+bench_svm_stores()
+bench_large_heap()
 c.close()
