@@ -285,7 +285,8 @@ case("a very long chain of pointers, views or held commands does not overflow th
   isolated.needs(checks.driver() == "pocl", "cheap allocations")
   local depth, total, gate = checks.soak and 200000 or 3000, ctx:buffer("int", 1), ctx:user_event()
   local walk = list.kernels(ctx)
-  walk.sum(1, list.build(ctx, depth, { mode = "best" }), total, 3, 0)
+  -- PoCL searches a list for each SVM allocation that it frees, so the longest chain would take many minutes.
+  walk.sum(1, list.build(ctx, math.min(depth, 20000), { mode = "best" }), total, 3, 0)
   assert.equal(6, total[1])
   local view = clw.array("int", 1)
   for _ = 1, depth do view = view:slice(1) end
