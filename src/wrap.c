@@ -1,11 +1,11 @@
 // clw.wrap: objects over handles that C code made. It is the one call that trusts its caller.
 #include "base/args.h"
 #include "base/module.h"
-#include "compute/kernel.h"
+#include "device/platform.h"
 #include "memory/buffer.h"
 #include "memory/view.h"
+#include "program/kernel.h"
 #include "runtime/event.h"
-#include "runtime/platform.h"
 
 enum { KIND = 1, HANDLE, OPTIONS };
 

@@ -256,6 +256,6 @@ scenarios.tiling = {
   end,
 }
 
-for name, scenario in pairs(require "spec.images.scenarios") do scenarios[name] = scenario end
+for name, scenario in pairs(require "spec.image.scenarios") do scenarios[name] = scenario end
 
 return scenarios

@@ -3,9 +3,9 @@
 
 #include "base/args.h"
 #include "memory/copy.h"
-#include "memory/element.h"
-#include "memory/links.h"
-#include "memory/number.h"
+#include "svm/links.h"
+#include "types/element.h"
+#include "types/number.h"
 
 const unsigned char *clw_read_bytes(lua_State *L, clw_block *block, size_t offset, size_t size) {
   if (block->host) return clw_host_access(L, block, offset, size, CLW_READS);

@@ -1,8 +1,8 @@
 #include "memory/buffer.h"
 
 #include "base/error.h"
+#include "check/guard.h"
 #include "memory/copy.h"
-#include "memory/guard.h"
 #include "memory/mapping.h"
 
 // Drivers refuse a buffer of no bytes.

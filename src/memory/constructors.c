@@ -3,12 +3,12 @@
 
 #include "base/args.h"
 #include "base/module.h"
+#include "check/guard.h"
 #include "memory/buffer.h"
 #include "memory/copy.h"
-#include "memory/guard.h"
-#include "memory/number.h"
-#include "memory/svm.h"
 #include "memory/transfer.h"
+#include "svm/svm.h"
+#include "types/number.h"
 
 // Where the arguments are, once they are in order. CONTEXT is nil for clw.array.
 enum { CONTEXT = 1, DTYPE, INIT, OPTIONS };

@@ -1,7 +1,7 @@
 #include "memory/copy.h"
 
 #include "base/copy_threads.h"
-#include "memory/svm.h"
+#include "svm/svm.h"
 
 clw_context *clw_copy_context(lua_State *L, const clw_block *to, const clw_block *from) {
   clw_context *to_context = to->memory || to->is_svm ? to->context : NULL;

@@ -1,8 +1,8 @@
 #include <string.h>
 
 #include "memory/copy.h"
-#include "memory/svm.h"
 #include "runtime/wait.h"
+#include "svm/svm.h"
 
 enum { LARGEST_PATTERN = 128, FASTEST_PATTERN = 4 };
 

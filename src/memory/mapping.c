@@ -3,9 +3,9 @@
 #include "base/args.h"
 #include "base/collector.h"
 #include "base/module.h"
-#include "memory/links.h"
 #include "memory/view.h"
 #include "runtime/wait.h"
+#include "svm/links.h"
 
 clw_mapping *clw_mapping_new(lua_State *L, size_t offset, size_t size, unsigned mode) {
   static const clw_lifetime lifetime = {0};

@@ -3,11 +3,11 @@
 #include "base/module.h"
 #include "base/table.h"
 #include "memory/buffer.h"
-#include "memory/links.h"
 #include "memory/mapping.h"
-#include "memory/svm.h"
 #include "runtime/ending.h"
 #include "runtime/failure.h"
+#include "svm/links.h"
+#include "svm/svm.h"
 
 static const char *const modes[] = {"r", "w", "rw", NULL};
 

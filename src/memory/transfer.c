@@ -4,11 +4,11 @@
 #include "base/args.h"
 #include "base/module.h"
 #include "memory/copy.h"
-#include "memory/element.h"
-#include "memory/links.h"
 #include "memory/rectangle.h"
 #include "runtime/event.h"
 #include "runtime/wait.h"
+#include "svm/links.h"
+#include "types/element.h"
 
 clw_view *clw_push_values(lua_State *L, int index, const clw_dtype *dtype, const clw_context *context,
                           const char *label) {

@@ -3,7 +3,7 @@
 #define CLW_VIEW_H
 
 #include "memory/block.h"
-#include "memory/dtype.h"
+#include "types/dtype.h"
 
 enum { CLW_MOST_DIMENSIONS = 8 };
 

@@ -2,8 +2,8 @@
 #ifndef CLW_CONTEXT_H
 #define CLW_CONTEXT_H
 
+#include "device/device.h"
 #include "runtime/command.h"
-#include "runtime/device.h"
 #include "runtime/ledger.h"
 #include "runtime/pool.h"
 

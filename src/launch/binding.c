@@ -1,0 +1,254 @@
+#include "launch/binding.h"
+
+#include "base/args.h"
+#include "memory/buffer.h"
+#include "svm/links.h"
+#include "svm/pointer.h"
+#include "types/number.h"
+
+void clw_raise_wrong_argument(lua_State *L, const clw_parameter *parameter, int index, const char *expected,
+                              const char *hint) {
+  const char *got = clw_describe(L, index);
+  clw_fail(L, CLW_INVALID_KERNEL_ARG,
+           hint ? hint
+                : clw_format(L, "pass %s; kernel.args lists the parameters, and the range comes first", expected),
+           "%s: needs %s, got %s", parameter->title, expected, got);
+}
+
+void clw_add_access(clw_arguments *arguments, const clw_parameter *parameter, clw_access access) {
+  arguments->accessors[arguments->access_count] = parameter;
+  arguments->accesses[arguments->access_count++] = access;
+}
+
+static bool is_struct(const clw_parameter *parameter) {
+  return parameter->dtype ? parameter->dtype->scalar == CLW_STRUCT : parameter->element && parameter->size;
+}
+
+static const char *element_name(const clw_parameter *parameter) {
+  return parameter->dtype && !is_struct(parameter) ? parameter->dtype->name : parameter->element;
+}
+
+static bool differ_only_in_sign(const clw_dtype *a, const clw_dtype *b) {
+  return a->scalar < CLW_HALF && a->scalar / 2 == b->scalar / 2 && (a->width == b->width || b->width == 1);
+}
+
+// A struct that only the kernel's source declares goes by its size.
+static void check_element(lua_State *L, const clw_parameter *parameter, const clw_dtype *given, int index) {
+  const clw_dtype *wanted = parameter->dtype;
+  bool by_value = parameter->kind == CLW_VALUE_PARAMETER;
+  if (is_struct(parameter) && given->scalar == CLW_STRUCT) {
+    bool declared = wanted && (wanted->has_pointers || wanted == clw_find_struct(L, wanted->name));
+    if (given == wanted || (given->size == parameter->size && !declared)) return;
+    if (given->size == parameter->size) {
+      clw_raise_wrong_argument(L, parameter, index, clw_format(L, "struct %s", wanted->name),
+                               "use the struct that the program was built with");
+    }
+    clw_error error = {
+        .code = CLW_INVALID_KERNEL_ARG,
+        .requested = given->size,
+        .available = parameter->size,
+        .hint = "declare the struct once, with clw.struct, and give it to the kernel with the option types = {...}"};
+    clw_raise(L, &error, "%s: struct %s has %zu bytes, and the kernel's %s has %zu", parameter->title, given->name,
+              given->size, parameter->element, parameter->size);
+  }
+  if (!is_struct(parameter)) {
+    if (!wanted || wanted == given || (!by_value && clw_can_point_to(wanted, given))) return;
+    if (wanted->scalar == CLW_POINTER && given->scalar == CLW_POINTER) return;
+    if (parameter->signless && differ_only_in_sign(wanted, given) && (!by_value || wanted->size == given->size)) return;
+  }
+  const char *name = element_name(parameter);
+  const char *hint =
+      is_struct(parameter)            ? "describe the struct with clw.struct, and use that as the type"
+      : parameter->space == CLW_LOCAL ? clw_format(L, "pass clw.local_mem(\"%s\", count)", name)
+      : by_value
+          ? clw_format(L, "pass a plain Lua value, or clw.value(\"%s\", v)", name)
+          : clw_format(L,
+                       "make it of \"%s\"; ctx:buffer(\"%s\", m) converts by value, and m:reinterpret keeps the bits",
+                       name, name);
+  clw_raise_wrong_argument(L, parameter, index, by_value ? name : clw_format(L, "memory of %s", name), hint);
+}
+
+static void bind_explicit_value(lua_State *L, clw_arguments *arguments, const clw_parameter *parameter,
+                                clw_binding *binding, int index) {
+  const clw_explicit *value = lua_touserdata(L, index);
+  check_element(L, parameter, value->dtype, index);
+  if (value->dtype->size > parameter->value_room)
+    clw_raise_wrong_argument(L, parameter, index, "a smaller value", NULL);
+  *binding = (clw_binding){.kind = CLW_BIND_VALUE, .size = value->dtype->size};
+  memcpy((char *)arguments->bindings + parameter->value_offset, value->bytes, binding->size);
+  if (!value->dtype->has_pointers) return;
+  lua_getiuservalue(L, index, CLW_PARENT);
+  clw_reach_from(L, arguments, true);
+}
+
+static void bind_value(lua_State *L, clw_arguments *arguments, const clw_parameter *parameter, clw_binding *binding,
+                       int index) {
+  const clw_dtype *dtype = parameter->dtype;
+  unsigned char *bytes = (unsigned char *)arguments->bindings + parameter->value_offset;
+  *binding = (clw_binding){.kind = CLW_BIND_VALUE, .size = parameter->size};
+  if (dtype && clw_is_number(dtype) && lua_type(L, index) == LUA_TNUMBER) {
+    if (clw_store_number(L, index, dtype->scalar, bytes)) return;
+    if (parameter->signless && dtype->scalar < CLW_HALF && clw_store_number(L, index, dtype->scalar ^ 1, bytes)) return;
+  }
+  if (clw_to_object(L, index, &clw_value_class)) {
+    bind_explicit_value(L, arguments, parameter, binding, index);
+    return;
+  }
+  if (!dtype && is_struct(parameter)) dtype = clw_find_struct(L, parameter->element);
+  if (!dtype) {
+    clw_raise_wrong_argument(
+        L, parameter, index, "a clw.value",
+        "describe a struct with clw.struct and the option types = {...}, or pass clw.value(dtype, v)");
+  }
+  check_element(L, parameter, dtype, index);
+  int links = clw_push_new_links(L, dtype);
+  clw_encode(L, index, dtype, bytes,
+             &(clw_encoding){CLW_INVALID_KERNEL_ARG, parameter->title, 0, links, bytes, arguments->kernel->context});
+  if (links) clw_reach_from(L, arguments, true);
+}
+
+static void bind_local(lua_State *L, clw_arguments *arguments, const clw_parameter *parameter, clw_binding *binding,
+                       int index) {
+  const clw_explicit *local = (clw_explicit *)clw_to_object(L, index, &clw_local_mem_class);
+  if (!local) {
+    const char *name = element_name(parameter);
+    clw_raise_wrong_argument(L, parameter, index, clw_format(L, "clw.local_mem(\"%s\", count)", name ? name : "uchar"),
+                             NULL);
+  }
+  check_element(L, parameter, local->dtype, index);
+  *binding = (clw_binding){.kind = CLW_BIND_LOCAL, .size = local->count * local->dtype->size};
+  if (__builtin_add_overflow(arguments->local_size, binding->size, &arguments->local_size))
+    arguments->local_size = SIZE_MAX;
+}
+
+static void check_constant_size(lua_State *L, const clw_arguments *arguments, const clw_parameter *parameter,
+                                const clw_view *part) {
+  const clw_device *device = arguments->device;
+  size_t size = clw_view_size(part), most = device->limits[CLW_MAX_CONSTANT_BUFFER_SIZE];
+  if (size <= most) return;
+  clw_error error = {.code = CLW_LIMIT_EXCEEDED,
+                     .device = device->name,
+                     .limit = "max_constant_buffer_size",
+                     .requested = size,
+                     .available = most};
+  error.hint = clw_format(L, "pass at most %zu %s (%s), or declare the parameter `global const`",
+                          most / part->dtype->size, part->dtype->name, CLW_SIZE(most));
+  clw_raise(L, &error, "%s: %s of constant memory is more than the %s that '%s' has (max_constant_buffer_size)",
+            parameter->title, CLW_SIZE_BESIDE(size, most), CLW_SIZE_BESIDE(most, size), device->name);
+}
+
+static unsigned check_mode(lua_State *L, const clw_parameter *parameter, const clw_view *part, int index) {
+  unsigned allowed = part->readonly ? CLW_READS : part->block->kernel_access;
+  if (parameter->kind == CLW_UNKNOWN_PARAMETER) return allowed;
+  if (parameter->is_const && !(allowed & CLW_READS)) {
+    clw_fail(L, CLW_INVALID_KERNEL_ARG, "make the buffer with access = \"rw\" or \"r\"",
+             "%s: reads %s that is write-only", parameter->title, clw_describe(L, index));
+  }
+  if (!parameter->is_const && !(allowed & CLW_WRITES)) {
+    clw_fail(L, CLW_INVALID_KERNEL_ARG,
+             "declare the parameter `const` if the kernel only reads it, or pass writable memory",
+             "%s: may write to %s that is read-only", parameter->title, clw_describe(L, index));
+  }
+  return parameter->mode;
+}
+
+// So that a script written for SVM, where a view can start anywhere, runs unchanged on its fallback.
+static void bounce(lua_State *L, clw_arguments *arguments, clw_view *part, unsigned mode) {
+  size_t size = clw_view_size(part);
+  clw_bounce *added = clw_scratch(L, 1, sizeof *added);
+  *added = (clw_bounce){arguments->bounces, part->block, NULL, part->offset, size, mode};
+  part->offset = 0;
+  if (arguments->dry) return;
+  clw_buffer_options options = {.kernel_access = CLW_READS | CLW_WRITES, .uninitialized = true};
+  part->block = added->copy = clw_buffer_new(L, part->block->context, size, &options);
+  arguments->bounces = added;
+}
+
+static void bind_buffer(lua_State *L, clw_arguments *arguments, const clw_parameter *parameter, clw_binding *binding,
+                        clw_view *part, unsigned mode) {
+  if (clw_stands_in_for_svm(part->block) && part->offset) {
+    clw_check_pointer_alignment(L, part->offset, parameter->align, element_name(parameter), parameter->title);
+    if (part->count && part->offset % arguments->device->base_alignment) bounce(L, arguments, part, mode);
+  }
+  clw_check_buffer_start(L, part, parameter->title);
+  clw_window window =
+      clw_buffer_window(L, part->block, part->offset, clw_view_size(part), parameter->space == CLW_CONSTANT_SPACE);
+  *binding = (clw_binding){.kind = CLW_BIND_HANDLE, .handle = window.memory, .serial = window.serial};
+  if (window.holder) arguments->kept[arguments->kept_count++] = window.holder;
+}
+
+// `part` is what the kernel gets of the memory object at `memory`.
+static void bind_part(lua_State *L, clw_arguments *arguments, const clw_parameter *parameter, clw_binding *binding,
+                      clw_view *part, int memory, int index) {
+  if (!part->block->memory && !part->block->is_svm) {
+    clw_raise_wrong_argument(
+        L, parameter, index, "device memory",
+        "copy it to the device with ctx:buffer(array), make it with ctx:svm, or stream it with clw.tile.run");
+  }
+  clw_check_same_context(L, arguments->kernel->context, part->block->context, parameter->title);
+  check_element(L, parameter, part->dtype, index);
+  unsigned mode = check_mode(L, parameter, part, index);
+  if (parameter->space == CLW_CONSTANT_SPACE) check_constant_size(L, arguments, parameter, part);
+  if (part->block->is_svm) {
+    *binding =
+        (clw_binding){.kind = CLW_BIND_SVM, .handle = part->block->host + part->offset, .serial = part->block->serial};
+    clw_check_pointer_alignment(L, (uintptr_t)binding->handle, parameter->align, element_name(parameter),
+                                parameter->title);
+  } else {
+    bind_buffer(L, arguments, parameter, binding, part, mode);
+  }
+  // A kernel may step back from a pointer, but a view says where its memory ends.
+  bool whole = memory != index;
+  clw_add_access(
+      arguments, parameter,
+      clw_block_access(part->block, whole ? 0 : part->offset, whole ? part->block->size : clw_view_size(part), mode));
+  if (!part->block->holds_pointers) return;
+  lua_getiuservalue(L, memory, CLW_ANCHOR);
+  clw_reach_from(L, arguments, false);
+}
+
+static void bind_memory(lua_State *L, clw_arguments *arguments, const clw_parameter *parameter, clw_binding *binding,
+                        int index) {
+  const clw_view *view = clw_to_view(L, index);
+  if (view) {
+    if (!clw_is_live(&view->object)) view->object.state->call = parameter->title;
+    clw_check_live(L, &view->object);
+    clw_view part = *view;
+    bind_part(L, arguments, parameter, binding, &part, index, index);
+    return;
+  }
+  const clw_pointer *pointer = (clw_pointer *)clw_to_object(L, index, &clw_pointer_class);
+  if (!pointer) {
+    bool unknown = parameter->kind == CLW_UNKNOWN_PARAMETER;
+    clw_raise_wrong_argument(
+        L, parameter, index, unknown ? "memory, a clw.value or a clw.local_mem" : "a buffer or SVM",
+        unknown ? "the driver tells nothing of this kernel's parameters, so give each number its type with clw.value"
+        : lua_istable(L, index) ? "copy the table to the device with ctx:buffer(dtype, t)"
+                                : NULL);
+  }
+  if (clw_is_null(pointer)) {
+    *binding = (clw_binding){.kind = CLW_BIND_HANDLE};
+    return;
+  }
+  clw_view part = *clw_push_pointee(L, index);
+  part.dtype = pointer->dtype;
+  part.offset = pointer->offset;
+  part.count = (part.block->size - part.offset) / part.dtype->size;
+  part.readonly |= pointer->readonly;
+  bind_part(L, arguments, parameter, binding, &part, lua_gettop(L), index);
+  lua_pop(L, 1);
+}
+
+void clw_bind(lua_State *L, clw_arguments *arguments, size_t position, int index) {
+  const clw_parameter *parameter = &arguments->kernel->parameters[position];
+  clw_binding *binding = &arguments->bindings[position];
+  bool unknown = parameter->kind == CLW_UNKNOWN_PARAMETER;
+  if (parameter->kind > CLW_POINTER_PARAMETER && clw_bind_object(L, arguments, parameter, binding, index)) return;
+  if (parameter->kind == CLW_VALUE_PARAMETER || (unknown && clw_to_object(L, index, &clw_value_class))) {
+    bind_value(L, arguments, parameter, binding, index);
+  } else if (unknown ? clw_to_object(L, index, &clw_local_mem_class) != NULL : parameter->space == CLW_LOCAL) {
+    bind_local(L, arguments, parameter, binding, index);
+  } else {
+    bind_memory(L, arguments, parameter, binding, index);
+  }
+}

@@ -1,0 +1,190 @@
+// kernel(range, ...), kernel:launch, and their dry run.
+#include <string.h>
+
+#include "base/args.h"
+#include "base/module.h"
+#include "base/status.h"
+#include "launch/binding.h"
+#include "launch/range.h"
+#include "memory/copy.h"
+#include "memory/mapping.h"
+#include "runtime/event.h"
+
+enum { KERNEL = 1, RANGE, FIRST_ARGUMENT };
+
+// All that the driver is told, since a held launch is submitted long after other launches have changed the kernel.
+typedef struct launch {
+  clw_kernel *kernel;
+  clw_range range;
+  clw_declared *declared;
+  size_t local_size;
+  clw_binding bindings[];
+} launch;
+
+static cl_int submit(const void *arguments, const clw_submission *to) {
+  const launch *job = arguments;
+  clw_kernel *kernel = job->kernel;
+  cl_int status = clw_set_arguments(kernel, job->bindings, job->declared);
+  if (status != CL_SUCCESS) return status;
+  const clw_range *range = &job->range;
+  bool shifted = range->offset[0] || range->offset[1] || range->offset[2];
+  return clEnqueueNDRangeKernel(to->queue, kernel->handle, (cl_uint)range->rank, shifted ? range->offset : NULL,
+                                range->items, range->group, CLW_EVENTS(to));
+}
+
+// A kernel's own limit is only advice on some drivers, so it is named only once the driver has refused.
+static void explain(lua_State *L, const clw_request *request, cl_int status) {
+  const launch *job = request->arguments;
+  clw_kernel *kernel = job->kernel;
+  const clw_device *device = request->order.queue->device;
+  if (kernel->refused_call && status != CL_MEM_OBJECT_ALLOCATION_FAILURE)
+    clw_raise_status(L, status, kernel->refused_call, device->name);
+  if (status != CL_OUT_OF_RESOURCES && status != CL_INVALID_WORK_GROUP_SIZE && status != CL_INVALID_WORK_ITEM_SIZE)
+    return;
+  size_t items = clw_product(job->range.group), most = clw_kernel_fit(kernel, device)->most_items;
+  clw_error error = {.status = status, .call = request->call, .device = device->name};
+  if (items <= most) {
+    clw_raise(L, &error, "kernel '%s': '%s' refused groups of %zu items with %s of local memory: %s", kernel->name,
+              device->name, items, CLW_SIZE(job->local_size), clw_status_text(status).text);
+  }
+  error.limit = "work_group_size";
+  error.requested = items;
+  error.available = most;
+  error.hint =
+      clw_format(L, "at most %zu are sure to fit: %s", most, clw_group_hint(L, kernel, device, job->range, false));
+  clw_raise(L, &error,
+            "kernel '%s': a group of %zu items is more than the %zu that this kernel allows on '%s' (work_group_size)",
+            kernel->name, items, most, device->name);
+}
+
+static void check_count(lua_State *L, const clw_kernel *kernel) {
+  size_t given = (size_t)lua_gettop(L) - RANGE, wanted = kernel->parameter_count;
+  if (given == wanted) return;
+  lua_pushfstring(L, "call it as %s(range", kernel->name);
+  for (size_t i = 0; i < wanted; i++) {
+    lua_pushfstring(L, ", %s", kernel->parameters[i].name ? kernel->parameters[i].name : "?");
+    lua_concat(L, 2);
+  }
+  const char *hint = clw_format(L, "%s): the range comes first", lua_tostring(L, -1));
+  if (given > wanted) {
+    clw_fail(L, CLW_INVALID_KERNEL_ARG, hint, "kernel '%s' takes %zu arguments after the range, got %zu", kernel->name,
+             wanted, given);
+  }
+  clw_fail(L, CLW_INVALID_KERNEL_ARG, hint, "%s is missing: it takes %zu arguments after the range, got %zu",
+           kernel->parameters[given].title, wanted, given);
+}
+
+static clw_declared *declare_pointers(lua_State *L, clw_arguments *arguments) {
+  static const clw_lifetime lifetime = {0};
+  size_t count = arguments->access_count - arguments->declared_from;
+  if (count == 0) return NULL;
+  clw_declared *declared = clw_new(L, &lifetime, sizeof *declared + count * sizeof(void *), NULL);
+  for (; declared->count < count; declared->count++) {
+    declared->addresses[declared->count] =
+        ((clw_block *)arguments->accesses[arguments->declared_from + declared->count].resource)->host;
+  }
+  arguments->kept[arguments->kept_count++] = &declared->counted;
+  return declared;
+}
+
+// Enough for a dozen parameters.
+typedef struct small_space {
+  max_align_t words[1536 / sizeof(max_align_t)];
+} small_space;
+
+// Every check of a launch, and no command. It all lies in `space` or in scratch memory, so there is no garbage.
+static launch *read_launch(lua_State *L, clw_arguments *arguments, clw_order *order, small_space *space) {
+  clw_kernel *kernel = arguments->kernel = clw_check(L, KERNEL, &clw_kernel_class, NULL);
+  kernel->counted.state->call = kernel->name;
+  clw_range range = clw_read_range(L, RANGE, kernel, order);
+  check_count(L, kernel);
+  size_t room = kernel->parameter_count + 2, size = sizeof(launch) + kernel->bindings_size;
+  size_t total = size + room * (sizeof(clw_access) + 2 * sizeof(void *));
+  launch *job = total <= sizeof *space ? memset(space, 0, size) : clw_scratch(L, total, 1);
+  arguments->device = order->queue->device;
+  arguments->bindings = job->bindings;
+  arguments->first = FIRST_ARGUMENT;
+  arguments->accesses = (clw_access *)(void *)((char *)job + size);
+  arguments->accessors = (const clw_parameter **)(void *)(arguments->accesses + room);
+  arguments->kept = (clw_counted **)(void *)(arguments->accessors + room);
+  lua_pushnil(L);
+  arguments->reached = lua_gettop(L);
+  for (size_t i = 0; i < kernel->parameter_count; i++) clw_bind(L, arguments, i, FIRST_ARGUMENT + (int)i);
+  clw_follow_pointers(L, arguments);
+  arguments->kept[arguments->kept_count++] = &kernel->counted;
+  job->kernel = kernel;
+  job->range = range;
+  job->local_size = clw_check_launch_limits(L, arguments);
+  job->declared = declare_pointers(L, arguments);
+  return job;
+}
+
+static clw_command *copy_bounces(lua_State *L, const clw_bounce *bounce, clw_order order, clw_command *after) {
+  order.unordered = false;
+  for (clw_command *last = after;; bounce = bounce->next) {
+    if (!bounce) return last;
+    if (after && !(bounce->mode & CLW_WRITES)) continue;
+    last = clw_enqueue_copy(L,
+                            after ? clw_linear_copy(bounce->block, bounce->offset, bounce->copy, 0, bounce->size)
+                                  : clw_linear_copy(bounce->copy, 0, bounce->block, bounce->offset, bounce->size),
+                            order);
+  }
+}
+
+static clw_command *enqueue(lua_State *L) {
+  clw_arguments arguments = {0};
+  clw_request request = {.call = "clEnqueueNDRangeKernel", .submit = submit, .explain = explain};
+  small_space space;
+  const launch *job = read_launch(L, &arguments, &request.order, &space);
+  const clw_context *context = job->kernel->context;
+  if (clw_product(job->range.items) == 0) return clw_enqueue_nothing(L, request.order);
+  clw_short_text range;
+  if (context->trace_id) {
+    range = clw_sizes_text(job->range.items, job->range.rank);
+    request.range = range.text;
+  }
+  request.name = job->kernel->name;
+  request.arguments = job;
+  request.arguments_size = sizeof *job + job->kernel->bindings_size;
+  request.accesses = arguments.accesses;
+  request.access_count = arguments.access_count;
+  request.kept = arguments.kept;
+  request.kept_count = arguments.kept_count;
+  if (arguments.bounces) request.order.unordered = false;
+  if (context->debug) clw_check_earlier_overruns(L, &arguments);
+  copy_bounces(L, arguments.bounces, request.order, NULL);
+  clw_command *command = clw_enqueue(L, &request);
+  clw_note_moved_pointers(L, &arguments);
+  if (context->debug) clw_check_overruns(L, &arguments, command);
+  copy_bounces(L, arguments.bounces, request.order, command);
+  return command;
+}
+
+static int kernel_call(lua_State *L) {
+  enqueue(L);
+  return 0;
+}
+
+static int kernel_launch(lua_State *L) {
+  clw_push_event(L, enqueue(L));
+  return 1;
+}
+
+static int private_check_launch(lua_State *L) {
+  clw_arguments arguments = {.dry = true};
+  clw_order order;
+  small_space space;
+  const launch *job = read_launch(L, &arguments, &order, &space);
+  for (size_t i = 0; i < arguments.access_count && clw_product(job->range.items); i++)
+    clw_check_not_mapped(L, &arguments.accesses[i]);
+  return 0;
+}
+
+void clw_open_launches(lua_State *L) {
+  static const luaL_Reg methods[] = {{"launch", kernel_launch}, {NULL, NULL}};
+  static const luaL_Reg metamethods[] = {{"__call", kernel_call}, {NULL, NULL}};
+  static const luaL_Reg private_functions[] = {{"check_launch", private_check_launch}, {NULL, NULL}};
+  clw_add_methods(L, &clw_kernel_class, methods);
+  clw_add_metamethods(L, &clw_kernel_class, metamethods);
+  clw_add_private(L, private_functions);
+}
