@@ -7,14 +7,39 @@
 
 #define CLW_VERSION "0.1.0"
 
+// clang-format off
 static void (*const openers[])(lua_State *) = {
-    clw_open_errors,    clw_open_utilities, clw_open_platforms, clw_open_devices,  clw_open_selection,
-    clw_open_contexts,  clw_open_ledger,    clw_open_queues,    clw_open_events,   clw_open_dtypes,
-    clw_open_structs,   clw_open_elements,  clw_open_memory,    clw_open_views,    clw_open_constructors,
-    clw_open_transfers, clw_open_maps,      clw_open_atomics,   clw_open_pointers, clw_open_files,
-    clw_open_images,    clw_open_samplers,  clw_open_pipes,     clw_open_programs, clw_open_kernels,
-    clw_open_arguments, clw_open_launches,  clw_open_wrapping,
+    clw_open_errors,
+    clw_open_utilities,
+    clw_open_platforms,
+    clw_open_devices,
+    clw_open_quirks,
+    clw_open_selection,
+    clw_open_contexts,
+    clw_open_ledger,
+    clw_open_queues,
+    clw_open_events,
+    clw_open_dtypes,
+    clw_open_structs,
+    clw_open_elements,
+    clw_open_memory,
+    clw_open_views,
+    clw_open_constructors,
+    clw_open_transfers,
+    clw_open_maps,
+    clw_open_atomics,
+    clw_open_pointers,
+    clw_open_files,
+    clw_open_images,
+    clw_open_samplers,
+    clw_open_pipes,
+    clw_open_programs,
+    clw_open_kernels,
+    clw_open_arguments,
+    clw_open_launches,
+    clw_open_wrapping,
 };
+// clang-format on
 
 static int close_state(lua_State *L) {
   clw_state *state = lua_touserdata(L, 1);

@@ -23,6 +23,7 @@ void clw_open_errors(lua_State *L);
 void clw_open_utilities(lua_State *L);
 void clw_open_platforms(lua_State *L);
 void clw_open_devices(lua_State *L);
+void clw_open_quirks(lua_State *L);
 void clw_open_selection(lua_State *L);
 void clw_open_contexts(lua_State *L);
 void clw_open_ledger(lua_State *L);

@@ -7,8 +7,6 @@
 #include "base/module.h"
 #include "device/platform.h"
 
-enum { NVIDIA_VENDOR_ID = 0x10DE };
-
 static cl_int ask_driver(void *device, cl_uint id, size_t size, void *value, size_t *size_returned) {
   return clGetDeviceInfo(((clw_device *)device)->id, id, size, value, size_returned);
 }
@@ -54,16 +52,12 @@ clw_device *clw_device_new(lua_State *L, cl_device_id id) {
     device->parent = *parent;
   }
   snprintf(device->name, sizeof device->name, "%s", clw_device_string(L, device, CL_DEVICE_NAME));
-  const char *version = clw_device_string(L, device, CL_DEVICE_VERSION);
-  device->version = parse_version(version);
-  device->remote = strstr(version, "pocl-remote") != NULL;
+  device->version = parse_version(clw_device_string(L, device, CL_DEVICE_VERSION));
   device->type = clw_device_number(L, device, CL_DEVICE_TYPE);
   device->svm = device->version >= 200 ? clw_device_number(L, device, CL_DEVICE_SVM_CAPABILITIES) : 0;
   device->shares_host_memory = clw_device_number(L, device, CL_DEVICE_HOST_UNIFIED_MEMORY) != 0;
   device->base_alignment = clw_max(clw_device_number(L, device, CL_DEVICE_MEM_BASE_ADDR_ALIGN) / 8, 1);
-  // NVIDIA's driver hands a kernel its offset as an int, and says nothing when that overflows.
-  bool nvidia = clw_device_number(L, device, CL_DEVICE_VENDOR_ID) == NVIDIA_VENDOR_ID;
-  device->largest_offset = nvidia ? INT32_MAX : SIZE_MAX;
+  clw_read_quirks(L, device);
   clw_read_limits(L, device);
   device->real_max_alloc = device->limits[CLW_MAX_MEM_ALLOC_SIZE];
   clw_unpin(device->counted.state, mark);
@@ -86,17 +80,27 @@ void clw_raise_unsupported(lua_State *L, const clw_device *device, const char *f
             device->name, feature);
 }
 
+void clw_raise_excess(lua_State *L, clw_excess excess, const char *format, ...) {
+  va_list arguments;
+  va_start(arguments, format);
+  const char *message = clw_vformat(L, format, arguments);
+  va_end(arguments);
+  clw_error error = {.code = CLW_LIMIT_EXCEEDED,
+                     .device = excess.device->name,
+                     .limit = excess.limit,
+                     .requested = excess.requested,
+                     .available = excess.available,
+                     .hint = excess.hint};
+  clw_raise(L, &error, "%s", message);
+}
+
 static void check_units(lua_State *L, clw_device *device, size_t units) {
   size_t available = clw_device_number(L, device, CL_DEVICE_MAX_COMPUTE_UNITS);
   if (units <= available) return;
-  clw_error error = {.code = CLW_LIMIT_EXCEEDED,
-                     .device = device->name,
-                     .limit = "max_compute_units",
-                     .requested = units,
-                     .available = available,
-                     .hint = clw_format(L, "share out at most %zu", available)};
-  clw_raise(L, &error, "cannot partition '%s': %zu compute units were asked for, and it has %zu", device->name, units,
-            available);
+  const char *hint = clw_format(L, "share out at most %zu", available);
+  clw_raise_excess(L, (clw_excess){device, "max_compute_units", units, available, hint},
+                   "cannot partition '%s': %zu compute units were asked for, and it has %zu", device->name, units,
+                   available);
 }
 
 static cl_device_partition_property check_share(lua_State *L, clw_device *device) {

@@ -1,7 +1,9 @@
 #ifndef CLW_DEVICE_H
 #define CLW_DEVICE_H
 
+#include "base/error.h"
 #include "base/object.h"
+#include "device/quirks.h"
 
 // The limits that `limits` and CLW_LIMITS can lower.
 typedef enum clw_limit {
@@ -35,10 +37,9 @@ typedef struct clw_device {
   cl_device_type type;
   cl_device_svm_capabilities svm;
   bool shares_host_memory;
-  bool remote;           // PoCL-Remote, whose answers are about its server.
+  bool quirks[CLW_QUIRK_COUNT];
   size_t base_alignment; // In bytes.
   size_t real_max_alloc;
-  size_t largest_offset; // Of a launch.
   size_t limits[CLW_LIMIT_COUNT];
 } clw_device;
 
@@ -55,6 +56,19 @@ const char *clw_device_string(lua_State *L, clw_device *device, cl_device_info i
 const char *clw_device_type_name(const clw_device *device);
 
 static inline bool clw_is_cpu(const clw_device *device) { return (device->type & CL_DEVICE_TYPE_CPU) != 0; }
+
+static inline bool clw_has_quirk(const clw_device *device, clw_quirk quirk) { return device->quirks[quirk]; }
+
+// A request that is more than a device allows.
+typedef struct clw_excess {
+  const clw_device *device;
+  const char *limit; // The name of the device's field, if one says how much it allows.
+  uint64_t requested, available;
+  const char *hint;
+} clw_excess;
+
+// Raises clw-gpu-limit-exceeded.
+_Noreturn void clw_raise_excess(lua_State *L, clw_excess excess, const char *format, ...) CLW_PRINTF(3, 4);
 
 // Raises clw-unsupported: "'DEVICE' lacks FEATURE".
 _Noreturn void clw_raise_unsupported(lua_State *L, const clw_device *device, const char *feature, const char *hint);

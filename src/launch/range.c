@@ -91,14 +91,11 @@ static void check_group_count(lua_State *L, const clw_kernel *kernel, const clw_
 
 static void check_offset(lua_State *L, const clw_kernel *kernel, const clw_device *device, const clw_range *range) {
   size_t offset = clw_max(range->offset[0], clw_max(range->offset[1], range->offset[2]));
-  if (offset <= device->largest_offset) return;
-  clw_error error = {.code = CLW_LIMIT_EXCEEDED,
-                     .device = device->name,
-                     .requested = offset,
-                     .available = device->largest_offset,
-                     .hint = "pass the offset as a `long` argument, and add it to get_global_id in the kernel"};
-  clw_raise(L, &error, "kernel '%s': an offset of %zu is more than the %zu that '%s' can hold", kernel->name, offset,
-            device->largest_offset, device->name);
+  if (offset <= INT32_MAX || !clw_has_quirk(device, CLW_QUIRK_INT_OFFSETS)) return;
+  const char *hint = "pass the offset as a `long` argument, and add it to get_global_id in the kernel";
+  clw_raise_excess(L, (clw_excess){device, NULL, offset, INT32_MAX, hint},
+                   "kernel '%s': an offset of %zu is more than the %d that '%s' can hold", kernel->name, offset,
+                   INT32_MAX, device->name);
 }
 
 clw_range clw_read_range(lua_State *L, int index, clw_kernel *kernel, clw_order *order) {

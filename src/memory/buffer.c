@@ -131,7 +131,8 @@ static cl_int submit_synchronization(const void *arguments, const clw_submission
 
 static bool has_no_copy(const clw_context *context) {
   const clw_device *device = context->device;
-  return context->device_count == 1 && clw_is_cpu(device) && device->shares_host_memory && !device->remote;
+  return context->device_count == 1 && clw_is_cpu(device) && device->shares_host_memory &&
+         !clw_has_quirk(device, CLW_QUIRK_REMOTE);
 }
 
 static void synchronize(lua_State *L, buffer *self, clw_queue *queue, synchronization sync) {

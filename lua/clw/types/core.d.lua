@@ -93,6 +93,16 @@ function private.is_settled(memory) end
 ---@param memory clw.Memory
 function private.make_readonly(memory) end
 
+---Every quirk of src/device/quirks.h, by its name in lower case.
+---@param device clw.Device
+---@return table<string, boolean>
+function private.quirks(device) end
+
+---For the specs. A context has its own copy of each device, so `ctx.device` changes that context alone.
+---@param device clw.Device
+---@param list string As in CLW_FORCE_QUIRKS: "one,-other".
+function private.force_quirks(device, list) end
+
 ---@param dtype clw.Dtype
 ---@return clw.core.Dtype
 function private.dtype(dtype) end

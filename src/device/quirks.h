@@ -1,0 +1,35 @@
+// What is particular to a driver, by name. Code asks for a quirk, and never for the driver or the kind of device that
+// has it. docs/drivers.md gives the reason for each.
+#ifndef CLW_QUIRKS_H
+#define CLW_QUIRKS_H
+
+#include "base/state.h"
+
+enum {
+  CLW_OLD_POCL = 1 << 0, // Before version 7.
+  CLW_NEW_POCL = 1 << 1,
+  CLW_POCL_REMOTE = 1 << 2,
+  CLW_OCLGRIND = 1 << 3,
+  CLW_NVIDIA = 1 << 4,
+  CLW_INTEL_CPU = 1 << 5,
+  CLW_RUSTICL = 1 << 6,
+  CLW_UNTESTED = 1 << 7, // It gets a workaround only where that is harmless and the fault is likely.
+
+  CLW_LOCAL_POCL = CLW_OLD_POCL | CLW_NEW_POCL,
+  CLW_POCL = CLW_LOCAL_POCL | CLW_POCL_REMOTE,
+};
+
+// Each quirk, and the drivers that have it. Lua sees the name in lower case.
+#define CLW_QUIRKS(X)                                                                                                  \
+  X(REMOTE, CLW_POCL_REMOTE)                                                                                           \
+  X(INT_OFFSETS, CLW_NVIDIA)
+
+#define CLW_QUIRK_CONSTANT(name, drivers) CLW_QUIRK_##name,
+typedef enum clw_quirk { CLW_QUIRKS(CLW_QUIRK_CONSTANT) CLW_QUIRK_COUNT } clw_quirk;
+
+struct clw_device;
+
+// Sets the device's quirks from the table, and then from CLW_FORCE_QUIRKS.
+void clw_read_quirks(lua_State *L, struct clw_device *device);
+
+#endif
