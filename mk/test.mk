@@ -1,8 +1,11 @@
 # The specs, on each driver and under each checker, and the C that they need.
 # SPECS picks the files, BUSTED_ARGS adds options such as --filter=NAME, and JOBS is how many files run at once.
+# SPEC_TIMEOUT is the seconds that a file may take. With STRICT=1 a skip fails unless spec/lacks/DRIVER.txt explains it.
 
 SPECS ?= $(sort $(wildcard spec/*_spec.lua spec/*/*_spec.lua))
-RUN_SPECS = $(LUA_ENV) LUA=$(LUA) CLW_SPEC_LUA=$(LUA) scripts/run_specs $(BUSTED_ARGS)
+DRIVER = pocl
+RUN_SPECS = $(LUA_ENV) LUA=$(LUA) CLW_SPEC_LUA=$(LUA) $(if $(STRICT),LACKS=spec/lacks/$(DRIVER).txt) \
+  scripts/run_specs $(BUSTED_ARGS)
 
 LAYER = $(BUILD)/spec/layer.so
 LAYER_OBJECTS = $(patsubst %.c,$(BUILD)/obj/%.o,$(sort $(wildcard spec/layer/*.c)))
@@ -10,7 +13,7 @@ SUPPORT_MODULES = $(patsubst %.c,$(BUILD)/%.so,$(wildcard spec/support/*.c))
 EMBEDDING_HOST = $(BUILD)/examples/embedding/host
 LUA_LIBS ?= -llua5.4
 
-.PHONY: spec-support test soak test-oclgrind test-pocl7 sanitize sanitize-threads checked-specs
+.PHONY: spec-support test soak test-oclgrind test-pocl7 test-intel test-rusticl sanitize sanitize-threads checked-specs
 
 spec-support: all $(LAYER) $(SUPPORT_MODULES) $(EMBEDDING_HOST)
 
@@ -18,12 +21,18 @@ test: spec-support ## Run the specs on the default device
 	@$(RUN_SPECS) -- $(SPECS)
 
 soak: spec-support ## Run the specs with their exhaustive, long and huge cases
-	@CLW_SOAK=1 JOBS=$${JOBS:-1} $(RUN_SPECS) -- $(SPECS)
+	@CLW_SOAK=1 JOBS=$${JOBS:-1} SPEC_TIMEOUT=$${SPEC_TIMEOUT:-0} $(RUN_SPECS) -- $(SPECS)
 
 # Other drivers
 
 OCLGRIND_ICD ?= /usr/lib/oclgrind/liboclgrind-rt-icd.so
 POCL7 = $(TOOLS)/pocl7
+INTEL = $(TOOLS)/intel
+RUSTICL = $(TOOLS)/rusticl
+
+test-oclgrind: DRIVER = oclgrind
+test-intel: DRIVER = intel
+test-rusticl: DRIVER = rusticl
 
 $(OCLGRIND_ICD):
 	@scripts/install_packages test
@@ -37,6 +46,15 @@ $(POCL7)/etc/OpenCL/vendors:
 
 test-pocl7: spec-support $(POCL7)/etc/OpenCL/vendors ## Run the specs on PoCL 7.1, from conda-forge
 	@OCL_ICD_VENDORS="$(abspath $(POCL7))/etc/OpenCL/vendors" $(RUN_SPECS) -- $(SPECS)
+
+$(INTEL)/etc/OpenCL/vendors:
+	@scripts/install_conda_tool "$(abspath $(INTEL))" intel-opencl-rt=2026.2
+
+test-intel: spec-support $(INTEL)/etc/OpenCL/vendors ## Run the specs on Intel's CPU runtime, from conda-forge
+	@OCL_ICD_VENDORS="$(abspath $(INTEL))/etc/OpenCL/vendors" $(RUN_SPECS) --exclude-tags=install -- $(SPECS)
+
+test-rusticl: spec-support ## Run the specs on Mesa's rusticl: the system's, or else Debian 13's
+	@scripts/with_rusticl "$(abspath $(RUSTICL))" $(RUN_SPECS) --exclude-tags=install -- $(SPECS)
 
 # Sanitizers. The interpreter is not built with them, so their run-time library is preloaded. A finding aborts, which
 # no spec can take for an ordinary failure. Leaks are counted by the layer and by spec/fault_spec.lua instead.

@@ -25,9 +25,15 @@ function checks.contains(text, ...)
   end
 end
 
-local DRIVERS = { ["portable computing language"] = "pocl", nvidia = "nvidia", oclgrind = "oclgrind" }
+local DRIVERS = {
+  ["portable computing language"] = "pocl",
+  nvidia = "nvidia",
+  oclgrind = "oclgrind",
+  ["intel(r) opencl"] = "intel",
+  rusticl = "rusticl",
+}
 
---- "pocl", "nvidia", "oclgrind" or "other".
+--- "pocl", "nvidia", "oclgrind", "intel", "rusticl" or "other".
 function checks.driver()
   local platform = require("clw").device().platform.name:lower()
   for part, name in pairs(DRIVERS) do
