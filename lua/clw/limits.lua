@@ -1,7 +1,9 @@
 local clw = require "clw"
+local checks = require "clw.internal.checks"
 local private = require("clw.core").private
-local refuse = require("clw.internal.errors").refuse
 local text = require "clw.internal.text"
+
+local refuse = checks.refuse
 
 ---What a device, a context or a kernel can take, and whether a request would fit, without trying it.
 ---@class clw.limits
@@ -29,11 +31,13 @@ local FORMATS = { mem_base_addr_align = function(bits) return bits .. " bits" en
 -- Large enough to hide latency on a GPU and to vectorize on a CPU, and small enough to leave many groups.
 local GOOD_GROUP_SIZE = 256
 
+local group_options = checks.options { local_bytes_per_item = checks.default(checks.size, 0) }
+
 ---A device that has gone answers no queries.
 ---@param device clw.Device
 local function check_available(device)
   if device.available then return end
-  private.raise {
+  checks.raise {
     code = "clw-device-not-available", status = -2, call = "clGetDeviceInfo",
     message = "the device is no longer available",
     hint = "check that the device or its server still runs, and start the script again",
@@ -56,7 +60,7 @@ end
 ---@param object clw.Device|clw.Context|clw.Kernel
 ---@return clw.limits.Limits
 function limits.of(object)
-  local class = private.class_of(object)
+  local class = checks.class_of(object)
   if class == "kernel" then return collect(object, KERNEL_LIMITS, {}) end
   if class ~= "device" and class ~= "context" then
     refuse(("limits.of takes a device, a context or a kernel, not a %s"):format(class or type(object)),
@@ -79,13 +83,13 @@ end
 ---@return true? fits
 ---@return clw.Error? error What allocating would raise.
 function limits.fits(ctx, size, ...)
-  private.check(ctx, "context", "argument 1 of limits.fits")
+  checks.check_object(ctx, "context", "argument 1 of limits.fits")
   local device, sizes, total = ctx.device, table.pack(size, ...), 0
   check_available(device)
   for i = 1, sizes.n do sizes[i] = clw.size(sizes[i]) end
   for _, bytes in ipairs(sizes) do
     if bytes > device.max_mem_alloc_size then
-      return nil, private.new_error {
+      return nil, checks.new_error {
         code = "clw-gpu-limit-exceeded", device = device.name,
         limit = "max_mem_alloc_size", requested = bytes, available = device.max_mem_alloc_size,
         message = ("cannot allocate %s on '%s': the largest allocation is %s")
@@ -100,7 +104,7 @@ function limits.fits(ctx, size, ...)
   collectgarbage()
   local used = ctx.budget - private.free_room(ctx, total)
   if total <= ctx.budget - used then return true end
-  return nil, private.new_error {
+  return nil, checks.new_error {
     code = "clw-gpu-oom", device = device.name,
     limit = "global_mem_size", requested = total, available = ctx.budget - used,
     message = ("cannot allocate %s on '%s': %s of the %s budget is in use")
@@ -201,12 +205,12 @@ end
 ---@param options? clw.limits.GroupOptions
 ---@return integer[][]
 function limits.groups(kernel, range, options)
-  private.check(kernel, "kernel", "argument 1 of limits.groups")
-  options = private.check_options(options, { "local_bytes_per_item" }, "limits.groups")
+  checks.check_object(kernel, "kernel", "argument 1 of limits.groups")
+  options = group_options(options, "limits.groups")
   local device, extents = kernel.context.device, extents_of(range)
   check_available(device)
   local padded = type(range) == "table" and range.round_up and true or false
-  local spare, per_item = device.local_mem_size - kernel.local_mem_size, clw.size(options.local_bytes_per_item or 0)
+  local spare, per_item = device.local_mem_size - kernel.local_mem_size, options.local_bytes_per_item --[[@as integer]]
   local declared = kernel.compile_work_group_size
   local required = declared and declared[1] > 0 and declared or nil
 

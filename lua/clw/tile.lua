@@ -1,6 +1,6 @@
 local clw = require "clw"
-local private = require("clw.core").private
-local Job = require "clw.internal.tile.job"
+local checks = require "clw.internal.checks"
+local Task = require "clw.internal.tile.task"
 local arguments = require "clw.internal.tile.arguments"
 local drive = require "clw.internal.tile.drive"
 local plan = require "clw.internal.tile.plan"
@@ -12,6 +12,8 @@ local report = require "clw.internal.tile.report"
 ---@field count clw.tile.Marker As an argument, the number of rows in this tile, halo included.
 ---@field offset clw.tile.Marker As an argument, the number of rows before this tile and its halo.
 local tile = { count = arguments.marker("count"), offset = arguments.marker("offset") }
+
+local output_options = checks.options { uninitialized = checks.any }
 
 ---An argument that stands for something else in each tile.
 ---@class clw.tile.Marker
@@ -69,8 +71,7 @@ function tile.input(array) return arguments.wrap("input", array) end
 ---@param options? clw.tile.OutputOptions
 ---@return clw.tile.Marker
 function tile.output(array, options)
-  options = private.check_options(options, { "uninitialized" }, "tile.output")
-  return arguments.wrap("output", array, options.uninitialized)
+  return arguments.wrap("output", array, output_options(options, "tile.output").uninitialized)
 end
 
 ---Marks an array as uploaded and downloaded.
@@ -88,7 +89,7 @@ function tile.inout(array) return arguments.wrap("inout", array) end
 ---@return clw.tile.Report
 function tile.run(kernel, options, ...)
   local started = clw.now()
-  local pipeline = drive.run(Job.new("tile.run", "kernel", kernel, options, ...))
+  local pipeline = drive.run(Task.new("tile.run", "kernel", kernel, options, ...))
   return report.of_run(pipeline, clw.now() - started)
 end
 
@@ -102,7 +103,7 @@ end
 ---@return nil
 ---@return table closing Cleans up after `break` or an error.
 function tile.each(ctx, options, ...)
-  return drive.each(Job.new("tile.each", "context", ctx, options, ...))
+  return drive.each(Task.new("tile.each", "context", ctx, options, ...))
 end
 
 ---How `run` or `each` would cut these arguments now. Nothing runs.
@@ -111,8 +112,8 @@ end
 ---@param ... any
 ---@return clw.tile.Plan
 function tile.plan(ctx, options, ...)
-  local job = Job.new("tile.plan", private.class_of(ctx) == "kernel" and "kernel" or "context", ctx, options, ...)
-  return report.of_plan(plan.first(job, job.contexts[1]))
+  local task = Task.new("tile.plan", checks.class_of(ctx) == "kernel" and "kernel" or "context", ctx, options, ...)
+  return report.of_plan(plan.first(task, task.contexts[1]))
 end
 
 return require("clw.internal.strict")(tile, "clw.tile")

@@ -1,6 +1,6 @@
 -- Reports how far a long job has come: to a function, or as a bar on stderr with its rate and the time left.
 local clw = require "clw"
-local private = require("clw.core").private
+local checks = require "clw.internal.checks"
 local text = require "clw.internal.text"
 
 local BAR_WIDTH = 24
@@ -64,17 +64,13 @@ Progress.__close = Progress.close
 
 local progress = {}
 
----@param option any The user's `progress` option: true, false, a function, or nil for a bar on a terminal.
+progress.OPTION = checks.described(checks.either(checks.flag, checks.func),
+  "true for a bar on stderr, false for none, or a function (done, total)")
+
+---@param option? boolean|function The `progress` option, checked. Nil gives a bar on a terminal.
 ---@param job {total: integer, label: string, bytes?: integer} With `bytes`, the bar shows a rate instead of a count.
 ---@return clw.internal.Progress
 function progress.new(option, job)
-  if option ~= nil and type(option) ~= "boolean" and type(option) ~= "function" then
-    private.raise {
-      code = "clw-invalid-argument",
-      message = ("the option progress cannot be a %s"):format(type(option)),
-      hint = "give true for a bar on stderr, false for none, or a function (done, total)",
-    }
-  end
   local terminal, now = io.type(io.stderr) == "file" and clw.isatty(io.stderr), clw.now()
   return setmetatable({
     total = job.total,

@@ -1,4 +1,4 @@
-local private = require("clw.core").private
+local checks = require "clw.internal.checks"
 
 ---An `__index` that makes a misspelt name raise with the nearest real one, where Lua would give nil.
 ---@param name string What messages call the table.
@@ -12,8 +12,8 @@ return function(name, optional)
       if key == known then return nil end
     end
     local names = require("clw.internal.text").keys(t)
-    local nearest = private.nearest(key, names)
-    private.raise {
+    local nearest = checks.nearest(key, names)
+    checks.raise {
       code = "clw-invalid-argument",
       message = ("%s has no field '%s' (did you mean '%s'?)"):format(name, key, nearest),
       hint = ("use '%s', or another of: %s"):format(nearest, table.concat(names, ", ")),

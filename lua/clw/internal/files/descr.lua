@@ -1,6 +1,7 @@
 -- NumPy's type descriptions, to and from element types.
 local fail = require "clw.internal.files.fail"
 local layout = require "clw.internal.files.layout"
+local checks = require "clw.internal.checks"
 local private = require("clw.core").private
 
 local descr = {}
@@ -35,15 +36,15 @@ local function read_simple(path, text)
       "convert it to a numeric type in NumPy, with astype, and save it again"
     )
   end
-  local unit = private.dtype(private.dtype(dtype).scalar).size
+  local unit = checks.type_facts(checks.type_facts(dtype).scalar).size
   return dtype, unit > 1 and order:find("[<>]") and order ~= layout.NATIVE_ORDER and unit or nil
 end
 
----@param dtype table from `private.dtype`
+---@param dtype table from `checks.type_facts`
 ---@return string code of the numbers that it consists of
 ---@return integer? width if it is a vector of them
 local function simple_code(dtype)
-  local order = private.dtype(dtype.scalar).size == 1 and "|" or layout.NATIVE_ORDER
+  local order = checks.type_facts(dtype.scalar).size == 1 and "|" or layout.NATIVE_ORDER
   return order .. (CODES[dtype.name] or CODES[dtype.scalar]), not CODES[dtype.name] and dtype.width or nil
 end
 
@@ -83,20 +84,20 @@ local function read_record(path, entries, name)
     elseif count then
       local dtype, swap = descr.read(path, entry[2], name .. "_" .. index)
       fields[index] = { entry[1], dtype, entry[3] and count }
-      align = math.max(align, private.dtype(dtype).align)
+      align = math.max(align, checks.type_facts(dtype).align)
       if swap then
         refuse_records(path, "are in another byte order")
       end
     else
       refuse_records(path, "have titles or malformed fields")
     end
-    offsets[index], size = size, size + private.dtype(fields[index][2]).size * (fields[index][3] or 1)
+    offsets[index], size = size, size + checks.type_facts(fields[index][2]).size * (fields[index][3] or 1)
   end
 
   -- Keep only the padding that the struct would not have by itself.
   local kept, kept_offsets = {}, {}
   for index, field in ipairs(fields) do
-    local next_align = fields[index + 1] and private.dtype(fields[index + 1][2]).align or align
+    local next_align = fields[index + 1] and checks.type_facts(fields[index + 1][2]).align or align
     if not field.padding or field[3] ~= -offsets[index] % next_align then
       kept[#kept + 1], kept_offsets[field[1]] = { field[1], field[2], field[3] }, offsets[index]
     end
@@ -150,7 +151,7 @@ function descr.write(path, dtype)
   if type(dtype) == "string" and dtype:find("%*$") then
     fail.unsupported(path, "cannot hold pointers", "store indices instead: an address means nothing in a file")
   elseif type(dtype) == "string" then
-    local code, width = simple_code(private.dtype(dtype))
+    local code, width = simple_code(checks.type_facts(dtype))
     return "'" .. code .. "'", width
   end
   ---@cast dtype clw.Struct
@@ -161,7 +162,7 @@ function descr.write(path, dtype)
   for _, field in ipairs(dtype.fields) do
     local name, element, count = unpack_field(field)
     local text, width = descr.write(path, element)
-    local shape, size = { count }, private.dtype(element).size * (count or 1)
+    local shape, size = { count }, checks.type_facts(element).size * (count or 1)
     -- The unused component of a lone 3-vector is padding; in an array of them it has to be shown.
     shape[#shape + 1], size = width == 3 and count and 4 or width, width == 3 and not count and size // 4 * 3 or size
     pad_to(dtype:offset(name))
@@ -179,7 +180,7 @@ function descr.footprint(struct)
   local parts = { struct.size .. " bytes" }
   for _, field in ipairs(struct.fields) do
     local name, element, count = unpack_field(field)
-    local dtype = private.dtype(element)
+    local dtype = checks.type_facts(element)
     local what = type(element) ~= "string" and ("%d (%s)"):format(count or 1, descr.footprint(element))
       or ("%d %s"):format((count or 1) * (dtype.width == 3 and count and 4 or dtype.width), dtype.scalar)
     if not name:find("^padding_%d+$") then

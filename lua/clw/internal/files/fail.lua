@@ -1,5 +1,5 @@
 -- The errors of reading and writing files.
-local private = require("clw.core").private
+local checks = require "clw.internal.checks"
 
 local fail = {}
 
@@ -7,7 +7,7 @@ local fail = {}
 ---@return fun(path: string, problem: string, hint: string)
 local function raiser(code)
   return function(path, problem, hint)
-    private.raise { code = code, message = ("'%s' %s"):format(path, problem), hint = hint, path = path }
+    checks.raise { code = code, message = ("'%s' %s"):format(path, problem), hint = hint, path = path }
   end
 end
 

@@ -4,7 +4,7 @@ local fail = require "clw.internal.files.fail"
 local layout = require "clw.internal.files.layout"
 local npy = require "clw.internal.files.npy"
 local pnm = require "clw.internal.files.pnm"
-local private = require("clw.core").private
+local checks = require "clw.internal.checks"
 
 local formats = {}
 
@@ -33,7 +33,7 @@ end
 ---@param shape? integer[]
 local function check_raw(path, dtype, shape)
   local extension = extension_of(path)
-  if FOREIGN[extension] and (private.dtype(dtype).size > 1 or shape and #shape > 1) then
+  if FOREIGN[extension] and (checks.type_facts(dtype).size > 1 or shape and #shape > 1) then
     local problem = ("names the format .%s, which clw does not read or write"):format(extension)
     fail.unsupported(path, problem, "use .npy, .pgm or .ppm, or .bin for raw bytes")
   end
@@ -48,7 +48,7 @@ local function raw_layout(path, file_size, options)
     fail.argument(path, "is not a .npy, PGM or PPM file", 'to read it as raw bytes, give a type: {dtype = "float"}')
   end
   check_raw(path, options.dtype, options.shape)
-  local element = private.dtype(options.dtype)
+  local element = checks.type_facts(options.dtype)
   local where = { dtype = options.dtype, shape = { file_size // element.size }, offset = 0 }
   local needed = options.shape and layout.product(options.shape, element.size)
   if needed and needed > file_size then

@@ -4,6 +4,7 @@ local disk = require "clw.internal.files.disk"
 local fail = require "clw.internal.files.fail"
 local formats = require "clw.internal.files.formats"
 local layout = require "clw.internal.files.layout"
+local checks = require "clw.internal.checks"
 local private = require("clw.core").private
 
 local files = {}
@@ -11,12 +12,14 @@ local files = {}
 -- Data moves in pieces of this size, so that no second copy is whole and Ctrl-C is heard between them.
 local PIECE_SIZE = 8 << 20
 
+local read_options = checks.options { dtype = checks.dtype, shape = checks.any }
+
 ---@param path any
 ---@param call string
 local function check_path(path, call)
   if type(path) ~= "string" or path == "" or path:find("\0", 1, true) then
-    local given = type(path) == "string" and ("'%s'"):format(fail.excerpt(path)) or private.class_of(path) or type(path)
-    private.raise {
+    local given = type(path) == "string" and ("'%s'"):format(fail.excerpt(path)) or checks.class_of(path) or type(path)
+    checks.raise {
       code = "clw-invalid-argument",
       message = ("%s needs a path first, not %s"):format(call, given),
       hint = 'give the name of a file, such as "data.npy"',
@@ -34,7 +37,7 @@ local function check_shape(path, given)
     if type(length) ~= "number" or #shape == layout.MAX_DIMENSIONS then
       fail.argument(path, "was given an invalid shape", "give a list of up to 8 counts, such as {rows, columns}")
     elseif not math.tointeger(length) or length < 0 then
-      private.raise {
+      checks.raise {
         code = "clw-invalid-buffer-size",
         message = ("the shape of '%s' has the length %s"):format(path, length),
         hint = "lengths are whole numbers from 0",
@@ -51,11 +54,11 @@ end
 ---@return {dtype: clw.Dtype?, shape: integer[]?}
 local function check_options(path, options, call)
   check_path(path, call)
-  options = private.check_options(options, { "dtype", "shape" }, call)
-  local size = options.dtype ~= nil and private.dtype(options.dtype).size or 1
+  options = read_options(options, call)
+  local size = options.dtype ~= nil and checks.type_facts(options.dtype).size or 1
   local shape = options.shape ~= nil and check_shape(path, options.shape) or nil
   if shape and not layout.product(shape, size * 2) then
-    private.raise {
+    checks.raise {
       code = "clw-invalid-buffer-size",
       message = ("the shape %s of '%s' overflows"):format(layout.describe(shape), path),
       hint = "give a smaller shape",
@@ -95,7 +98,7 @@ end
 ---@return clw.Memory
 ---@return table
 local function components(vectors)
-  local matrix = vectors:reinterpret(private.dtype(vectors.dtype).scalar):reshape(#vectors, 4)
+  local matrix = vectors:reinterpret(checks.type_facts(vectors.dtype).scalar):reshape(#vectors, 4)
   return matrix, { origin = { 1, 1 }, extent = { #vectors, 3 } }
 end
 
@@ -193,11 +196,11 @@ end
 ---@param memory clw.Memory
 function files.save(path, memory)
   check_path(path, "clw.save")
-  private.check(memory, "memory", "what clw.save writes")
+  checks.check_object(memory, "memory", "what clw.save writes")
   local where = formats.plan(path, memory.struct or memory.dtype, memory.shape)
   local dtype, per_element = where.dtype, 1
   if where.tight then
-    dtype, per_element = assert(private.dtype(dtype).scalar), 3
+    dtype, per_element = assert(checks.type_facts(dtype).scalar), 3
   end
   local step = math.max(PIECE_SIZE // memory.element_size, 1)
   local staging <close> = clw.array(dtype, math.min(step, #memory) * per_element, { uninitialized = true })

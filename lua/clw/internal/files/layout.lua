@@ -1,6 +1,6 @@
 -- Where an array lies in a file, and how that differs from memory.
 local fail = require "clw.internal.files.fail"
-local private = require("clw.core").private
+local checks = require "clw.internal.checks"
 
 local layout = {}
 
@@ -39,7 +39,7 @@ end
 ---@param where clw.internal.Layout
 ---@return integer? bytes of data in the file; nil if they overflow
 function layout.data_size(where)
-  local size = private.dtype(where.dtype).size
+  local size = checks.type_facts(where.dtype).size
   return layout.product(where.shape, where.tight and size // 4 * 3 or size)
 end
 
@@ -60,7 +60,7 @@ end
 ---@param where clw.internal.Layout
 ---@param dtype clw.Dtype
 function layout.retype(path, where, dtype)
-  local stored, wanted, last = private.dtype(where.dtype), private.dtype(dtype), where.shape[#where.shape]
+  local stored, wanted, last = checks.type_facts(where.dtype), checks.type_facts(dtype), where.shape[#where.shape]
   if wanted.name == stored.name and type(dtype) == "string" then
     return
   elseif wanted.scalar ~= stored.name or not (last == wanted.width or last == 4 and wanted.width == 3) then
@@ -81,7 +81,7 @@ function layout.reshape(path, where, shape)
     local held, wanted = layout.describe(where.shape), layout.describe(shape)
     fail.argument(
       path,
-      ("holds %s %s, which does not make the shape %s"):format(held, private.dtype(where.dtype).name, wanted),
+      ("holds %s %s, which does not make the shape %s"):format(held, checks.type_facts(where.dtype).name, wanted),
       "leave out shape, or give one with as many elements"
     )
   end
@@ -91,8 +91,8 @@ end
 ---@param where clw.internal.Layout
 ---@return string? why the data cannot be used where it lies
 function layout.obstacle(where)
-  local dtype = private.dtype(where.dtype)
-  local align = dtype.scalar and private.dtype(dtype.scalar).size or 1
+  local dtype = checks.type_facts(where.dtype)
+  local align = dtype.scalar and checks.type_facts(dtype.scalar).size or 1
   if layout.product(where.shape) == 0 then
     return nil
   end

@@ -1,5 +1,5 @@
 -- Gives the core's objects and tables their __tostring. The code that formats them loads on first use.
-local is_interruption = require("clw.internal.errors").is_interruption
+local is_interruption = require("clw.internal.checks").is_interruption
 local private = require("clw.core").private
 
 local MODULE_OF_CLASS = { memory = "memory" }

@@ -1,7 +1,7 @@
 -- Checks the options of a build and turns them into what the compiler needs. Macros and folders never travel in the
 -- driver's option string, where quotes, commas and spaces are misread and a missing value is fatal.
 local private = require("clw.core").private
-local refuse = require("clw.internal.errors").refuse
+local refuse = require("clw.internal.checks").refuse
 local source = require "clw.internal.program.source"
 
 local settings = {}

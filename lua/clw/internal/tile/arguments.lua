@@ -1,8 +1,9 @@
 -- Sorts the arguments of a tiled run into streams, which are cut into tiles, and values, which reach every tile.
 local clw = require "clw"
-local private = require("clw.core").private
+local checks = require "clw.internal.checks"
 local Stream = require "clw.internal.tile.stream"
-local refuse = require("clw.internal.errors").refuse
+
+local refuse = checks.refuse
 
 local arguments = {}
 
@@ -33,7 +34,7 @@ local MARKER = {
 ---@param value any
 ---@return boolean
 local function is_host_array(value)
-  return private.class_of(value) == "memory" and (value.kind == "array" or value.kind == "pinned")
+  return checks.class_of(value) == "memory" and (value.kind == "array" or value.kind == "pinned")
 end
 
 ---@param role string
@@ -51,7 +52,7 @@ end
 ---@param uninitialized? boolean
 ---@return clw.tile.Marker
 function arguments.wrap(role, array, uninitialized)
-  private.check(array, "memory", "argument 1 of tile." .. role)
+  checks.check_object(array, "memory", "argument 1 of tile." .. role)
   if not is_host_array(array) then
     refuse(("tile.%s takes a host array, not device memory (%s)"):format(role, array.kind),
       "pass a buffer bare: it reaches every tile whole")
@@ -82,11 +83,11 @@ end
 ---@return clw.internal.Stream
 local function new_stream(meaning, name, parameter)
   local array, role = assert(meaning.array), meaning.role or parameter.writes and "inout" or "read"
-  private.check(array, "memory", name)
+  checks.check_object(array, "memory", name)
   if #array.shape == 0 then
     refuse(name .. " has no dimensions, so it has no rows to cut", "pass its value, or ctx:buffer(array)")
   end
-  if private.dtype(array.struct or array.dtype).has_pointers then
+  if checks.type_facts(array.struct or array.dtype).has_pointers then
     refuse(("%s holds %s, which has pointers"):format(name, array.dtype), "store indices instead, or use ctx:svm")
   end
   local stream = Stream.new(array, name)
@@ -95,13 +96,13 @@ local function new_stream(meaning, name, parameter)
   stream.zeroed = role == "output" and not meaning.uninitialized
   stream.constant = parameter.constant or false
   if stream.downloaded and parameter.writes == false then
-    private.raise {
+    checks.raise {
       code = "clw-invalid-kernel-arg",
       message = ("%s is wrapped in tile.%s, but the kernel cannot write it"):format(name, role),
       hint = "pass the array bare, or take const off the parameter",
     }
   elseif stream.downloaded and array.readonly then
-    private.raise {
+    checks.raise {
       code = parameter.writes and "clw-invalid-kernel-arg" or "clw-invalid-argument",
       message = name .. " is read-only, but results would be written to it",
       hint = 'open the file with the mode "r+"; for an input, declare the parameter const or wrap it in tile.input',
@@ -138,7 +139,7 @@ end
 local function per_device(value, name, devices)
   local objects = type(value) == "table" and value or { value }
   local first = rawget(objects, 1)
-  if not DEVICE_OBJECTS[private.class_of(first)] or value == clw.null then return nil end
+  if not DEVICE_OBJECTS[checks.class_of(first)] or value == clw.null then return nil end
   if #objects ~= devices then
     refuse(("%s must be a list with one entry for each of the %d kernels"):format(name, devices),
       "make it once in each context, and list them in the order of the kernels")

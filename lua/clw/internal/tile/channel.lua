@@ -26,11 +26,11 @@ end
 ---@param rows clw.Memory
 ---@return "shared"|"direct"|"staged"
 function Channel:choose_route(rows)
-  local lane, stream, job = self.lane, self.stream, self.lane.job
+  local lane, stream, task = self.lane, self.stream, self.lane.task
   -- Another device can take over a tile only if the one that failed has neither spoilt the array nor still holds it.
-  if #job.contexts > 1 or lane.remote then return "staged" end
+  if #task.contexts > 1 or lane.remote then return "staged" end
   if not lane.shares_memory then return stream.array.context == lane.ctx and "direct" or "staged" end
-  local writes_stray = stream.writable and (not stream.downloaded or stream.aliased or job.halo > 0)
+  local writes_stray = stream.writable and (not stream.downloaded or stream.aliased or task.halo > 0)
   local is_map = rows.kind == "array" and rows.context ~= nil
   if writes_stray or stream.writers[1] or is_map then return "staged" end
   if #rows == 0 or rows.address % lane.alignment ~= 0 then return "staged" end

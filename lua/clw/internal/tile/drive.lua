@@ -1,7 +1,6 @@
 -- The two ways to drive a pipeline: with a kernel for each device, or from the body of a `for` loop.
 local clw = require "clw"
-local errors = require "clw.internal.errors"
-local private = require("clw.core").private
+local checks = require "clw.internal.checks"
 local Pipeline = require "clw.internal.tile.pipeline"
 local plan = require "clw.internal.tile.plan"
 local progress = require "clw.internal.progress"
@@ -11,11 +10,11 @@ local drive = {}
 -- Until its pace is known, one of several devices gets only this part of a tile.
 local TRIAL_DIVISOR = 8
 
----@param job clw.internal.Job
+---@param task clw.internal.TileTask
 ---@return clw.internal.Progress
-local function new_progress(job)
-  local label = job.kernels[1] and job.kernels[1].name or "tiles"
-  return progress.new(job.options.progress, { total = job.total, bytes = job.bytes, label = label })
+local function new_progress(task)
+  local label = task.kernels[1] and task.kernels[1].name or "tiles"
+  return progress.new(task.options.progress, { total = task.total, bytes = task.bytes, label = label })
 end
 
 ---Adds to a clw error how far the run came. Other errors are the script's own and stay as they are.
@@ -23,11 +22,11 @@ end
 ---@param pipeline clw.internal.Pipeline
 ---@return any
 local function explained(err, pipeline)
-  if type(err) == "string" and errors.is_interruption(err) then -- Ctrl-C outside a wait
-    err = private.new_error { code = "clw-interrupted", message = "interrupted", hint = "run the remaining rows again" }
+  if type(err) == "string" and checks.is_interruption(err) then -- Ctrl-C outside a wait
+    err = checks.new_error { code = "clw-interrupted", message = "interrupted", hint = "run the remaining rows again" }
   end
   if clw.is_error(err) and not err.rows_done then
-    local summary = (" (%d of %d rows are complete)"):format(pipeline.done, pipeline.job.total)
+    local summary = (" (%d of %d rows are complete)"):format(pipeline.done, pipeline.task.total)
     err.rows_done, err.message = pipeline.done, err.message:gsub("^[^\n]*", "%0" .. summary, 1)
     err.rows_left = {}
     for i, span in ipairs(pipeline.unfinished.spans) do err.rows_left[i] = { span.first + 1, span.stop } end
@@ -53,12 +52,12 @@ end
 ---@param lane clw.internal.Lane
 ---@return integer?
 local function rows_for(pipeline, lane)
-  local job, rows = pipeline.job, lane.plan.rows
+  local task, rows = pipeline.task, lane.plan.rows
   if pipeline.error ~= nil or not pipeline.waiting.spans[1] or not lane:has_room() then return nil end
   if #pipeline.lanes == 1 then return rows end
   if not lane.pace then
     if lane.held > 0 then return nil end
-    return job.options.rows and rows or plan.round(job, rows // TRIAL_DIVISOR)
+    return task.options.rows and rows or plan.round(task, rows // TRIAL_DIVISOR)
   end
   local left, pace = pipeline.waiting:count(), 0
   rows = math.min(rows, left)
@@ -72,16 +71,16 @@ end
 ---@param pipeline clw.internal.Pipeline
 ---@return boolean fed
 local function feed(pipeline)
-  local job, fed = pipeline.job, false
+  local task, fed = pipeline.task, false
   for _, lane in ipairs(pipeline.lanes) do
     local rows = rows_for(pipeline, lane)
     if rows then pipeline:load(lane, rows) end
     if lane.loaded[1] then
       local tile = lane.loaded[1].tile
-      local range = job:range(tile)
+      local range = task:range(tile)
       pipeline:start(lane, range.queue, function(queue, buffers)
         range.queue = queue
-        return job.kernels[lane.index]:launch(range, job:arguments(lane.index, tile, buffers))
+        return task.kernels[lane.index]:launch(range, task:arguments(lane.index, tile, buffers))
       end)
       fed = true
     end
@@ -89,13 +88,13 @@ local function feed(pipeline)
   return fed
 end
 
----@param job clw.internal.Job
+---@param task clw.internal.TileTask
 ---@return clw.internal.Pipeline finished
-function drive.run(job)
-  local pipeline <close>, bar = Pipeline.new(job), new_progress(job)
+function drive.run(task)
+  local pipeline <close>, bar = Pipeline.new(task), new_progress(task)
   pipeline:rehearse()
   conclude(pipeline, bar, pcall(function()
-    while pipeline.done < job.total and pipeline.error == nil do
+    while pipeline.done < task.total and pipeline.error == nil do
       if not feed(pipeline) then pipeline:advance() end
       bar:update(pipeline.done)
     end
@@ -132,7 +131,7 @@ function Loop:hand_out()
   self:take_back(true)
   local buffers
   while not buffers do
-    if pipeline.error ~= nil or pipeline.done == pipeline.job.total then return nil end
+    if pipeline.error ~= nil or pipeline.done == pipeline.task.total then return nil end
     -- One tile is loaded ahead, so that its upload overlaps a body that waits for its own result.
     local wants_more = #lane.loaded < lane.plan.depth - 1 or not lane.loaded[1]
     if wants_more and rows_for(pipeline, lane) then
@@ -146,7 +145,7 @@ function Loop:hand_out()
   end
   self.current, self.index = lane.loaded[1], self.index + 1
   local tile = self.current.tile
-  for i, stream in ipairs(pipeline.job.streams) do
+  for i, stream in ipairs(pipeline.task.streams) do
     self.views[i] = buffers[i]:reshape(tile.count, table.unpack(stream.shape, 2))
   end
   return {
@@ -159,7 +158,7 @@ end
 function Loop:next()
   if self.ended then return nil end
   local ok, result = pcall(self.hand_out, self)
-  if ok and result then return result, self.pipeline.job:arguments(1, self.current.tile, self.views) end
+  if ok and result then return result, self.pipeline.task:arguments(1, self.current.tile, self.views) end
   self.ended = true
   return conclude(self.pipeline, self.bar, ok, result)
 end
@@ -179,11 +178,11 @@ function Loop:__close(err)
   if replacement ~= err then error(replacement) end
 end
 
----@param job clw.internal.Job
+---@param task clw.internal.TileTask
 ---@return function iterator, nil, nil, table closing
-function drive.each(job)
-  local pipeline = Pipeline.new(job)
-  local loop = { pipeline = pipeline, lane = pipeline.lanes[1], bar = new_progress(job), index = 0, views = {} }
+function drive.each(task)
+  local pipeline = Pipeline.new(task)
+  local loop = { pipeline = pipeline, lane = pipeline.lanes[1], bar = new_progress(task), index = 0, views = {} }
   setmetatable(loop, Loop)
   return function() return loop:next() end, nil, nil, loop
 end

@@ -1,5 +1,6 @@
 -- One device's part in a tiled run: its queues, its tile buffers, the tiles that it holds, and its pace.
 local clw = require "clw"
+local checks = require "clw.internal.checks"
 local private = require("clw.core").private
 local Channel = require "clw.internal.tile.channel"
 local plan = require "clw.internal.tile.plan"
@@ -22,7 +23,7 @@ local REMOTE_PATIENCE, REMOTE_PATIENCE_AFTER_FAILURE, SLOWEST_TILES = 60, 5, 10
 ---@field attempts integer How often its download was started.
 
 ---@class clw.internal.Lane
----@field job clw.internal.Job
+---@field task clw.internal.TileTask
 ---@field index integer
 ---@field ctx clw.Context
 ---@field name string
@@ -56,7 +57,7 @@ local silent = setmetatable({}, { __mode = "k" })
 ---@param since string
 ---@return clw.Error
 local function silence_error(name, since)
-  return private.new_error {
+  return checks.new_error {
     code = "clw-timeout",
     device = name,
     message = ("'%s' has not finished a tile %s"):format(name, since),
@@ -69,21 +70,21 @@ function Lane:open()
   local ctx, device = self.ctx, self.ctx.device
   if silent[ctx] and not silent[ctx].done then error(silence_error(self.name, "that an earlier run gave it")) end
   silent[ctx] = nil
-  self.plan = plan.first(self.job, ctx)
+  self.plan = plan.first(self.task, ctx)
   self.peak, self.alignment = self.plan.peak, device.mem_base_addr_align // 8
-  self.remote = device.version:find("pocl-remote", 1, true) ~= nil
+  self.remote = checks.quirks(device).remote
   -- Debug mode finds overruns by guard bytes, which only memory of its own has.
   self.shares_memory = device.host_unified_memory and not self.remote and not ctx.debug or false
 end
 
 ---A device that has already gone gives a lane with a `failure`.
----@param job clw.internal.Job
+---@param task clw.internal.TileTask
 ---@param index integer
 ---@return clw.internal.Lane
-function Lane.new(job, index)
-  local ctx = job.contexts[index]
+function Lane.new(task, index)
+  local ctx = task.contexts[index]
   local self = setmetatable({
-    job = job, index = index, ctx = ctx, name = ctx.device.name or ("device " .. index), plan = plan.none(job),
+    task = task, index = index, ctx = ctx, name = ctx.device.name or ("device " .. index), plan = plan.none(task),
     loaded = {}, running = {}, idle = {}, queues = {},
     held = 0, tiles = 0, rows = 0, copied = 0, peak = 0, busy_since = 0, slowest = 0,
   }, Lane)
@@ -115,7 +116,7 @@ end
 ---@return clw.internal.Flight
 function Lane:admit(tile)
   local channels = table.remove(self.idle) or {}
-  for i, stream in ipairs(self.job.streams) do channels[i] = channels[i] or Channel.new(self, stream) end
+  for i, stream in ipairs(self.task.streams) do channels[i] = channels[i] or Channel.new(self, stream) end
   local flight = { tile = tile, channels = channels, work = {}, downloads = {}, attempts = 0 }
   self.held = self.held + tile.stop - tile.first
   table.insert(self.loaded, flight)
@@ -172,7 +173,7 @@ end
 ---Gives up a device that has been silent for too long.
 ---@param after_failure boolean Whether another device has already left the run.
 function Lane:check_silence(after_failure)
-  local patience = self.job.options.timeout or self.remote
+  local patience = self.task.options.timeout or self.remote
     and (after_failure and REMOTE_PATIENCE_AFTER_FAILURE or REMOTE_PATIENCE) + SLOWEST_TILES * self.slowest
   local overdue = patience and clw.now() - self.busy_since >= patience and self:awaited()
   if not overdue then return end

@@ -10,7 +10,7 @@ local LONGEST_WAIT = 0.25
 local DOWNLOAD_ATTEMPTS = 3
 
 ---@class clw.internal.Pipeline
----@field job clw.internal.Job
+---@field task clw.internal.TileTask
 ---@field lanes clw.internal.Lane[]
 ---@field waiting clw.internal.Ranges The rows that no device holds.
 ---@field done integer
@@ -61,13 +61,13 @@ local function failure_among(events)
   return first
 end
 
----@param job clw.internal.Job
+---@param task clw.internal.TileTask
 ---@return clw.internal.Pipeline
-function Pipeline.new(job)
+function Pipeline.new(task)
   local lanes = {}
-  for index in ipairs(job.contexts) do lanes[index] = Lane.new(job, index) end
+  for index in ipairs(task.contexts) do lanes[index] = Lane.new(task, index) end
   local self = setmetatable({
-    job = job, lanes = lanes, waiting = Ranges.new(0, job.total), unfinished = Ranges.new(0, job.total),
+    task = task, lanes = lanes, waiting = Ranges.new(0, task.total), unfinished = Ranges.new(0, task.total),
     done = 0, retries = 0,
   }, Pipeline)
   if self:failures() == #lanes then error(lanes[1].failure) end
@@ -86,7 +86,7 @@ end
 ---Raises what the launches would, before any of them. Trouble with a device is left for its first tile to meet.
 function Pipeline:rehearse()
   for _, lane in ipairs(self.lanes) do
-    local _, err = clw.try(function() return lane.failure or self.job:dry_run(lane.index, lane.plan.rows) end)
+    local _, err = clw.try(function() return lane.failure or self.task:dry_run(lane.index, lane.plan.rows) end)
     if err and not is_device_trouble(err) then error(err) end
   end
 end
@@ -99,7 +99,7 @@ function Pipeline:needed_rows(tile)
   local owned, needed = Ranges.new(0, 0), Ranges.new(0, 0)
   owned.spans = self.unfinished.spans
   owned:remove(tile.first, tile.stop)
-  for _, span in ipairs(owned.spans) do needed:add(span.first - self.job.halo, span.stop + self.job.halo) end
+  for _, span in ipairs(owned.spans) do needed:add(span.first - self.task.halo, span.stop + self.task.halo) end
   return needed
 end
 
@@ -135,7 +135,7 @@ end
 ---@param rows integer
 function Pipeline:load(lane, rows)
   local span = self.waiting.spans[1]
-  local flight = lane:admit(self.job:tile(span.first, math.min(span.first + rows, span.stop)))
+  local flight = lane:admit(self.task:tile(span.first, math.min(span.first + rows, span.stop)))
   self.waiting:remove(flight.tile.first, flight.tile.stop)
   self:attempt(lane, flight, function()
     for _, channel in ipairs(flight.channels) do channel:load(flight) end
@@ -171,7 +171,7 @@ end
 function Pipeline:download(lane, flight)
   flight.downloads, flight.error, flight.attempts = {}, nil, flight.attempts + 1
   self:attempt(lane, flight, function()
-    for _, stream in ipairs(self.job.streams) do
+    for _, stream in ipairs(self.task.streams) do
       if stream.writers[1] then stream:save_originals(flight.tile, self:needed_rows(flight.tile)) end
     end
     for _, channel in ipairs(flight.channels) do channel:download(flight) end
@@ -196,9 +196,9 @@ end
 function Pipeline:store(flight)
   local tile = flight.tile
   for _, channel in ipairs(flight.channels) do channel:store(tile) end
-  for _, stream in ipairs(self.job.streams) do
+  for _, stream in ipairs(self.task.streams) do
     if stream.writers[1] then stream:drop_originals(self:needed_rows(tile)) end
-    stream:evict(tile.offset, math.max(tile.stop - self.job.halo, tile.offset))
+    stream:evict(tile.offset, math.max(tile.stop - self.task.halo, tile.offset))
   end
   self.unfinished:remove(tile.first, tile.stop)
   self.done = self.done + tile.stop - tile.first
@@ -211,9 +211,9 @@ end
 function Pipeline:is_repeatable(flight)
   if not flight.launched then return true end
   for i, channel in ipairs(flight.channels) do
-    if channel.route ~= "staged" and self.job.streams[i].replaces_input then return false end
+    if channel.route ~= "staged" and self.task.streams[i].replaces_input then return false end
   end
-  return not self.job.accumulates
+  return not self.task.accumulates
 end
 
 ---Deals with a device's oldest tile, whose commands have all ended or never will.
@@ -247,7 +247,7 @@ end
 ---@param lane clw.internal.Lane
 function Pipeline:recover(lane)
   local err = lane.trouble
-  local smaller = is_out_of_memory(err) and plan.smaller(self.job, lane.plan)
+  local smaller = is_out_of_memory(err) and plan.smaller(self.task, lane.plan)
   lane.trouble, self.retries = nil, self.retries + 1
   lane:release_idle()
   if smaller then
@@ -255,7 +255,7 @@ function Pipeline:recover(lane)
     return lane.ctx:trim()
   end
   lane.failure = err
-  if self:failures() == #self.lanes and self.error == nil and self.done < self.job.total then self.error = err end
+  if self:failures() == #self.lanes and self.error == nil and self.done < self.task.total then self.error = err end
 end
 
 ---Retires every tile that is ready for it.
@@ -307,7 +307,7 @@ function Pipeline:close()
   end)
   if not ok and self.error == nil then self.error = err end
   for _, lane in ipairs(self.lanes) do lane:release() end
-  for _, stream in ipairs(self.job.streams) do stream:drop_originals(Ranges.new(0, 0)) end
+  for _, stream in ipairs(self.task.streams) do stream:drop_originals(Ranges.new(0, 0)) end
 end
 
 for _, step in ipairs { "load", "start", "finish", "settle", "close" } do

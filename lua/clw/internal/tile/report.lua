@@ -25,9 +25,9 @@ local FORMATS = {
 ---@param seconds number
 ---@return clw.tile.Report
 function report.of_run(pipeline, seconds)
-  local job = pipeline.job
+  local task = pipeline.task
   local fields = {
-    tiles = 0, rows = 0, total_rows = job.total, bytes = job.bytes, copied = 0, seconds = seconds, peak = 0,
+    tiles = 0, rows = 0, total_rows = task.total, bytes = task.bytes, copied = 0, seconds = seconds, peak = 0,
     retries = pipeline.retries, devices = text.list {},
   }
   for i, lane in ipairs(pipeline.lanes) do
@@ -35,7 +35,7 @@ function report.of_run(pipeline, seconds)
     fields.rows, fields.peak = math.max(fields.rows, lane.plan.rows), math.max(fields.peak, lane.peak)
     fields.devices[i] = text.record({ name = lane.name, tiles = lane.tiles, rows = lane.rows, error = lane.failure })
   end
-  local title = ("tiled run of '%s'"):format(job.kernels[1].name)
+  local title = ("tiled run of '%s'"):format(task.kernels[1].name)
   return text.record(fields, { title = title, order = ORDER, format = FORMATS })
 end
 

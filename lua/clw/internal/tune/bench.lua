@@ -1,7 +1,6 @@
 -- Times one build of a kernel for clw.tune, and keeps its arguments as they were.
 local clw = require "clw"
-local errors = require "clw.internal.errors"
-local private = require("clw.core").private
+local checks = require "clw.internal.checks"
 
 ---@class clw.internal.BenchSetup
 ---@field kernel clw.Kernel
@@ -23,7 +22,7 @@ Bench.__index = Bench
 ---@return clw.Memory
 local function snapshot(context, memory)
   -- Half of the free budget stays for `check`.
-  local fits = private.class_of(memory) == "memory" and 2 * memory.size <= context.budget - context:memory().used
+  local fits = checks.class_of(memory) == "memory" and 2 * memory.size <= context.budget - context:memory().used
   return fits and clw.try(context.buffer, context, memory) or memory:read()
 end
 
@@ -34,7 +33,7 @@ function Bench.new(setup)
   self.saved, self.dirty = {}, false
   for position, parameter in ipairs(self.kernel.args) do
     local argument = self.args[position]
-    local class = private.class_of(argument)
+    local class = checks.class_of(argument)
     local written = class == "memory" and argument.context and not argument.readonly and not parameter.const
         and parameter.address_space == "global"
       or class == "image" and parameter.access ~= "read_only"
@@ -74,8 +73,8 @@ function Bench:verify(group)
   local returned, verdict, reason = table.unpack(outcome, 1, 3)
   if returned and (outcome.n == 1 or verdict) then return end
   if not returned then reason = verdict end
-  if clw.is_error(reason) or errors.is_interruption(reason) then error(reason, 0) end
-  private.raise {
+  if clw.is_error(reason) or checks.is_interruption(reason) then error(reason, 0) end
+  checks.raise {
     code = "clw-check-failed",
     message = "the check failed" .. (reason ~= nil and ": " .. tostring(reason) or ""),
     hint = "the kernel gives wrong results for this combination; run it alone, with CLW_DEBUG=1",

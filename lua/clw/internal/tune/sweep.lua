@@ -1,52 +1,40 @@
 -- The options of clw.tune: checks them, lists their combinations, and builds the kernel of each.
-local private = require("clw.core").private
+local checks = require "clw.internal.checks"
 local Bench = require "clw.internal.tune.bench"
+local progress = require "clw.internal.progress"
 local text = require "clw.internal.text"
 
-local OPTIONS = {
-  "context", "source", "name", "range", "args", "defines", "groups", "check", "repeats", "progress", "include", "types",
-  "options",
+local required, described, either = checks.required, checks.described, checks.either
+local TABLE_OR_FUNCTION = either(checks.table, checks.func)
+
+local read_options = checks.options {
+  context = required(checks.object("context")),
+  source = required(described(either(checks.string, checks.table), "OpenCL C as a string, or {file = path}")),
+  name = described(checks.string, "the kernel's name"),
+  range = required(described(either(checks.number(), TABLE_OR_FUNCTION), "a range, or a function of the defines")),
+  args = described(TABLE_OR_FUNCTION, "a list, or a function of the defines"),
+  defines = described(checks.table, "a list of values for each macro, as in {TILE = {8, 16}}"),
+  groups = described(TABLE_OR_FUNCTION, "a list such as {64, 128} or {{8, 8}}"),
+  check = described(checks.func, "a function that returns whether the results are right"),
+  repeats = checks.default(checks.integer(1), 7),
+  progress = progress.OPTION,
+  include = checks.any,
+  types = checks.any,
+  options = checks.any,
 }
-local EXPECTED = {
-  { "source", { string = true, table = true }, "OpenCL C as a string, or {file = path}" },
-  { "name", { string = true, ["nil"] = true }, "the kernel's name" },
-  { "range", { number = true, table = true, ["function"] = true }, "a range, or a function of the defines" },
-  { "args", { table = true, ["function"] = true, ["nil"] = true }, "a list, or a function of the defines" },
-  { "defines", { table = true, ["nil"] = true }, "a list of values for each macro, as in {TILE = {8, 16}}" },
-  { "groups", { table = true, ["function"] = true, ["nil"] = true }, "a list such as {64, 128} or {{8, 8}}" },
-  { "check", { ["function"] = true, ["nil"] = true }, "a function that returns whether the results are right" },
-}
-local DEFAULT_REPEATS = 7
 
 ---@class clw.internal.Sweep
----@field private options clw.tune.Options
----@field private repeats integer
+---@field options clw.tune.Options
 local Sweep = {}
 Sweep.__index = Sweep
 
 ---@param message string
 ---@param hint string
-local function refuse(message, hint)
-  private.raise { code = "clw-invalid-argument", message = "clw.tune: " .. message, hint = hint }
-end
+local function refuse(message, hint) checks.refuse("clw.tune: " .. message, hint) end
 
 ---@param options any
 ---@return clw.internal.Sweep
-function Sweep.new(options)
-  options = private.check_options(options, OPTIONS, "clw.tune")
-  private.check(options.context, "context", "the option context of clw.tune")
-  for _, expected in ipairs(EXPECTED) do
-    local name, kinds, wanted = table.unpack(expected)
-    local value = options[name]
-    if not kinds[type(value)] then
-      refuse(("the option %s is %s"):format(name, value == nil and "missing" or "a " .. type(value)), "give " .. wanted)
-    end
-  end
-  local repeats = options.repeats == nil and DEFAULT_REPEATS or options.repeats
-  repeats = type(repeats) == "number" and math.tointeger(repeats) or 0
-  if repeats < 1 then refuse("the option repeats is " .. text.value(options.repeats), "give a count of 1 or more") end
-  return setmetatable({ options = options, repeats = repeats }, Sweep)
-end
+function Sweep.new(options) return setmetatable({ options = read_options(options, "clw.tune") }, Sweep) end
 
 ---@param defines table
 ---@return table
@@ -98,7 +86,7 @@ function Sweep:combinations()
       refuse("the groups are " .. text.value(groups), "give a list such as {64, 128} or {{8, 8}, {16, 16}}")
     elseif #groups == 0 then
       -- As from limits.groups, when no group is legal for these defines.
-      trials[1] = { defines = copy(defines), error = private.new_error {
+      trials[1] = { defines = copy(defines), error = checks.new_error {
         code = "clw-invalid-work-group-size",
         message = "clw.tune: there are no groups to try for " .. text.value(defines),
         hint = "have the function groups return at least one",
@@ -126,7 +114,7 @@ function Sweep:prepare(defines, queue)
     queue = queue,
     range = resolve(options.range, defines),
     args = args,
-    repeats = self.repeats,
+    repeats = options.repeats,
     check = options.check and function(group) return options.check(copy(defines), group, args) end,
   }
 end

@@ -1,15 +1,17 @@
 -- What a tiled run has to do, worked out and checked before any of it starts.
+local checks = require "clw.internal.checks"
 local private = require("clw.core").private
 local arguments = require "clw.internal.tile.arguments"
 local options = require "clw.internal.tile.options"
-local refuse = require("clw.internal.errors").refuse
+
+local refuse = checks.refuse
 
 ---Rows `first` to `stop` are the tile's own. With their halo they are `count` rows, after `offset` others.
 ---@class clw.internal.Tile: clw.internal.Span
 ---@field offset integer
 ---@field count integer
 
----@class clw.internal.Job
+---@class clw.internal.TileTask
 ---@field options clw.internal.TileOptions
 ---@field contexts clw.Context[]
 ---@field kernels clw.Kernel[] One for each context, or none if the script launches its own.
@@ -21,8 +23,8 @@ local refuse = require("clw.internal.errors").refuse
 ---@field group_rows integer Rows that one work-group probably covers.
 ---@field accumulates boolean Work on a tile has effects beyond its results, so it must never be repeated.
 ---@field private sources clw.internal.ArgumentSource[]
-local Job = {}
-Job.__index = Job
+local Task = {}
+Task.__index = Task
 
 ---@param a integer
 ---@param b integer
@@ -44,7 +46,7 @@ local function devices_of(target, class, call)
   for i = 1, is_list and #target or 1 do
     local object = target
     if is_list then object = target[i] end
-    private.check(object, class, (is_list and "entry " .. i .. " of " or "") .. "argument 1 of " .. call)
+    checks.check_object(object, class, (is_list and "entry " .. i .. " of " or "") .. "argument 1 of " .. call)
     contexts[i], kernels[i] = class == "kernel" and object.context or object, class == "kernel" and object or nil
     if seen[contexts[i]] then
       refuse(("entries %d and %d of the list belong to the same context"):format(seen[contexts[i]], i),
@@ -56,7 +58,7 @@ local function devices_of(target, class, call)
 end
 
 ---@private
-function Job:check_shapes()
+function Task:check_shapes()
   local model = self.streams[1]
   if not model then
     refuse("there is no host array to cut into tiles",
@@ -78,7 +80,7 @@ end
 
 ---The default range must be whole groups in every tile, so tiles and halo then come in whole groups of rows.
 ---@private
-function Job:choose_steps()
+function Task:choose_steps()
   local group, kernel = self.options.group, self.kernels[1]
   if type(group) == "table" then
     group = group[#group]
@@ -94,7 +96,7 @@ function Job:choose_steps()
 end
 
 ---@private
-function Job:find_overwrites()
+function Task:find_overwrites()
   for _, writer in ipairs(self.streams) do
     for _, reader in ipairs(self.streams) do
       if writer.downloaded and reader.uploaded and writer:overlaps(reader) then
@@ -111,9 +113,9 @@ end
 ---@param target any
 ---@param given any The options.
 ---@param ... any
----@return clw.internal.Job
-function Job.new(call, class, target, given, ...)
-  local self = setmetatable({ bytes = 0 }, Job)
+---@return clw.internal.TileTask
+function Task.new(call, class, target, given, ...)
+  local self = setmetatable({ bytes = 0 }, Task)
   self.contexts, self.kernels = devices_of(target, class, call)
   self.options = options.check(given, call)
   self.sources, self.streams, self.accumulates = arguments.sort(table.pack(...), self.kernels, #self.contexts)
@@ -129,14 +131,14 @@ end
 ---@param first integer
 ---@param stop integer
 ---@return clw.internal.Tile
-function Job:tile(first, stop)
+function Task:tile(first, stop)
   local offset = math.max(first - self.halo, 0)
   return { first = first, stop = stop, offset = offset, count = math.min(stop + self.halo, self.total) - offset }
 end
 
 ---@param tile clw.internal.Tile
 ---@return table range A new table, without a queue.
-function Job:range(tile)
+function Task:range(tile)
   local range, model = { group = self.options.group, round_up = self.options.round_up }, self.streams[1]
   local extents = #model.shape == 1 and { tile.count } or { model.columns, tile.count }
   if self.options.range then
@@ -155,7 +157,7 @@ end
 ---@param tile clw.internal.Tile
 ---@param buffers clw.Memory[] One for each stream.
 ---@return any ...
-function Job:arguments(device, tile, buffers)
+function Task:arguments(device, tile, buffers)
   local values = {}
   for position, source in ipairs(self.sources) do
     values[position] = source.stream and buffers[source.stream] or source.field and tile[source.field]
@@ -167,7 +169,7 @@ end
 ---Makes every check of the first and the last launch. A range function is left to be called once for each real tile.
 ---@param device integer
 ---@param rows integer
-function Job:dry_run(device, rows)
+function Task:dry_run(device, rows)
   local buffers, last = {}, math.max(self.total - 1, 0) // math.max(rows, 1) * rows
   local _ <close> = setmetatable({}, {
     __close = function()
@@ -183,4 +185,4 @@ function Job:dry_run(device, rows)
   end
 end
 
-return Job
+return Task
