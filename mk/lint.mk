@@ -8,9 +8,9 @@ LUA_LANGUAGE_SERVER ?= $(TOOLS)/lua-language-server/bin/lua-language-server
 # Shows a command's output only if it fails, and then without its progress bars.
 quietly = output=$$($(1) 2>&1) || { printf '%s\n' "$$output" | tr '\r' '\n' | grep -vE '^ *$$|^[>=]+ [0-9]'; exit 1; }
 
-.PHONY: lint lint-tools lint-format lint-lua lint-types lint-shell lint-c $(TIDY_TARGETS) format reference
+.PHONY: lint lint-tools lint-format lint-lua lint-types lint-shell lint-layers lint-c $(TIDY_TARGETS) format reference
 
-lint: lint-format lint-lua lint-shell lint-types lint-c ## Run the linters and the type checker, installing them if need be
+lint: lint-format lint-lua lint-shell lint-layers lint-types lint-c ## Run the linters and the type checker, installing them if need be
 
 lint-tools: | $(FIRST)
 	@scripts/install_packages build lint
@@ -23,6 +23,13 @@ lint-lua: lint-tools
 
 lint-shell: lint-tools
 	shellcheck $(SHELL_FILES)
+
+# The folders of src/, lowest first. Each uses only those before it.
+LAYERS = base device runtime types memory svm image program launch check optional
+
+lint-layers: $(CORE_OBJECTS)
+	@echo "  LAYERS"
+	@scripts/check_layers "$(LAYERS)" $^
 
 $(TOOLS)/lua-language-server/bin/lua-language-server:
 	@scripts/install_conda_tool "$(abspath $(TOOLS))/lua-language-server" lua-language-server=3.17.1

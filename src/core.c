@@ -27,6 +27,8 @@ static void (*const openers[])(lua_State *) = {
     clw_open_constructors,
     clw_open_transfers,
     clw_open_maps,
+    clw_open_svm,
+    clw_open_links,
     clw_open_atomics,
     clw_open_pointers,
     clw_open_files,
@@ -37,6 +39,8 @@ static void (*const openers[])(lua_State *) = {
     clw_open_kernels,
     clw_open_arguments,
     clw_open_launches,
+    clw_open_guards,
+    clw_open_overruns,
     clw_open_wrapping,
 };
 // clang-format on

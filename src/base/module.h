@@ -18,6 +18,20 @@ void clw_set_printer(lua_State *L, const char *name);
 void clw_push_printer(lua_State *L, const char *name);
 void clw_define_printer(lua_State *L, const char *name); // From an opener, so that Lua finds it.
 
+// How a folder reaches a higher one: that one's opener supplies a table of operations under the lower one's key.
+static inline void clw_supply_operations(lua_State *L, const void *key, const void *table) {
+  lua_pushlightuserdata(L, (void *)table);
+  lua_rawsetp(L, LUA_REGISTRYINDEX, key);
+}
+
+static inline const void *clw_operations(lua_State *L, const void *key) {
+  clw_need_stack(L, 1);
+  lua_rawgetp(L, LUA_REGISTRYINDEX, key);
+  const void *table = lua_touserdata(L, -1);
+  lua_pop(L, 1);
+  return table;
+}
+
 // One for each topic, called in this order by core.c.
 void clw_open_errors(lua_State *L);
 void clw_open_utilities(lua_State *L);
@@ -37,6 +51,8 @@ void clw_open_views(lua_State *L);
 void clw_open_constructors(lua_State *L);
 void clw_open_transfers(lua_State *L);
 void clw_open_maps(lua_State *L);
+void clw_open_svm(lua_State *L);
+void clw_open_links(lua_State *L);
 void clw_open_atomics(lua_State *L);
 void clw_open_pointers(lua_State *L);
 void clw_open_files(lua_State *L);
@@ -47,6 +63,8 @@ void clw_open_programs(lua_State *L);
 void clw_open_kernels(lua_State *L);
 void clw_open_arguments(lua_State *L);
 void clw_open_launches(lua_State *L);
+void clw_open_guards(lua_State *L);
+void clw_open_overruns(lua_State *L);
 void clw_open_wrapping(lua_State *L);
 
 #endif

@@ -3,11 +3,12 @@
 #include <string.h>
 
 #include "base/error.h"
+#include "base/module.h"
 
 enum { GUARD_SIZE = 16384, GUARD_BYTE = 0xC7 };
 
-size_t clw_guard_size(const clw_context *context, size_t size) {
-  return context->debug && size + (size_t)2 * GUARD_SIZE <= context->device->real_max_alloc ? GUARD_SIZE : 0;
+static size_t guard_size(const clw_context *context, size_t size) {
+  return size + (size_t)2 * GUARD_SIZE <= context->device->real_max_alloc ? GUARD_SIZE : 0;
 }
 
 // The guards lie outside every range that commands are ordered by, so these calls go straight to the service queue.
@@ -15,7 +16,7 @@ static void transfer(lua_State *L, const clw_block *block, bool after, unsigned 
   cl_command_queue queue = block->context->service;
   size_t offset = after ? block->guard + block->size : 0;
   cl_int status = CL_SUCCESS;
-  if (block->is_svm) {
+  if (block->host) {
     unsigned char *guard = block->host - block->guard + offset;
     status =
         clEnqueueSVMMemcpy(queue, CL_TRUE, write ? guard : bytes, write ? bytes : guard, block->guard, 0, NULL, NULL);
@@ -27,8 +28,7 @@ static void transfer(lua_State *L, const clw_block *block, bool after, unsigned 
   clw_check_status(L, status, "a copy of debug mode's guard bytes", block->context->device->name);
 }
 
-void clw_write_guards(lua_State *L, const clw_block *block) {
-  if (!block->guard) return;
+static void write_guards(lua_State *L, const clw_block *block) {
   unsigned char *bytes = memset(clw_scratch(L, block->guard, 1), GUARD_BYTE, block->guard);
   transfer(L, block, false, bytes, true);
   transfer(L, block, true, bytes, true);
@@ -41,10 +41,15 @@ const char *clw_check_guards(lua_State *L, const clw_block *block) {
     transfer(L, block, after, bytes, false);
     for (size_t distance = block->guard; distance > 0; distance--) {
       if (bytes[after ? distance - 1 : block->guard - distance] == GUARD_BYTE) continue;
-      clw_write_guards(L, block);
+      write_guards(L, block);
       return clw_format(L, "%s%zu bytes %s", distance == block->guard ? "at least " : "", distance,
                         after ? "past the end" : "before the start");
     }
   }
   return NULL;
+}
+
+void clw_open_guards(lua_State *L) {
+  static const clw_guard_operations operations = {guard_size, write_guards};
+  clw_supply_operations(L, &clw_guard_operations_key, &operations);
 }

@@ -1,7 +1,8 @@
 // Debug mode: naming the kernel and parameter behind damaged guard bytes.
 #include "base/error.h"
+#include "base/module.h"
 #include "check/guard.h"
-#include "launch/binding.h"
+#include "launch/arguments.h"
 
 static void check_block(lua_State *L, const clw_block *block, const char *culprit) {
   const char *damage = clw_check_guards(L, block);
@@ -18,7 +19,7 @@ static const char *culprit(lua_State *L, const clw_arguments *arguments, size_t 
   return parameter ? parameter->title : clw_format(L, "kernel '%s', through a stored pointer", arguments->kernel->name);
 }
 
-void clw_check_overruns(lua_State *L, const clw_arguments *arguments, const clw_command *launch) {
+static void check_overruns(lua_State *L, const clw_arguments *arguments, const clw_command *launch) {
   // Writers first, in case the same memory was passed for a const parameter too.
   for (int writes = 1; writes >= 0; writes--) {
     for (size_t i = 0; i < arguments->access_count; i++) {
@@ -35,7 +36,7 @@ void clw_check_overruns(lua_State *L, const clw_arguments *arguments, const clw_
   }
 }
 
-void clw_check_earlier_overruns(lua_State *L, const clw_arguments *arguments) {
+static void check_earlier_overruns(lua_State *L, const clw_arguments *arguments) {
   for (size_t i = 0; i < arguments->access_count; i++) {
     clw_block *block = (clw_block *)arguments->accesses[i].resource;
     clw_access all = clw_block_access(block, 0, block->size, CLW_WRITES | CLW_STRICT);
@@ -46,4 +47,9 @@ void clw_check_earlier_overruns(lua_State *L, const clw_arguments *arguments) {
     block->unchecked_writer = NULL;
     check_block(L, block, writer);
   }
+}
+
+void clw_open_overruns(lua_State *L) {
+  static const clw_launch_checks checks = {check_earlier_overruns, check_overruns};
+  clw_supply_operations(L, &clw_launch_checks_key, &checks);
 }

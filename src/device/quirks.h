@@ -22,6 +22,12 @@ enum {
 // Each quirk, and the drivers that have it. Lua sees the name in lower case.
 #define CLW_QUIRKS(X)                                                                                                  \
   X(REMOTE, CLW_POCL_REMOTE)                                                                                           \
+  X(LAZY_ALLOCATION_ABORTS, CLW_POCL)                                                                                  \
+  X(HOST_POINTERS_IN_PLACE, CLW_LOCAL_POCL | CLW_OCLGRIND | CLW_INTEL_CPU)                                             \
+  X(INT_FILL_OFFSETS, CLW_NVIDIA)                                                                                      \
+  X(NO_ROW_ARRAY_COPIES, CLW_NVIDIA | CLW_UNTESTED)                                                                    \
+  X(LONE_BUFFER_IMAGE_CRASHES, CLW_OLD_POCL | CLW_POCL_REMOTE)                                                         \
+  X(COMPILES_EACH_GROUP_SIZE, CLW_POCL)                                                                                \
   X(INT_OFFSETS, CLW_NVIDIA)
 
 #define CLW_QUIRK_CONSTANT(name, drivers) CLW_QUIRK_##name,

@@ -20,9 +20,8 @@ typedef struct clw_image {
   // Whose bytes the pixels are: its own block, or the buffer that it lies over, which is then its owner.
   clw_block *bytes;
   size_t offset;
-  clw_counted *window; // Keeps the sub-buffer that it was made from.
-  clw_block *stand_in; // Where the driver refused that: the buffer that kernels get, with a copy of the pixels.
-  bool crashes_alone;  // The driver crashes if a kernel has no other memory object.
+  clw_counted *sub_buffer; // Keeps the sub-buffer that it was made from.
+  clw_block *stand_in;     // Where the driver refused that: the buffer that kernels get, with a copy of the pixels.
   bool readonly;
   bool uncleared; // Its zeros are still to be written.
 

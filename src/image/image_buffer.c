@@ -1,9 +1,7 @@
 // 1-D images over buffers. The host uses only the buffer, because drivers get these images wrong in many ways.
-#include <stdlib.h>
 #include <string.h>
 
 #include "base/args.h"
-#include "device/platform.h"
 #include "image/image.h"
 #include "memory/buffer.h"
 #include "memory/copy.h"
@@ -11,7 +9,7 @@
 const clw_view *clw_check_image_buffer(lua_State *L, int index, const clw_context *context,
                                        const clw_image_format *format, size_t *width, unsigned *access) {
   const clw_view *buffer = clw_check_view(L, index, "option 'buffer'");
-  if (!buffer->block->memory || clw_stands_in_for_svm(buffer->block)) {
+  if (strcmp(buffer->block->type->kind, "buffer") != 0) {
     clw_raise_expected(L, index, "option 'buffer'", "a buffer from ctx:buffer (`data` copies other memory)");
   }
   clw_check_same_context(L, context, buffer->block->context, "the buffer");
@@ -45,23 +43,17 @@ static cl_int create_with_stand_in(void *holder) {
   return status;
 }
 
-static bool is_pocl_before_7(lua_State *L, clw_device *device) {
-  return strcmp(clw_platform_name(L, device->platform), "Portable Computing Language") == 0 &&
-         strtol(clw_device_string(L, device, CL_DRIVER_VERSION), NULL, 10) < 7;
-}
-
 void clw_lay_image_over(lua_State *L, clw_image *image, const clw_view *buffer) {
   static const clw_supply supply = {"clCreateImage", NULL, create_with_stand_in, false};
   clw_context *context = image->block.context;
-  clw_window window = clw_buffer_window(L, buffer->block, buffer->offset, image->block.size, false);
+  clw_sub_buffer sub = clw_get_sub_buffer(L, buffer->block, buffer->offset, image->block.size, false);
   image->bytes = buffer->block;
   image->offset = buffer->offset;
   image->readonly = buffer->readonly;
-  image->window = window.holder ? clw_retain(window.holder) : NULL;
-  image->layout.buffer = window.memory;
-  image->crashes_alone = is_pocl_before_7(L, context->device);
+  image->sub_buffer = sub.holder ? clw_retain(sub.holder) : NULL;
+  image->layout.buffer = sub.memory;
   cl_int status = clw_create_native_image(image);
-  if (status != CL_INVALID_MEM_OBJECT || !window.holder) {
+  if (status != CL_INVALID_MEM_OBJECT || !sub.holder) {
     clw_check_status(L, status, supply.call, context->device->name);
     return;
   }

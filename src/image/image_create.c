@@ -12,7 +12,7 @@ static void destroy(clw_block *block) {
   clw_image *image = (clw_image *)block;
   clw_discard_mappings(block);
   if (block->memory) clReleaseMemObject(block->memory);
-  clw_drop(image->window);
+  clw_drop(image->sub_buffer);
   clw_drop(image->stand_in);
   clw_drop(image->unsaved);
 }
@@ -98,14 +98,11 @@ static void check_length(lua_State *L, const clw_context *context, const char *n
   const clw_device *device = clw_tightest_device(context, limit);
   size_t most = device->limits[limit];
   if (length <= most) return;
-  clw_error error = {.code = CLW_LIMIT_EXCEEDED,
-                     .device = device->name,
-                     .limit = clw_limit_name(limit),
-                     .requested = length,
-                     .available = most};
-  error.hint = clw_format(L, "split it into images with %s = %zu at most, or keep the pixels in a buffer", name, most);
-  clw_raise(L, &error, "image: %s = %zu is more than the %zu that '%s' allows (%s)", name, length, most, device->name,
-            error.limit);
+  const char *hint =
+      clw_format(L, "split it into images with %s = %zu at most, or keep the pixels in a buffer", name, most);
+  clw_raise_excess(L, (clw_excess){device, clw_limit_name(limit), length, most, hint},
+                   "image: %s = %zu is more than the %zu that '%s' allows (%s)", name, length, most, device->name,
+                   clw_limit_name(limit));
 }
 
 static void check_limits(lua_State *L, const clw_context *context, const cl_image_desc *layout) {

@@ -2,6 +2,7 @@
 // map only where that has none, and otherwise a copy that is written back when the map is released.
 #include "base/args.h"
 #include "image/image.h"
+#include "memory/copy.h"
 #include "memory/mapping.h"
 #include "runtime/wait.h"
 
@@ -43,8 +44,11 @@ static void save_copy(lua_State *L, clw_block *block) {
 
 static clw_block *map_by_copy(lua_State *L, clw_image *image, const clw_region *region, unsigned mode,
                               clw_order order) {
-  static const clw_block_type type = {
-      .kind = "array", .destroy = destroy_copy, .unclaimed = close_copy, .released = save_copy};
+  static const clw_block_type type = {.kind = "array",
+                                      .destroy = destroy_copy,
+                                      .unclaimed = close_copy,
+                                      .released = save_copy,
+                                      .copy_route = clw_mapped_copy_route};
   clw_block *pixels = clw_array_new(L, clw_region_size(image, region), NULL);
   clw_await(L, clw_enqueue_pixels(L, image, region, pixels, 0, true, order, 0));
   copied_map *self = clw_block_new(L, &type, sizeof *self, image, image->block.context, NULL);
@@ -53,7 +57,6 @@ static clw_block *map_by_copy(lua_State *L, clw_image *image, const clw_region *
   clw_block_alias(&self->block, pixels, 0);
   self->block.host = pixels->host;
   self->block.size = pixels->size;
-  self->block.is_map = true;
   // An empty read enqueues nothing, and a finalizer may have mapped the image since.
   clw_access whole = clw_image_access(image, &image->whole, CLW_WRITES);
   clw_prepare_image_maps(L, &whole, order.queue);

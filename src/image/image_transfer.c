@@ -130,8 +130,9 @@ clw_command *clw_enqueue_pixels(lua_State *L, clw_image *image, const clw_region
                                      : clw_linear_copy(image->bytes, start, other, offset, size),
                             order);
   }
-  // NVIDIA refuses to copy a region of a 1-D array to a buffer.
-  if (other->memory && is_row_array(image)) return copy_through_host(L, image, region, other, offset, to_other, order);
+  if (other->memory && is_row_array(image) &&
+      clw_has_quirk(image->block.context->device, CLW_QUIRK_NO_ROW_ARRAY_COPIES))
+    return copy_through_host(L, image, region, other, offset, to_other, order);
   pixel_job job = {image, *region, other, offset, .to_other = to_other};
   clw_request request =
       other->memory ? request_for(&job, "copy", to_other ? "clEnqueueCopyImageToBuffer" : "clEnqueueCopyBufferToImage",
@@ -203,7 +204,8 @@ static clw_command *copy(lua_State *L, clw_image *image, const clw_region *regio
              pixels * image->format.channel_count, image->format.channel->name, what, given);
   }
   if (to_other) clw_check_writable(L, other);
-  clw_copy_context(L, &image->block, other->block);
+  if (clw_is_device_memory(other->block))
+    clw_check_same_context(L, image->block.context, other->block->context, "the other memory");
   return clw_enqueue_pixels(L, image, region, other->block, other->offset, to_other, order, 0);
 }
 

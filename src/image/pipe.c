@@ -40,14 +40,11 @@ static void check_packet(lua_State *L, const clw_context *context, const clw_dty
   const clw_device *device = clw_tightest_device(context, CLW_PIPE_MAX_PACKET_SIZE);
   size_t most = device->limits[CLW_PIPE_MAX_PACKET_SIZE];
   if (dtype->size <= most) return;
-  clw_error error = {.code = CLW_LIMIT_EXCEEDED,
-                     .device = device->name,
-                     .limit = clw_limit_name(CLW_PIPE_MAX_PACKET_SIZE),
-                     .requested = dtype->size,
-                     .available = most,
-                     .hint = clw_format(L, "split it into packets of at most %zu bytes, or send an index", most)};
-  clw_raise(L, &error, "pipe: a packet of %s has %zu bytes, and '%s' allows %zu (%s)", dtype->name, dtype->size,
-            device->name, most, error.limit);
+  const char *limit = clw_limit_name(CLW_PIPE_MAX_PACKET_SIZE);
+  const char *hint = clw_format(L, "split it into packets of at most %zu bytes, or send an index", most);
+  clw_raise_excess(L, (clw_excess){device, limit, dtype->size, most, hint},
+                   "pipe: a packet of %s has %zu bytes, and '%s' allows %zu (%s)", dtype->name, dtype->size,
+                   device->name, most, limit);
 }
 
 static int context_pipe(lua_State *L) {

@@ -5,7 +5,7 @@
 #include "image/image.h"
 #include "image/pipe.h"
 #include "image/sampler.h"
-#include "launch/binding.h"
+#include "launch/arguments.h"
 
 static const char *image_hint(lua_State *L, const char *type) {
   static const struct {
@@ -83,7 +83,8 @@ static void bind_image(lua_State *L, clw_arguments *arguments, const clw_paramet
              clw_describe(L, index), refused & CLW_WRITES ? "read-only" : "write-only");
   }
   bind_block(L, arguments, parameter, binding, &image->block, access_to(L, arguments, image, mode));
-  if (image->crashes_alone) check_not_alone(L, arguments, parameter, index);
+  if (clw_is_over_buffer(image) && clw_has_quirk(arguments->device, CLW_QUIRK_LONE_BUFFER_IMAGE_CRASHES))
+    check_not_alone(L, arguments, parameter, index);
 }
 
 static void bind_sampler(lua_State *L, clw_arguments *arguments, const clw_parameter *parameter, clw_binding *binding,

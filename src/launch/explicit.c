@@ -1,8 +1,7 @@
 // Arguments that say what they are: clw.local_mem and clw.value.
 #include "base/args.h"
 #include "base/module.h"
-#include "launch/binding.h"
-#include "svm/links.h"
+#include "launch/arguments.h"
 #include "types/element.h"
 
 static int lua_local_mem(lua_State *L) {

@@ -7,7 +7,7 @@
 // Enough to fill a GPU's scheduler, and modest enough for a CPU thread's stack, which holds every item's private
 // memory.
 enum { GOOD_GROUP = 256, GOOD_ROW = 32 };
-// PoCL compiles again for each new group size, which a small launch cannot pay back.
+// A launch below this cannot pay for a driver that compiles again for each new group size.
 enum { SMALL_LAUNCH = 1 << 16 };
 
 static size_t power_of_two_below(size_t n) {
@@ -32,7 +32,7 @@ static size_t choose_side(const clw_range *range, size_t dimension, size_t most,
 static void choose(const clw_kernel *kernel, const clw_device *device, clw_range *range, bool round_up) {
   const size_t *most_side = &device->limits[CLW_MAX_WORK_ITEM_SIZES];
   size_t total = clw_product(range->items), most = clw_min(GOOD_GROUP, clw_kernel_fit(kernel, device)->most_items);
-  bool only_powers = clw_is_cpu(device) && total < SMALL_LAUNCH;
+  bool only_powers = clw_has_quirk(device, CLW_QUIRK_COMPILES_EACH_GROUP_SIZE) && total < SMALL_LAUNCH;
   // A GPU does best with tiles, whose rows share cache lines; a CPU with long rows, which it vectorizes.
   size_t row = range->rank > 1 && !clw_is_cpu(device) ? clw_min(most, GOOD_ROW) : most;
   for (size_t i = 0; i < 3; i++) {
@@ -83,16 +83,12 @@ static void check_limit(lua_State *L, const launch_site *at, size_t requested, i
   size_t available = at->device->limits[limit];
   if (requested <= available) return;
   const char *name = clw_limit_name(limit > CLW_MAX_WORK_ITEM_SIZES ? CLW_MAX_WORK_ITEM_SIZES : (clw_limit)limit);
-  clw_error error = {.code = CLW_LIMIT_EXCEEDED,
-                     .device = at->device->name,
-                     .limit = name,
-                     .requested = requested,
-                     .available = available};
-  error.hint = at->kernel->required_group[0]
-                   ? clw_format(L, "lower the kernel's reqd_work_group_size to at most %zu", available)
-                   : clw_format(L, "at most %zu fit: %s", available, hint_for(L, at));
-  clw_raise(L, &error, "kernel '%s': a group of %zu items%s is more than the %zu that '%s' allows (%s)",
-            at->kernel->name, requested, what, available, at->device->name, name);
+  const char *hint = at->kernel->required_group[0]
+                         ? clw_format(L, "lower the kernel's reqd_work_group_size to at most %zu", available)
+                         : clw_format(L, "at most %zu fit: %s", available, hint_for(L, at));
+  clw_raise_excess(L, (clw_excess){at->device, name, requested, available, hint},
+                   "kernel '%s': a group of %zu items%s is more than the %zu that '%s' allows (%s)", at->kernel->name,
+                   requested, what, available, at->device->name, name);
 }
 
 static _Noreturn void raise_invalid(lua_State *L, const launch_site *at, size_t group_rank, const char *problem,

@@ -4,13 +4,16 @@
 #include "base/args.h"
 #include "base/module.h"
 #include "base/status.h"
-#include "launch/binding.h"
+#include "launch/arguments.h"
 #include "launch/range.h"
 #include "memory/copy.h"
 #include "memory/mapping.h"
 #include "runtime/event.h"
+#include "svm/reach.h"
 
 enum { KERNEL = 1, RANGE, FIRST_ARGUMENT };
+
+const char clw_launch_checks_key = 0;
 
 // All that the driver is told, since a held launch is submitted long after other launches have changed the kernel.
 typedef struct launch {
@@ -74,6 +77,24 @@ static void check_count(lua_State *L, const clw_kernel *kernel) {
            kernel->parameters[given].title, wanted, given);
 }
 
+static clw_reach reach_of(const clw_arguments *arguments) {
+  return (clw_reach){arguments->reached, arguments->kernel->name, arguments->kernel->context, arguments->accesses,
+                     arguments->access_count};
+}
+
+static void follow_pointers(lua_State *L, clw_arguments *arguments) {
+  clw_reach reach = reach_of(arguments);
+  size_t found = 0, count = arguments->access_count;
+  clw_block **blocks = clw_follow_pointers(L, &reach, &found);
+  arguments->accesses =
+      memcpy(clw_scratch(L, count + found, sizeof(clw_access)), arguments->accesses, count * sizeof(clw_access));
+  arguments->accessors =
+      memcpy(clw_scratch(L, count + found, sizeof(void *)), arguments->accessors, count * sizeof(void *));
+  // Nothing says whether a kernel writes through a pointer that it finds.
+  for (size_t i = 0; i < found; i++)
+    clw_add_access(arguments, NULL, clw_block_access(blocks[i], 0, blocks[i]->size, CLW_READS | CLW_WRITES));
+}
+
 static clw_declared *declare_pointers(lua_State *L, clw_arguments *arguments) {
   static const clw_lifetime lifetime = {0};
   size_t count = arguments->access_count - arguments->declared_from;
@@ -110,7 +131,8 @@ static launch *read_launch(lua_State *L, clw_arguments *arguments, clw_order *or
   lua_pushnil(L);
   arguments->reached = lua_gettop(L);
   for (size_t i = 0; i < kernel->parameter_count; i++) clw_bind(L, arguments, i, FIRST_ARGUMENT + (int)i);
-  clw_follow_pointers(L, arguments);
+  arguments->declared_from = arguments->access_count;
+  if (arguments->follows_pointers) follow_pointers(L, arguments);
   arguments->kept[arguments->kept_count++] = &kernel->counted;
   job->kernel = kernel;
   job->range = range;
@@ -151,11 +173,15 @@ static clw_command *enqueue(lua_State *L) {
   request.kept = arguments.kept;
   request.kept_count = arguments.kept_count;
   if (arguments.bounces) request.order.unordered = false;
-  if (context->debug) clw_check_earlier_overruns(L, &arguments);
+  const clw_launch_checks *checks = context->debug ? clw_operations(L, &clw_launch_checks_key) : NULL;
+  if (checks) checks->before(L, &arguments);
   copy_bounces(L, arguments.bounces, request.order, NULL);
   clw_command *command = clw_enqueue(L, &request);
-  clw_note_moved_pointers(L, &arguments);
-  if (context->debug) clw_check_overruns(L, &arguments, command);
+  if (arguments.follows_pointers) {
+    clw_reach reach = reach_of(&arguments);
+    clw_note_moved_pointers(L, &reach);
+  }
+  if (checks) checks->after(L, &arguments, command);
   copy_bounces(L, arguments.bounces, request.order, command);
   return command;
 }

@@ -1,6 +1,6 @@
 // What all the arguments of a launch together may take of a device.
 #include "base/error.h"
-#include "launch/binding.h"
+#include "launch/arguments.h"
 
 static const char *local_hint(lua_State *L, const clw_arguments *arguments, size_t excess) {
   const clw_kernel *kernel = arguments->kernel;
@@ -28,14 +28,10 @@ static size_t check_local_memory(lua_State *L, const clw_arguments *arguments) {
   if (__builtin_add_overflow(arguments->local_size, clw_kernel_fit(arguments->kernel, device)->local_size, &size))
     size = SIZE_MAX;
   if (size <= most) return size;
-  clw_error error = {.code = CLW_LIMIT_EXCEEDED,
-                     .device = device->name,
-                     .limit = "local_mem_size",
-                     .requested = size,
-                     .available = most,
-                     .hint = local_hint(L, arguments, size - most)};
-  clw_raise(L, &error, "kernel '%s' needs %s of local memory for a group, and '%s' has %s (local_mem_size)",
-            arguments->kernel->name, CLW_SIZE_BESIDE(size, most), device->name, CLW_SIZE_BESIDE(most, size));
+  const char *hint = local_hint(L, arguments, size - most);
+  clw_raise_excess(L, (clw_excess){device, "local_mem_size", size, most, hint},
+                   "kernel '%s' needs %s of local memory for a group, and '%s' has %s (local_mem_size)",
+                   arguments->kernel->name, CLW_SIZE_BESIDE(size, most), device->name, CLW_SIZE_BESIDE(most, size));
 }
 
 static void check_total(lua_State *L, const clw_arguments *arguments, clw_limit limit, size_t requested,
@@ -43,14 +39,10 @@ static void check_total(lua_State *L, const clw_arguments *arguments, clw_limit 
   const clw_device *device = arguments->device;
   size_t most = device->limits[limit];
   if (requested <= most) return;
-  clw_error error = {.code = CLW_LIMIT_EXCEEDED,
-                     .device = device->name,
-                     .limit = clw_limit_name(limit),
-                     .requested = requested,
-                     .available = most,
-                     .hint = clw_format(L, "keep to %zu: %s", most, cure)};
-  clw_raise(L, &error, "kernel '%s' has %zu %s, and '%s' allows %zu (%s)", arguments->kernel->name, requested, unit,
-            device->name, most, error.limit);
+  const char *name = clw_limit_name(limit), *hint = clw_format(L, "keep to %zu: %s", most, cure);
+  clw_raise_excess(L, (clw_excess){device, name, requested, most, hint},
+                   "kernel '%s' has %zu %s, and '%s' allows %zu (%s)", arguments->kernel->name, requested, unit,
+                   device->name, most, name);
 }
 
 size_t clw_check_launch_limits(lua_State *L, const clw_arguments *arguments) {

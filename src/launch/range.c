@@ -79,14 +79,10 @@ static void check_group_count(lua_State *L, const clw_kernel *kernel, const clw_
                               const clw_range *range) {
   size_t groups = clw_product(range->items) / clw_product(range->group);
   if (groups <= UINT32_MAX) return;
-  clw_error error = {
-      .code = CLW_LIMIT_EXCEEDED,
-      .device = device->name,
-      .requested = groups,
-      .available = UINT32_MAX,
-      .hint = "use larger groups (round_up = true allows them for any range), or several launches with `offset`"};
-  clw_raise(L, &error, "kernel '%s': %zu groups are more than the 2^32 - 1 that '%s' can count", kernel->name, groups,
-            device->name);
+  const char *hint = "use larger groups (round_up = true allows them for any range), or several launches with `offset`";
+  clw_raise_excess(L, (clw_excess){device, NULL, groups, UINT32_MAX, hint},
+                   "kernel '%s': %zu groups are more than the 2^32 - 1 that '%s' can count", kernel->name, groups,
+                   device->name);
 }
 
 static void check_offset(lua_State *L, const clw_kernel *kernel, const clw_device *device, const clw_range *range) {

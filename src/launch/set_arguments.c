@@ -1,6 +1,6 @@
 #include <string.h>
 
-#include "launch/binding.h"
+#include "launch/arguments.h"
 
 static cl_int set_argument(clw_kernel *kernel, const clw_binding *bindings, cl_uint position) {
   const clw_binding *binding = &bindings[position];
@@ -13,13 +13,13 @@ static cl_int set_argument(clw_kernel *kernel, const clw_binding *bindings, cl_u
     return CL_SUCCESS;
   cl_int status = CL_SUCCESS;
   switch (binding->kind) {
-    case CLW_BIND_SVM: status = clSetKernelArgSVMPointer(kernel->handle, position, binding->handle); break;
+    case CLW_BIND_ADDRESS: status = clSetKernelArgSVMPointer(kernel->handle, position, binding->handle); break;
     case CLW_BIND_HANDLE: status = clSetKernelArg(kernel->handle, position, sizeof(void *), &binding->handle); break;
     default: status = clSetKernelArg(kernel->handle, position, binding->size, size ? value : NULL); break;
   }
   if (status != CL_SUCCESS) {
     bound->serial = UINT64_MAX; // Matches nothing, so that it is set again.
-    kernel->refused_call = binding->kind == CLW_BIND_SVM ? "clSetKernelArgSVMPointer" : "clSetKernelArg";
+    kernel->refused_call = binding->kind == CLW_BIND_ADDRESS ? "clSetKernelArgSVMPointer" : "clSetKernelArg";
     return status;
   }
   *bound = *binding;
@@ -32,7 +32,7 @@ static cl_int set_argument(clw_kernel *kernel, const clw_binding *bindings, cl_u
 static bool is_spent(const clw_kernel *kernel, const clw_binding *bindings, const clw_declared *declared) {
   for (size_t i = 0; i < kernel->parameter_count; i++) {
     size_t before = kernel->bound[i].kind;
-    if (before != CLW_UNBOUND && (before == CLW_BIND_SVM) != (bindings[i].kind == CLW_BIND_SVM)) return true;
+    if (before != CLW_UNBOUND && (before == CLW_BIND_ADDRESS) != (bindings[i].kind == CLW_BIND_ADDRESS)) return true;
   }
   return kernel->has_declared && !declared;
 }

@@ -3,7 +3,7 @@
 
 #include "base/args.h"
 #include "memory/copy.h"
-#include "svm/links.h"
+#include "memory/links.h"
 #include "types/element.h"
 #include "types/number.h"
 
@@ -100,11 +100,11 @@ static void store(lua_State *L, const clw_view *view, size_t offset, const clw_m
                            bytes,
                            view->block->context};
   clw_encode_member(L, value, part, bytes, &encoding);
-  if (encoding.links) clw_refresh_links(L, 1);
+  if (encoding.links) clw_links(L)->refresh(L, 1);
   clw_check_view(L, 1, NULL); // A metamethod may have released it.
   write_bytes(L, view->block, offset + part->offset, bytes, size);
   if (encoding.links)
-    clw_store_links(L, 1, offset + part->offset, part->type, clw_max(part->length, 1), encoding.links, false);
+    clw_links(L)->store(L, 1, offset + part->offset, part->type, clw_max(part->length, 1), encoding.links, false);
 }
 
 static int set_slowly(lua_State *L) {

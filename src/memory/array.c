@@ -1,7 +1,7 @@
 // Host memory: ordinary, and page-locked by a driver.
 #include "base/error.h"
 #include "base/os.h"
-#include "memory/block.h"
+#include "memory/copy.h"
 
 static void free_ordinary(clw_block *block) { clw_os_free(block->host, block->size); }
 
@@ -14,7 +14,7 @@ static void allocate_ordinary(lua_State *L, clw_block *block, size_t size) {
 }
 
 clw_block *clw_array_new(lua_State *L, size_t size, const char *label) {
-  static const clw_block_type type = {.kind = "array", .destroy = free_ordinary};
+  static const clw_block_type type = {.kind = "array", .shareable = true, .destroy = free_ordinary};
   clw_relieve_pressure(L, size);
   clw_block *block = clw_block_new(L, &type, sizeof *block, NULL, NULL, label);
   allocate_ordinary(L, block, size);
@@ -49,8 +49,9 @@ static cl_int create_pinned(void *holder) {
 }
 
 clw_block *clw_pinned_new(lua_State *L, clw_context *context, size_t size, const char *label, bool *zeroed) {
-  static const clw_block_type locked = {.kind = "pinned", .destroy = free_pinned};
-  static const clw_block_type unlocked = {.kind = "pinned", .destroy = free_ordinary};
+  static const clw_block_type locked = {
+      .kind = "pinned", .shareable = true, .destroy = free_pinned, .copy_route = clw_pinned_copy_route};
+  static const clw_block_type unlocked = {.kind = "pinned", .shareable = true, .destroy = free_ordinary};
   static const clw_supply supply = {"clCreateBuffer", reuse_pinned, create_pinned, .on_host = true};
   *zeroed = size == 0 || size > context->device->real_max_alloc;
   if (*zeroed) {
@@ -64,6 +65,5 @@ clw_block *clw_pinned_new(lua_State *L, clw_context *context, size_t size, const
   clw_allocate(L, context, &self->block.allocation, size, &supply);
   self->block.host = self->storage.pinned;
   self->block.size = size;
-  self->block.dma_ready = true;
   return &self->block;
 }

@@ -1,5 +1,9 @@
 #include "memory/block.h"
 
+#include "base/module.h"
+
+const char clw_guard_operations_key = 0;
+
 static void destroy(clw_counted *counted) {
   clw_block *block = (clw_block *)counted;
   if (block->type->destroy) block->type->destroy(block);
@@ -20,7 +24,7 @@ void *clw_block_new(lua_State *L, const clw_block_type *type, size_t struct_size
   clw_block *block = clw_new(L, &lifetime, struct_size, owner);
   clw_resource_init(&block->resource, &type->hooks);
   clw_list_init(&block->mappings);
-  clw_list_init(&block->windows);
+  clw_list_init(&block->sub_buffers);
   block->type = type;
   block->context = context;
   block->serial = ++block->resource.counted.state->scheduler->serial;
@@ -66,4 +70,14 @@ bool clw_upkeep_failed(clw_block *block) {
   block->upkeep = NULL;
   clw_drop(command);
   return failed;
+}
+
+static const clw_guard_operations *guards(lua_State *L) { return clw_operations(L, &clw_guard_operations_key); }
+
+size_t clw_guard_size(lua_State *L, const clw_context *context, size_t size) {
+  return context->debug ? guards(L)->size(context, size) : 0;
+}
+
+void clw_write_guards(lua_State *L, const clw_block *block) {
+  if (block->guard) guards(L)->write(L, block);
 }

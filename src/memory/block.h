@@ -7,14 +7,32 @@
 
 typedef struct clw_block clw_block;
 
-// All but `kind` are optional.
+struct clw_view;
+struct clw_bind_request; // binding.h
+struct clw_copy_plan;    // copy.h, with the next two
+struct clw_copy_route;
+struct clw_fill_route;
+
+// All but `kind` are optional. Ordinary host memory needs nothing else.
 typedef struct clw_block_type {
-  const char *kind; // What m.kind says.
+  const char *kind;    // What m.kind says.
+  const char *noun;    // For messages; "a host array" without it.
+  bool shareable;      // A buffer can be made over `host`.
+  bool pointer_target; // Pointers can lead into it, so it needs an anchor.
   clw_resource_hooks hooks;
   void (*destroy)(clw_block *block);   // Frees what the kind holds; copes with a block that was only half made.
   void (*unclaimed)(clw_block *block); // Its last view has gone.
   void (*released)(lua_State *L, clw_block *block);     // After an explicit release. May raise.
   void (*open_to_host)(lua_State *L, clw_block *block); // Clears `host_closed`, waiting if it must.
+
+  // How it would take part in this copy, and how it is filled now (NULL for on the host).
+  const struct clw_copy_route *(*copy_route)(const clw_block *block, const struct clw_copy_plan *plan);
+  const struct clw_fill_route *(*fill_route)(const clw_block *block);
+  // Makes a kernel's argument of a part of it. False if the kernel must get a copy of that part instead.
+  bool (*bind)(lua_State *L, struct clw_bind_request *request);
+  // What C code gets for a view, if not its host address.
+  void *(*handle)(lua_State *L, const struct clw_view *view);
+  const char *(*mode)(const clw_block *block); // What m.mode says.
 } clw_block_type;
 
 struct clw_block {
@@ -30,9 +48,6 @@ struct clw_block {
   size_t guard; // Debug mode: watched bytes on both sides. In `memory`, the data starts after the first of them.
 
   bool host_closed;       // `host` cannot be used before `open_to_host`.
-  bool is_svm;            // Kernels and the driver's SVM calls take `host`.
-  bool is_map;            // `host` is a map of its owner.
-  bool dma_ready;         // The driver transfers `host` at bus speed.
   bool maps_whole;        // While any part is mapped, no part can be used.
   unsigned kernel_access; // CLW_READS and CLW_WRITES.
   bool holds_pointers;
@@ -41,7 +56,7 @@ struct clw_block {
 
   char *unchecked_writer; // Debug mode: a held launch, whose overrun could not be looked for at once.
   clw_allocation allocation;
-  clw_link mappings, windows;
+  clw_link mappings, sub_buffers;
   clw_command *upkeep; // The last fill, map or unmap of clw's own, until its outcome is known.
 };
 
@@ -62,10 +77,15 @@ static inline cl_mem_flags clw_access_flags(unsigned kernel_access) {
                                        : CL_MEM_READ_WRITE;
 }
 
-// Without this flag PoCL allocates at first use, and aborts if it cannot.
+// The flag that makes a driver allocate at once, where it would otherwise abort at first use for lack of memory.
 static inline cl_mem_flags clw_eager_flag(const clw_context *context) {
-  return clw_is_cpu(context->device) && context->device->shares_host_memory ? CL_MEM_ALLOC_HOST_PTR : 0;
+  const clw_device *device = context->device;
+  return clw_has_quirk(device, CLW_QUIRK_LAZY_ALLOCATION_ABORTS) && device->shares_host_memory ? CL_MEM_ALLOC_HOST_PTR
+                                                                                               : 0;
 }
+
+// Whether kernels can take it. Its commands then go to the queues of its context.
+static inline bool clw_is_device_memory(const clw_block *block) { return block->type->bind != NULL; }
 
 // Whether the host can use `host` with no more ado.
 static inline bool clw_is_quiet(const clw_block *block) {
@@ -84,6 +104,21 @@ void clw_enqueue_upkeep(lua_State *L, clw_block *block, clw_request request);
 
 // True, once, if the last upkeep has ended in failure, so that what it should have done is still to do.
 bool clw_upkeep_failed(clw_block *block);
+
+// What debug mode puts in uninitialized memory: NaN as a float, -1 as an integer.
+enum { CLW_POISON = 0xFF };
+
+// Debug mode's part in making device memory, which is supplied under clw_guard_operations_key.
+typedef struct clw_guard_operations {
+  size_t (*size)(const clw_context *context, size_t size);
+  void (*write)(lua_State *L, const clw_block *block);
+} clw_guard_operations;
+
+extern const char clw_guard_operations_key;
+
+// The `guard` that a block of `size` bytes gets, which is 0 outside debug mode; and its bytes, once it is allocated.
+size_t clw_guard_size(lua_State *L, const clw_context *context, size_t size);
+void clw_write_guards(lua_State *L, const clw_block *block);
 
 // array.c: zeroed host memory, and page-locked memory that may hold anything.
 clw_block *clw_array_new(lua_State *L, size_t size, const char *label);

@@ -1,8 +1,11 @@
+// Invariants. `block.memory` is the whole storage, with the data after the first guard, and never changes. A buffer
+// reads as its filler from the start, although the fill is enqueued only before the first command that does not
+// overwrite it all. Storage goes back to the pool only if nothing can still refer to it: no handle was given out, and
+// no unmap is under way. A shared buffer has the ordering of the host memory that it lies over. It is brought up to
+// date before a command, and the host is after one that writes, so that either side sees what the other wrote.
 #include "memory/buffer.h"
 
 #include "base/error.h"
-#include "check/guard.h"
-#include "memory/copy.h"
 #include "memory/mapping.h"
 
 // Drivers refuse a buffer of no bytes.
@@ -22,10 +25,10 @@ typedef struct buffer {
   uint64_t host_version; // Of the host's bytes, when the device's last matched them.
 } buffer;
 
-static void destroy(clw_block *block) {
+void clw_destroy_buffer(clw_block *block) {
   buffer *self = (buffer *)block;
   if (clw_discard_mappings(block)) self->poolable = false;
-  clw_discard_windows(block);
+  clw_discard_sub_buffers(block);
   if (block->memory && self->poolable) {
     clw_pool_give(block->context, &self->storage);
   } else if (block->memory) {
@@ -43,7 +46,7 @@ static bool covers(const clw_access *access) {
   return (access->mode & CLW_OVERWRITES) && access->end - access->begin == ((clw_block *)access->resource)->size;
 }
 
-static void prepare_own(lua_State *L, const clw_access *access, clw_queue *queue, bool will_run) {
+void clw_prepare_buffer(lua_State *L, const clw_access *access, clw_queue *queue, bool will_run) {
   buffer *self = (buffer *)access->resource;
   clw_prepare_mappings(L, access, queue);
   if (clw_upkeep_failed(&self->block)) self->unfilled = true;
@@ -60,17 +63,49 @@ static void prepare_own(lua_State *L, const clw_access *access, clw_queue *queue
   self->unfilled = false;
 }
 
-static void written_own(lua_State *L, const clw_access *access, clw_queue *queue) {
+void clw_buffer_written(lua_State *L, const clw_access *access, clw_queue *queue) {
   (void)L;
   (void)queue;
   ((buffer *)access->resource)->unfilled = false;
 }
 
-static const clw_block_type own_type = {.kind = "buffer", .hooks = {prepare_own, written_own}, .destroy = destroy};
-static const clw_block_type svm_stand_in_type = {
-    .kind = "svm", .hooks = {prepare_own, written_own}, .destroy = destroy};
+void clw_check_buffer_start(lua_State *L, const clw_view *view, const char *use) {
+  const clw_context *context = view->block->context;
+  if (view->offset == 0 || view->count == 0) return;
+  for (size_t i = 0; i < context->device_count; i++) {
+    const clw_device *device = context->devices[i];
+    if (view->offset % device->base_alignment == 0) continue;
+    const char *hint =
+        clw_format(L,
+                   "pass view.base and view.offset (%zu) as two arguments and add the offset in the kernel, or "
+                   "start the view at a multiple of %zu bytes",
+                   view->offset / view->dtype->size, device->base_alignment);
+    clw_raise_misaligned(L, (clw_misalignment){device, view->offset, device->base_alignment, hint},
+                         "%s: the view starts at byte %zu of its buffer, which is aligned to %zu bytes; '%s' needs %zu",
+                         use, view->offset, clw_alignment_of(view->offset), device->name, device->base_alignment);
+  }
+}
 
-bool clw_stands_in_for_svm(const clw_block *block) { return block->type == &svm_stand_in_type; }
+bool clw_bind_buffer(lua_State *L, clw_bind_request *request) {
+  const clw_view *part = request->part;
+  clw_check_buffer_start(L, part, request->title);
+  clw_sub_buffer sub = clw_get_sub_buffer(L, part->block, part->offset, clw_view_size(part), request->exact);
+  *request->binding = (clw_binding){.kind = CLW_BIND_HANDLE, .handle = sub.memory, .serial = sub.serial};
+  request->kept = sub.holder;
+  return true;
+}
+
+// C code may use it for as long as the block lives, without clw's ordering.
+void *clw_buffer_handle(lua_State *L, const clw_view *view) {
+  clw_check_buffer_start(L, view, "a native handle");
+  ((buffer *)view->block)->poolable = false;
+  clw_access access = clw_block_access(view->block, view->offset, clw_view_size(view), CLW_READS | CLW_WRITES);
+  clw_prepare_for_export(L, &access);
+  return clw_lasting_sub_buffer(L, view->block, view->offset, clw_view_size(view));
+}
+
+static const clw_block_type own_type = {
+    .kind = "buffer", .noun = "a buffer", .bind = clw_bind_buffer, CLW_BUFFER_OPERATIONS};
 
 static buffer *new_shell(lua_State *L, const clw_block_type *type, clw_context *context, size_t size,
                          const clw_buffer_options *options) {
@@ -100,9 +135,9 @@ static cl_int create(void *holder) {
 
 clw_block *clw_buffer_new(lua_State *L, clw_context *context, size_t size, const clw_buffer_options *options) {
   static const clw_supply supply = {"clCreateBuffer", reuse, create, false};
-  buffer *self = new_shell(L, options->stands_in_for_svm ? &svm_stand_in_type : &own_type, context, size, options);
+  buffer *self = new_shell(L, options->type ? options->type : &own_type, context, size, options);
   self->storage.flags |= options->host_allocated ? CL_MEM_ALLOC_HOST_PTR : clw_eager_flag(context);
-  self->block.guard = clw_guard_size(context, size);
+  self->block.guard = clw_guard_size(L, context, size);
   self->storage.size += 2 * self->block.guard;
   self->poolable = size > 0 && !context->debug;
   self->unfilled = size > 0 && (!options->uninitialized || context->debug);
@@ -131,8 +166,8 @@ static cl_int submit_synchronization(const void *arguments, const clw_submission
 
 static bool has_no_copy(const clw_context *context) {
   const clw_device *device = context->device;
-  return context->device_count == 1 && clw_is_cpu(device) && device->shares_host_memory &&
-         !clw_has_quirk(device, CLW_QUIRK_REMOTE);
+  return context->device_count == 1 && device->shares_host_memory &&
+         clw_has_quirk(device, CLW_QUIRK_HOST_POINTERS_IN_PLACE);
 }
 
 static void synchronize(lua_State *L, buffer *self, clw_queue *queue, synchronization sync) {
@@ -165,18 +200,27 @@ static void written_shared(lua_State *L, const clw_access *access, clw_queue *qu
 
 clw_block *clw_shared_buffer_new(lua_State *L, clw_context *context, clw_block *host, size_t offset, size_t size,
                                  bool read_only, const clw_buffer_options *options) {
-  static const clw_block_type type = {.kind = "buffer", .hooks = {prepare_shared, written_shared}, .destroy = destroy};
+  static const clw_block_type type = {.kind = "buffer",
+                                      .noun = "a buffer",
+                                      .hooks = {prepare_shared, written_shared},
+                                      .destroy = clw_destroy_buffer,
+                                      .copy_route = clw_buffer_copy_route,
+                                      .fill_route = clw_buffer_fill_route,
+                                      .bind = clw_bind_buffer,
+                                      .handle = clw_buffer_handle};
   static const clw_supply supply = {"clCreateBuffer", NULL, create, false};
   buffer *self = new_shell(L, &type, context, size, options);
   self->host = clw_retain(host);
   self->host_address = host->host + offset;
   self->host_version = host->resource.root->version - 1;
   clw_block_alias(&self->block, host, offset);
+  bool in_place =
+      context->device->shares_host_memory && clw_has_quirk(context->device, CLW_QUIRK_HOST_POINTERS_IN_PLACE);
   // A driver that keeps a copy may write it back, even to pages that are read-only.
-  if (size > 0 && (!read_only || context->device->shares_host_memory)) self->storage.flags |= CL_MEM_USE_HOST_PTR;
+  if (size > 0 && (!read_only || in_place)) self->storage.flags |= CL_MEM_USE_HOST_PTR;
   // Some drivers read the host's bytes at once.
   clw_access access = clw_block_access(host, offset, size, CLW_READS);
-  if (!context->device->shares_host_memory && !clw_is_in_use(&access, true)) clw_await_access(L, &access);
+  if (!in_place && !clw_is_in_use(&access, true)) clw_await_access(L, &access);
   clw_allocate(L, context, &self->block.allocation, size, &supply);
   return &self->block;
 }
@@ -192,11 +236,4 @@ clw_block *clw_outside_buffer_new(lua_State *L, clw_context *context, cl_mem mem
   clw_check_status(L, clRetainMemObject(memory), "clRetainMemObject", NULL);
   self->block.memory = memory;
   return &self->block;
-}
-
-cl_mem clw_export_buffer(lua_State *L, clw_block *block, size_t offset, size_t size) {
-  ((buffer *)block)->poolable = false;
-  clw_access access = clw_block_access(block, offset, size, CLW_READS | CLW_WRITES);
-  clw_prepare_for_export(L, &access);
-  return clw_lasting_window(L, block, offset, size);
 }

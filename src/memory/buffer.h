@@ -2,13 +2,15 @@
 #ifndef CLW_BUFFER_H
 #define CLW_BUFFER_H
 
-#include "memory/window.h"
+#include "memory/binding.h"
+#include "memory/copy.h"
+#include "memory/sub_buffer.h"
 
 typedef struct clw_buffer_options {
   const char *label;
   unsigned kernel_access;
   bool host_allocated, uninitialized;
-  bool stands_in_for_svm;
+  const clw_block_type *type; // Optional: another kind that is made of CLW_BUFFER_OPERATIONS.
 } clw_buffer_options;
 
 // Reads as zeros unless it is uninitialized.
@@ -21,9 +23,22 @@ clw_block *clw_shared_buffer_new(lua_State *L, clw_context *context, clw_block *
 // A buffer that C code made. It is retained, and not in the ledger.
 clw_block *clw_outside_buffer_new(lua_State *L, clw_context *context, cl_mem memory);
 
-bool clw_stands_in_for_svm(const clw_block *block);
+// Raises clw-misaligned unless the devices can start a sub-buffer where this view of a buffer starts.
+void clw_check_buffer_start(lua_State *L, const clw_view *view, const char *use);
 
-// A cl_mem for C code, which may use it for as long as the block lives, without clw's ordering.
-cl_mem clw_export_buffer(lua_State *L, clw_block *block, size_t offset, size_t size);
+// A buffer's operations, all but `bind`, for kinds that differ from it in little else.
+#define CLW_BUFFER_OPERATIONS                                                                                          \
+  .hooks = {clw_prepare_buffer, clw_buffer_written}, .destroy = clw_destroy_buffer,                                    \
+  .copy_route = clw_buffer_copy_route, .fill_route = clw_buffer_fill_route, .handle = clw_buffer_handle
+
+void clw_prepare_buffer(lua_State *L, const clw_access *access, clw_queue *queue, bool will_run);
+void clw_buffer_written(lua_State *L, const clw_access *access, clw_queue *queue);
+void clw_destroy_buffer(clw_block *block);
+void *clw_buffer_handle(lua_State *L, const clw_view *view);
+bool clw_bind_buffer(lua_State *L, clw_bind_request *request);
+
+// buffer_commands.c
+const clw_copy_route *clw_buffer_copy_route(const clw_block *block, const clw_copy_plan *plan);
+const clw_fill_route *clw_buffer_fill_route(const clw_block *block);
 
 #endif

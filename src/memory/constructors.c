@@ -1,36 +1,25 @@
-// clw.array, ctx:pinned, ctx:buffer and ctx:svm, which all take the same `dtype, init`.
+// clw.array, ctx:pinned and ctx:buffer.
+#include "memory/constructors.h"
+
 #include <string.h>
 
 #include "base/args.h"
 #include "base/module.h"
-#include "check/guard.h"
 #include "memory/buffer.h"
 #include "memory/copy.h"
 #include "memory/transfer.h"
-#include "svm/svm.h"
 #include "types/number.h"
 
 // Where the arguments are, once they are in order. CONTEXT is nil for clw.array.
-enum { CONTEXT = 1, DTYPE, INIT, OPTIONS };
+enum { CONTEXT = 1, DTYPE, INIT, OPTIONS = CLW_CONSTRUCTOR_OPTIONS };
 
-typedef struct contents {
-  clw_context *context;
-  const clw_dtype *dtype;
-  const char *label;
-  bool uninitialized;
-  clw_shape shape;
-  size_t size;
-  const clw_view *source; // At INIT; NULL for zeros.
-  bool source_is_own;     // It is a host array made here, which nothing else knows.
-} contents;
-
-static void take_own(lua_State *L, contents *made) {
+static void take_own(lua_State *L, clw_contents *made) {
   lua_replace(L, INIT);
   made->source = clw_check_view(L, INIT, NULL);
   made->source_is_own = true;
 }
 
-static void read_bytes(lua_State *L, contents *made, bool shaped) {
+static void read_bytes(lua_State *L, clw_contents *made, bool shaped) {
   if (lua_type(L, -1) != LUA_TSTRING) clw_raise_expected(L, -1, "'bytes'", "a string");
   if (made->dtype->has_pointers) {
     clw_fail(L, CLW_INVALID_ARGUMENT, "pass a table of values, with svm:pointer(i) for the pointers",
@@ -54,7 +43,7 @@ static bool has_named_key(lua_State *L) {
   return lua_next(L, INIT) && lua_type(L, -2) == LUA_TSTRING;
 }
 
-static void read_table(lua_State *L, contents *made) {
+static void read_table(lua_State *L, clw_contents *made) {
   static const char *const names[] = {"bytes", "shape", NULL};
   if (!has_named_key(L)) {
     lua_pushliteral(L, "shape");
@@ -72,7 +61,7 @@ static void read_table(lua_State *L, contents *made) {
   if (clw_push_option(L, INIT, "bytes")) read_bytes(L, made, shaped);
 }
 
-static void read_memory(lua_State *L, contents *made) {
+static void read_memory(lua_State *L, clw_contents *made) {
   const clw_view *source = made->source = clw_check_view(L, INIT, "init");
   made->shape = source->shape;
   if (source->dtype == made->dtype) return;
@@ -88,8 +77,8 @@ static void read_memory(lua_State *L, contents *made) {
   take_own(L, made);
 }
 
-static contents read_arguments(lua_State *L, const char *const *names) {
-  contents made = {.context = lua_isnil(L, CONTEXT) ? NULL : clw_check(L, CONTEXT, &clw_context_class, NULL)};
+clw_contents clw_read_contents(lua_State *L, const char *const *names) {
+  clw_contents made = {.context = lua_isnil(L, CONTEXT) ? NULL : clw_check(L, CONTEXT, &clw_context_class, NULL)};
   const clw_view *model = clw_to_view(L, DTYPE);
   if (model) {
     lua_pushnil(L);
@@ -116,7 +105,7 @@ static contents read_arguments(lua_State *L, const char *const *names) {
 static int copy_source(lua_State *L) {
   const clw_block *block = clw_check_view(L, 1, NULL)->block, *source = clw_check_view(L, 2, "init")->block;
   int from = 2;
-  if ((source->memory || source->is_svm) && (block->memory || block->is_svm) && source->context != block->context) {
+  if (clw_is_device_memory(source) && clw_is_device_memory(block) && source->context != block->context) {
     source = clw_push_host_copy(L, 2)->block;
     from = lua_gettop(L);
   }
@@ -128,7 +117,7 @@ static int copy_source(lua_State *L) {
   return 0;
 }
 
-static int finish(lua_State *L, const contents *made, clw_block *block) {
+int clw_push_contents(lua_State *L, const clw_contents *made, clw_block *block) {
   clw_push_memory(L, block, made->dtype, &made->shape);
   if (!made->source) return 1;
   lua_pushcfunction(L, copy_source);
@@ -146,27 +135,26 @@ static const char *const host_options[] = {"label", "uninitialized", NULL};
 static int lua_array(lua_State *L) {
   lua_pushnil(L);
   lua_insert(L, CONTEXT);
-  contents made = read_arguments(L, host_options);
-  if (!made.source_is_own) return finish(L, &made, clw_array_new(L, made.size, made.label));
+  clw_contents made = clw_read_contents(L, host_options);
+  if (!made.source_is_own) return clw_push_contents(L, &made, clw_array_new(L, made.size, made.label));
   lua_settop(L, INIT);
   return 1;
 }
 
 static int context_pinned(lua_State *L) {
   const clw_context *context = clw_check(L, CONTEXT, &clw_context_class, NULL);
-  contents made = read_arguments(L, host_options);
+  clw_contents made = clw_read_contents(L, host_options);
   bool zeroed = false;
   clw_block *block = clw_pinned_new(L, made.context, made.size, made.label, &zeroed);
   if (!made.source && (made.uninitialized ? context->debug : !zeroed)) {
     memset(block->host, made.uninitialized ? CLW_POISON : 0, made.size);
   }
-  return finish(L, &made, block);
+  return clw_push_contents(L, &made, block);
 }
 
-static int push_shared_buffer(lua_State *L, const contents *made, clw_buffer_options options) {
+static int push_shared_buffer(lua_State *L, const clw_contents *made, clw_buffer_options options) {
   const clw_view *source = made->source;
-  if (!source || made->source_is_own || !source->block->host || source->block->is_svm || source->block->is_map ||
-      made->dtype->has_pointers) {
+  if (!source || made->source_is_own || !source->block->type->shareable || made->dtype->has_pointers) {
     clw_fail(L, CLW_INVALID_ARGUMENT, "pass a clw.array, a pinned array or an open file as init, or leave `host` out",
              "buffer: host = \"use\" needs a host array of the same type, without pointers, to share");
   }
@@ -174,14 +162,10 @@ static int push_shared_buffer(lua_State *L, const contents *made, clw_buffer_opt
   for (size_t i = 0; made->size && i < made->context->device_count; i++) {
     const clw_device *device = made->context->devices[i];
     if (address % device->base_alignment == 0) continue;
-    clw_error error = {.code = CLW_MISALIGNED,
-                       .device = device->name,
-                       .limit = "mem_base_addr_align",
-                       .requested = device->base_alignment,
-                       .available = clw_alignment_of(address),
-                       .hint = "share a whole clw.array, or leave `host` out to copy the data"};
-    clw_raise(L, &error, "buffer: the array is aligned to %zu bytes, and '%s' can share only memory aligned to %zu",
-              clw_alignment_of(address), device->name, device->base_alignment);
+    const char *hint = "share a whole clw.array, or leave `host` out to copy the data";
+    clw_raise_misaligned(L, (clw_misalignment){device, address, device->base_alignment, hint},
+                         "buffer: the array is aligned to %zu bytes, and '%s' can share only memory aligned to %zu",
+                         clw_alignment_of(address), device->name, device->base_alignment);
   }
   if (source->readonly && options.kernel_access != CLW_READS) {
     if (clw_push_option(L, OPTIONS, "access")) clw_check_writable(L, source);
@@ -198,27 +182,18 @@ static int context_buffer(lua_State *L) {
   static const char *const host_choices[] = {"alloc", "use", NULL};
   enum { ALLOC, USE, NEITHER };
   clw_check(L, CONTEXT, &clw_context_class, NULL);
-  contents made = read_arguments(L, names);
+  clw_contents made = clw_read_contents(L, names);
   int host = clw_option_choice(L, OPTIONS, "host", host_choices, NEITHER);
   clw_buffer_options options = {made.label, CLW_READS | CLW_WRITES, host == ALLOC, made.uninitialized || made.source,
-                                false};
+                                NULL};
   if (clw_push_option(L, OPTIONS, "access")) options.kernel_access = clw_check_mode(L, -1, "access");
   if (host == USE) return push_shared_buffer(L, &made, options);
-  return finish(L, &made, clw_buffer_new(L, made.context, made.size, &options));
-}
-
-static int context_svm(lua_State *L) {
-  static const char *const names[] = {"label", "mode", "align", "pages", "fallback", "uninitialized", NULL};
-  clw_check(L, CONTEXT, &clw_context_class, NULL);
-  contents made = read_arguments(L, names);
-  clw_svm_request request = {made.context, made.size, made.label, made.uninitialized || made.source};
-  return finish(L, &made, clw_svm_new(L, &request, OPTIONS));
+  return clw_push_contents(L, &made, clw_buffer_new(L, made.context, made.size, &options));
 }
 
 void clw_open_constructors(lua_State *L) {
   static const luaL_Reg functions[] = {{"array", lua_array}, {NULL, NULL}};
-  static const luaL_Reg context_methods[] = {
-      {"pinned", context_pinned}, {"buffer", context_buffer}, {"svm", context_svm}, {NULL, NULL}};
+  static const luaL_Reg context_methods[] = {{"pinned", context_pinned}, {"buffer", context_buffer}, {NULL, NULL}};
   clw_add_public(L, functions);
   clw_add_methods(L, &clw_context_class, context_methods);
 }

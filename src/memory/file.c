@@ -113,7 +113,7 @@ static void unmap(clw_block *block) {
 // The caller has made sure that the file holds the array.
 static int private_map_file(lua_State *L) {
   enum { STREAM = 1, PATH, WRITABLE, OFFSET, DTYPE, SHAPE };
-  static const clw_block_type type = {.kind = "array", .destroy = unmap};
+  static const clw_block_type type = {.kind = "array", .shareable = true, .destroy = unmap};
   const char *path = clw_check_string(L, PATH, "the path");
   bool writable = lua_toboolean(L, WRITABLE);
   const clw_dtype *dtype = clw_check_dtype(L, DTYPE);

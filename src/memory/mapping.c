@@ -1,11 +1,14 @@
+// Invariants. A block lists every mapping that the driver has, open or closed, and keeps it until its unmap is
+// enqueued. A mapping is open while its host array has a view, and no command may touch its bytes meanwhile. Closed
+// ones are unmapped before the block's next command. Maps and unmaps are strict writes, so that nothing overtakes them.
 #include "memory/mapping.h"
 
 #include "base/args.h"
 #include "base/collector.h"
 #include "base/module.h"
+#include "memory/links.h"
 #include "memory/view.h"
 #include "runtime/wait.h"
-#include "svm/links.h"
 
 clw_mapping *clw_mapping_new(lua_State *L, size_t offset, size_t size, unsigned mode) {
   static const clw_lifetime lifetime = {0};
@@ -121,13 +124,15 @@ static void unmap_now(lua_State *L, clw_block *block) {
 
 clw_block *clw_mapped_block_new(lua_State *L, clw_block *block, clw_mapping *mapping, unsigned char *host,
                                 size_t size) {
-  static const clw_block_type type = {
-      .kind = "array", .destroy = destroy_mapped, .unclaimed = close_mapping, .released = unmap_now};
+  static const clw_block_type type = {.kind = "array",
+                                      .destroy = destroy_mapped,
+                                      .unclaimed = close_mapping,
+                                      .released = unmap_now,
+                                      .copy_route = clw_mapped_copy_route};
   mapped_block *self = clw_block_new(L, &type, sizeof *self, block, block->context, NULL);
   clw_block_alias(&self->block, block, mapping->begin);
   self->block.host = host;
   self->block.size = size;
-  self->block.is_map = true;
   self->mapping = clw_retain(mapping);
   mapping->open = true;
   return &self->block;
@@ -192,12 +197,13 @@ static int memory_map(lua_State *L) {
   unsigned mode = options == 3 && !lua_isnoneornil(L, 2) ? clw_check_mode(L, 2, "mode") : CLW_READS | CLW_WRITES;
   clw_check_options(L, options, names);
   if (mode & CLW_WRITES) clw_check_writable(L, view);
-  bool on_device = view->block->memory || view->block->is_svm;
+  bool on_device = clw_is_device_memory(view->block);
   clw_order order = clw_read_order(L, options, on_device ? view->block->context : NULL);
   clw_view model = *view;
   model.readonly = !(mode & CLW_WRITES);
   if (on_device) {
-    clw_refresh_links(L, 1);
+    clw_check_view(L, 1, NULL); // Reading the options may have released it.
+    if (view->block->holds_pointers) clw_links(L)->refresh(L, 1);
     model.block = map_block(L, view, mode, order);
     model.offset = 0;
   } else {

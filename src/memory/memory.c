@@ -2,12 +2,12 @@
 #include "base/args.h"
 #include "base/module.h"
 #include "base/table.h"
-#include "memory/buffer.h"
+#include "memory/links.h"
 #include "memory/mapping.h"
 #include "runtime/ending.h"
 #include "runtime/failure.h"
-#include "svm/links.h"
-#include "svm/svm.h"
+
+const char clw_link_operations_key = 0;
 
 static const char *const modes[] = {"r", "w", "rw", NULL};
 
@@ -34,7 +34,7 @@ clw_view *clw_push_memory(lua_State *L, clw_block *block, const clw_dtype *dtype
   clw_view *view = clw_push_owned(L, &clw_memory_class, sizeof *view, block, block->context);
   *view = (clw_view){view->object, block, dtype, 0, clw_shape_count(shape), *shape, .origin = true};
   block->holds_pointers = dtype->has_pointers;
-  if (dtype->has_pointers || block->is_svm || clw_stands_in_for_svm(block)) clw_add_anchor(L);
+  if (dtype->has_pointers || block->type->pointer_target) clw_links(L)->add_anchor(L);
   if (block->context && block->context->debug) clw_list_leaks_at_close(L);
   return view;
 }
@@ -61,15 +61,14 @@ static void release(lua_State *L, void *target) {
   clw_block *block = target;
   if (!self(L)->origin) return;
   clw_revoke(block);
-  if (!block->is_map) clw_drop_links(L, 1);
+  if (block->holds_pointers) clw_links(L)->drop(L, 1);
   if (block->type->released) block->type->released(L, block);
 }
 
 static const char *describe(lua_State *L, const clw_object *object) {
   const clw_view *view = (const clw_view *)object;
-  const clw_block *block = view->block;
-  const char *kind = block->type->kind[0] == 's' ? "SVM" : block->memory ? "a buffer" : "a host array";
-  return clw_format(L, "%s of %zu %s", kind, view->count, view->dtype->name);
+  const char *noun = view->block->type->noun;
+  return clw_format(L, "%s of %zu %s", noun ? noun : "a host array", view->count, view->dtype->name);
 }
 
 static void get_size(lua_State *L, void *block) {
@@ -122,11 +121,14 @@ static void get_label(lua_State *L, void *block) { lua_pushstring(L, ((clw_block
 
 static void get_path(lua_State *L, void *block) { lua_pushstring(L, ((clw_block *)block)->path); }
 
-static void get_mode(lua_State *L, void *block) { lua_pushstring(L, clw_svm_mode_name(block)); }
+static void get_mode(lua_State *L, void *target) {
+  const clw_block *block = target;
+  lua_pushstring(L, block->type->mode ? block->type->mode(block) : NULL);
+}
 
 static void get_access(lua_State *L, void *target) {
   const clw_block *block = target;
-  lua_pushstring(L, block->memory || block->is_svm ? clw_mode_name(block->kernel_access) : NULL);
+  lua_pushstring(L, clw_is_device_memory(block) ? clw_mode_name(block->kernel_access) : NULL);
 }
 
 static void get_address(lua_State *L, void *target) {
@@ -141,32 +143,23 @@ static void get_address(lua_State *L, void *target) {
 static void get_handle(lua_State *L, void *target) {
   clw_block *block = target;
   const clw_view *view = self(L);
-  size_t size = clw_view_size(view);
-  if (block->memory) clw_check_buffer_start(L, view, "a native handle");
-  lua_pushlightuserdata(L, block->memory   ? (void *)clw_export_buffer(L, block, view->offset, size)
-                           : block->is_svm ? clw_export_svm(L, block) + view->offset
-                                           : clw_host_access(L, block, view->offset, size, CLW_READS | CLW_WRITES));
+  lua_pushlightuserdata(L, block->type->handle
+                               ? block->type->handle(L, view)
+                               : clw_host_access(L, block, view->offset, clw_view_size(view), CLW_READS | CLW_WRITES));
 }
 
-void clw_check_buffer_start(lua_State *L, const clw_view *view, const char *use) {
-  const clw_context *context = view->block->context;
-  if (view->offset == 0 || view->count == 0) return;
-  for (size_t i = 0; i < context->device_count; i++) {
-    const clw_device *device = context->devices[i];
-    if (view->offset % device->base_alignment == 0) continue;
-    clw_error error = {.code = CLW_MISALIGNED,
-                       .device = device->name,
-                       .limit = "mem_base_addr_align",
-                       .requested = device->base_alignment,
-                       .available = clw_alignment_of(view->offset)};
-    error.hint =
-        clw_format(L,
-                   "pass view.base and view.offset (%zu) as two arguments and add the offset in the kernel, or "
-                   "start the view at a multiple of %zu bytes",
-                   view->offset / view->dtype->size, device->base_alignment);
-    clw_raise(L, &error, "%s: the view starts at byte %zu of its buffer, which is aligned to %zu bytes; '%s' needs %zu",
-              use, view->offset, clw_alignment_of(view->offset), device->name, device->base_alignment);
-  }
+void clw_raise_misaligned(lua_State *L, clw_misalignment fault, const char *format, ...) {
+  va_list arguments;
+  va_start(arguments, format);
+  const char *message = clw_vformat(L, format, arguments);
+  va_end(arguments);
+  clw_error error = {.code = CLW_MISALIGNED,
+                     .device = fault.device ? fault.device->name : NULL,
+                     .limit = fault.device ? "mem_base_addr_align" : NULL,
+                     .requested = fault.needed,
+                     .available = clw_alignment_of(fault.address),
+                     .hint = fault.hint};
+  clw_raise(L, &error, "%s", message);
 }
 
 static int memory_len(lua_State *L) {

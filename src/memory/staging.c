@@ -59,7 +59,7 @@ static void stage(lua_State *L, staging *job, bool to_device) {
 
 static bool is_worth_staging(const clw_copy_plan *plan, const clw_block *host, const clw_order *order) {
   if (!clw_is_linear(plan) || plan->extent[0] < STAGED_FROM || !order->queue || order->unordered) return false;
-  bool ordinary = host->host && !host->dma_ready && !host->is_svm && !host->is_map;
+  bool ordinary = !host->type->copy_route;
   bool apart = plan->to.block->resource.root != plan->from.block->resource.root;
   return ordinary && apart && !order->queue->device->shares_host_memory;
 }

@@ -4,10 +4,10 @@
 #include "base/args.h"
 #include "base/module.h"
 #include "memory/copy.h"
+#include "memory/links.h"
 #include "memory/rectangle.h"
 #include "runtime/event.h"
 #include "runtime/wait.h"
-#include "svm/links.h"
 #include "types/element.h"
 
 clw_view *clw_push_values(lua_State *L, int index, const clw_dtype *dtype, const clw_context *context,
@@ -18,7 +18,7 @@ clw_view *clw_push_values(lua_State *L, int index, const clw_dtype *dtype, const
   clw_encode_all(L, index, dtype, &shape, block->host, &encoding);
   clw_view *view = clw_push_memory(L, block, dtype, &shape);
   if (encoding.links) {
-    clw_store_links(L, lua_gettop(L), 0, dtype, view->count, encoding.links, false);
+    clw_links(L)->store(L, lua_gettop(L), 0, dtype, view->count, encoding.links, false);
     lua_remove(L, encoding.links);
   }
   return view;
@@ -28,8 +28,8 @@ clw_view *clw_push_values(lua_State *L, int index, const clw_dtype *dtype, const
 static clw_command *run_plan(lua_State *L, int to, int from, clw_copy_plan plan, clw_order order, bool wait) {
   const clw_dtype *dtype = clw_to_view(L, to)->dtype;
   if (dtype->has_pointers) {
-    clw_refresh_links(L, from);
-    clw_refresh_links(L, to);
+    clw_links(L)->refresh(L, from);
+    clw_links(L)->refresh(L, to);
   }
   clw_check_view(L, to, NULL); // Reading the options may have released either.
   clw_check_view(L, from, NULL);
@@ -39,7 +39,7 @@ static clw_command *run_plan(lua_State *L, int to, int from, clw_copy_plan plan,
   }
   // The links change before the wait, which Ctrl-C can end while the copy goes on.
   clw_command *command = clw_enqueue_copy(L, plan, order);
-  if (dtype->has_pointers) clw_copy_links(L, to, from, &plan);
+  if (dtype->has_pointers) clw_links(L)->copy(L, to, from, &plan);
   if (wait) clw_await(L, command);
   return wait ? NULL : command;
 }
@@ -122,10 +122,10 @@ static int memory_fill(lua_State *L) {
       dtype->width > 1 && lua_type(L, OTHER) == LUA_TNUMBER ? clw_scalar_dtype(dtype->scalar) : dtype;
   clw_encode(L, OTHER, part, pattern, &encoding);
   clw_order order = clw_read_order(L, OPTIONS, clw_copy_context(L, view->block, view->block));
-  if (encoding.links) clw_refresh_links(L, SELF);
+  if (encoding.links) clw_links(L)->refresh(L, SELF);
   clw_check_view(L, SELF, NULL);
   clw_fill(L, view->block, view->offset, clw_view_size(view), pattern, part->size, order);
-  if (encoding.links) clw_store_links(L, SELF, view->offset, dtype, view->count, encoding.links, true);
+  if (encoding.links) clw_links(L)->store(L, SELF, view->offset, dtype, view->count, encoding.links, true);
   lua_settop(L, SELF);
   return 1;
 }

@@ -3,14 +3,7 @@
 #define CLW_VIEW_H
 
 #include "memory/block.h"
-#include "types/dtype.h"
-
-enum { CLW_MOST_DIMENSIONS = 8 };
-
-typedef struct clw_shape {
-  size_t rank;
-  size_t extents[CLW_MOST_DIMENSIONS];
-} clw_shape;
+#include "types/shape.h"
 
 typedef struct clw_view {
   clw_object object;
@@ -48,11 +41,17 @@ static inline size_t clw_view_size(const clw_view *view) { return view->count * 
 
 void clw_check_writable(lua_State *L, const clw_view *view);
 
-// Raises clw-misaligned unless the devices can start a sub-buffer where this view of a buffer starts.
-void clw_check_buffer_start(lua_State *L, const clw_view *view, const char *use);
-
 // The largest power of two that divides a nonzero address or offset.
 static inline size_t clw_alignment_of(uintptr_t address) { return address & -address; }
+
+typedef struct clw_misalignment {
+  const clw_device *device; // If it is the device that asks for the alignment, and not a type.
+  uintptr_t address;        // Or offset.
+  size_t needed;
+  const char *hint;
+} clw_misalignment;
+
+_Noreturn void clw_raise_misaligned(lua_State *L, clw_misalignment fault, const char *format, ...) CLW_PRINTF(3, 4);
 
 // "r", "w" or "rw" as CLW_READS and CLW_WRITES.
 unsigned clw_check_mode(lua_State *L, int index, const char *what);
@@ -67,13 +66,6 @@ extern const clw_constant clw_memory_types[], clw_memory_flags[];
       CLW_QUERY(CL_MEM_, MAP_COUNT, CLW_NUMBER), CLW_QUERY(CL_MEM_, REFERENCE_COUNT, CLW_NUMBER),                      \
       CLW_QUERY(CL_MEM_, ASSOCIATED_MEMOBJECT, CLW_HANDLE), CLW_QUERY(CL_MEM_, USES_SVM_POINTER, CLW_BOOL),            \
       CLW_QUERY(CL_MEM_, PROPERTIES, CLW_ENUMS)
-
-// shape.c
-static inline clw_shape clw_flat(size_t count) { return (clw_shape){1, {count}}; }
-clw_shape clw_check_shape(lua_State *L, int index); // From a count or a list of them.
-size_t clw_shape_count(const clw_shape *shape);
-size_t clw_shape_size(lua_State *L, const clw_shape *shape, const clw_dtype *dtype); // Raises if it overflows.
-_Noreturn void clw_raise_too_many_dimensions(lua_State *L);
 
 // access.c: m[i], m[i] = v, and the bytes of any memory on the host (its own, or a copy that lasts for the call).
 int clw_get_element(lua_State *L);

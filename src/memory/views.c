@@ -103,12 +103,10 @@ static int memory_reinterpret(lua_State *L) {
              "reinterpret: %zu bytes are not a whole number of %s", size, type->name);
   }
   if (model.offset % type->size) {
-    clw_error error = {.code = CLW_MISALIGNED,
-                       .requested = type->size,
-                       .available = clw_alignment_of(model.offset),
-                       .hint = "reinterpret the whole memory first, and then take the slice"};
-    clw_raise(L, &error, "reinterpret: the view starts at byte %zu, which is not a multiple of the %zu bytes of %s",
-              model.offset, type->size, type->name);
+    const char *hint = "reinterpret the whole memory first, and then take the slice";
+    clw_raise_misaligned(L, (clw_misalignment){NULL, model.offset, type->size, hint},
+                         "reinterpret: the view starts at byte %zu, which is not a multiple of the %zu bytes of %s",
+                         model.offset, type->size, type->name);
   }
   size_t *last = model.shape.rank ? &model.shape.extents[model.shape.rank - 1] : NULL;
   if (last && *last * old->size % type->size == 0) {

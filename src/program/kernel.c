@@ -6,7 +6,7 @@
 #include "base/collector.h"
 #include "base/module.h"
 #include "base/table.h"
-#include "launch/binding.h"
+#include "memory/binding.h"
 
 #define KERNEL_WEIGHT (16 * CLW_KIB)
 // The room for a value whose size the signature does not tell: the least max_parameter_size that OpenCL allows.

@@ -3,7 +3,7 @@
 
 #include "base/args.h"
 #include "base/module.h"
-#include "svm/svm.h"
+#include "memory/view.h"
 #include "types/element.h"
 #include "types/number.h"
 
@@ -20,7 +20,8 @@ typedef struct cell {
 
 static cell check_cell(lua_State *L, bool writes) {
   const clw_view *view = clw_check_view(L, 1, NULL);
-  const char *mode = clw_svm_mode_name(view->block), *call = clw_state_of(L)->call;
+  const char *mode = view->block->type->mode ? view->block->type->mode(view->block) : NULL;
+  const char *call = clw_state_of(L)->call;
   if (!mode || strcmp(mode, "atomics") != 0) {
     clw_fail(L, CLW_UNSUPPORTED,
              "make the memory with ctx:svm(dtype, init, {mode = \"atomics\"}), on a device that has it",

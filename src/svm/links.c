@@ -1,3 +1,7 @@
+// Invariants. SLOTS has an entry for every stored pointer whose target is known, and TARGETS counts those entries by
+// target. While a block's links are not stale, they are exact. While they are stale, because a kernel or a held write
+// may have changed the pointers, every target is in TARGETS or among the SUSPECTS. So no update may drop a target that
+// the memory could still point to: one that stops halfway leaves too many, never too few.
 #include "svm/links.h"
 
 #include <string.h>
@@ -10,7 +14,7 @@ enum { MEMORY = 1, ADDRESS, SIZE, SLOTS, TARGETS, SUSPECTS };
 
 static const char anchors_key = 0;
 
-void clw_add_anchor(lua_State *L) {
+static void add_anchor(lua_State *L) {
   const clw_view *view = lua_touserdata(L, -1);
   clw_need_stack(L, LUA_MINSTACK);
   lua_createtable(L, SUSPECTS, 0);
@@ -24,7 +28,7 @@ void clw_add_anchor(lua_State *L) {
     lua_newtable(L);
     lua_rawseti(L, -2, part);
   }
-  if (view->block->is_svm) {
+  if (clw_is_svm(view->block)) {
     clw_push_registry_table(L, &anchors_key, "v");
     lua_pushvalue(L, -2);
     lua_rawseti(L, -2, (lua_Integer)view->block->serial);
@@ -65,12 +69,6 @@ void clw_push_target(lua_State *L, uintptr_t address, int anchor, size_t slot) {
   }
   lua_copy(L, -1, result);
   lua_settop(L, result);
-}
-
-int clw_push_new_links(lua_State *L, const clw_dtype *dtype) {
-  if (!dtype->has_pointers) return 0;
-  lua_newtable(L);
-  return lua_gettop(L);
 }
 
 // The offsets of the pointers in one element.
@@ -177,8 +175,8 @@ static void doubt_held_write(lua_State *L, const holder *self, clw_block *block)
   block->links_stale = true;
 }
 
-void clw_store_links(lua_State *L, int memory, size_t offset, const clw_dtype *dtype, size_t count, int links,
-                     bool repeated) {
+static void store_links(lua_State *L, int memory, size_t offset, const clw_dtype *dtype, size_t count, int links,
+                        bool repeated) {
   holder self = push_holder(L, memory);
   layout pointers = layout_of(L, dtype);
   doubt_held_write(L, &self, clw_to_view(L, memory)->block);
@@ -208,7 +206,7 @@ static void inherit_suspects(lua_State *L, const holder *self, const holder *sou
   block->links_stale = true;
 }
 
-void clw_copy_links(lua_State *L, int to, int from, const clw_copy_plan *plan) {
+static void copy_links(lua_State *L, int to, int from, const clw_copy_plan *plan) {
   const clw_dtype *dtype = clw_to_view(L, to)->dtype;
   lua_newtable(L); // All are read before any is written, since the two sides may overlap.
   int carried = lua_gettop(L);
@@ -273,7 +271,7 @@ void clw_refresh_links(lua_State *L, int memory) {
   lua_settop(L, self.anchor - 1);
 }
 
-void clw_drop_links(lua_State *L, int memory) {
+static void drop_links(lua_State *L, int memory) {
   if (lua_getiuservalue(L, memory, CLW_ANCHOR) == LUA_TTABLE) {
     for (int part = SLOTS; part <= SUSPECTS; part++) {
       if (lua_rawgeti(L, -1, part) == LUA_TTABLE) {
@@ -284,4 +282,9 @@ void clw_drop_links(lua_State *L, int memory) {
     }
   }
   lua_pop(L, 1);
+}
+
+void clw_open_links(lua_State *L) {
+  static const clw_link_operations operations = {add_anchor, store_links, copy_links, clw_refresh_links, drop_links};
+  clw_supply_operations(L, &clw_link_operations_key, &operations);
 }

@@ -4,8 +4,8 @@
 
 #include "base/args.h"
 #include "base/module.h"
-#include "memory/buffer.h"
 #include "svm/links.h"
+#include "svm/svm.h"
 
 static const char null_key = 0;
 
@@ -19,7 +19,7 @@ static void push_pointer(lua_State *L, clw_pointer model) {
 
 static int memory_pointer(lua_State *L) {
   const clw_view *view = clw_check_view(L, 1, NULL);
-  if (!view->block->is_svm && !clw_stands_in_for_svm(view->block)) {
+  if (!view->block->type->pointer_target) {
     clw_fail(L, CLW_INVALID_ARGUMENT, "make the memory with ctx:svm; for part of a buffer, pass m:slice(i)",
              "pointer: only SVM has pointers, and this is %s", clw_describe(L, 1));
   }
@@ -55,12 +55,10 @@ bool clw_can_point_to(const clw_dtype *wanted, const clw_dtype *given) {
 
 void clw_check_pointer_alignment(lua_State *L, uintptr_t address, size_t align, const char *type, const char *what) {
   if (address % align == 0) return;
-  clw_error error = {.code = CLW_MISALIGNED,
-                     .requested = align,
-                     .available = clw_alignment_of(address),
-                     .hint = clw_format(L, "start the view or pointer at a multiple of %zu bytes", align)};
-  clw_raise(L, &error, "%s: the address is aligned to %zu bytes, and %s needs %zu", what, clw_alignment_of(address),
-            type, align);
+  const char *hint = clw_format(L, "start the view or pointer at a multiple of %zu bytes", align);
+  clw_raise_misaligned(L, (clw_misalignment){NULL, address, align, hint},
+                       "%s: the address is aligned to %zu bytes, and %s needs %zu", what, clw_alignment_of(address),
+                       type, align);
 }
 
 static _Noreturn void raise_unfit_pointer(lua_State *L, const clw_dtype *type, const clw_encoding *encoding,
@@ -71,8 +69,7 @@ static _Noreturn void raise_unfit_pointer(lua_State *L, const clw_dtype *type, c
                   clw_format(L, "%s needs a pointer to %s, got %s", type->name, type->target, got));
 }
 
-void clw_encode_pointer(lua_State *L, int index, const clw_dtype *type, unsigned char *to,
-                        const clw_encoding *encoding) {
+static void encode(lua_State *L, int index, const clw_dtype *type, unsigned char *to, const clw_encoding *encoding) {
   int top = lua_gettop(L);
   const clw_pointer *pointer = (clw_pointer *)clw_to_object(L, index, &clw_pointer_class);
   if (pointer && clw_is_null(pointer)) return;
@@ -80,12 +77,12 @@ void clw_encode_pointer(lua_State *L, int index, const clw_dtype *type, unsigned
   size_t mark = clw_state_of(L)->pins.count;
   const clw_view *view = pointer ? clw_push_pointee(L, index) : clw_check_view(L, index, NULL);
   int memory = pointer ? lua_gettop(L) : index;
-  if (clw_stands_in_for_svm(view->block)) {
+  if (view->block->type == &clw_svm_fallback_type) {
     clw_raise_unsupported(L, view->block->context->device,
                           "SVM, so this fallback memory is a plain buffer, and pointers to it cannot be stored",
                           "store indices instead of pointers, or run on a device with SVM");
   }
-  if (!view->block->is_svm) raise_unfit_pointer(L, type, encoding, clw_describe(L, index));
+  if (!clw_is_svm(view->block)) raise_unfit_pointer(L, type, encoding, clw_describe(L, index));
   if (encoding->context) clw_check_same_context(L, encoding->context, view->block->context, "the pointer's memory");
   if (pointer ? pointer->readonly : view->readonly) raise_unfit_pointer(L, type, encoding, "one to read-only memory");
 
@@ -104,7 +101,7 @@ void clw_encode_pointer(lua_State *L, int index, const clw_dtype *type, unsigned
   clw_unpin(clw_state_of(L), mark);
 }
 
-void clw_decode_pointer(lua_State *L, const clw_dtype *type, const unsigned char *from, const clw_decoding *decoding) {
+static void decode(lua_State *L, const clw_dtype *type, const unsigned char *from, const clw_decoding *decoding) {
   clw_pointer model = {.dtype = type};
   memcpy(&model.address, from, sizeof model.address);
   if (!model.address) {
@@ -182,6 +179,8 @@ const clw_class clw_pointer_class = {.name = "pointer",
 
 void clw_open_pointers(lua_State *L) {
   static const luaL_Reg memory_methods[] = {{"pointer", memory_pointer}, {NULL, NULL}};
+  static const clw_pointer_codec codec = {encode, decode};
+  clw_supply_operations(L, &clw_pointer_codec_key, &codec);
   clw_define_class(L, &clw_pointer_class);
   clw_add_methods(L, &clw_memory_class, memory_methods);
   clw_push_module(L);

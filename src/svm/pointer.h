@@ -2,6 +2,7 @@
 #ifndef CLW_POINTER_H
 #define CLW_POINTER_H
 
+#include "memory/view.h"
 #include "types/element.h"
 
 // Its CLW_PARENT is the anchor of its target: nil for clw.null, and for a stray address that a kernel stored.
@@ -25,9 +26,5 @@ bool clw_can_point_to(const clw_dtype *wanted, const clw_dtype *given);
 
 // Raises clw-misaligned, with both alignments.
 void clw_check_pointer_alignment(lua_State *L, uintptr_t address, size_t align, const char *type, const char *what);
-
-void clw_encode_pointer(lua_State *L, int index, const clw_dtype *type, unsigned char *to,
-                        const clw_encoding *encoding);
-void clw_decode_pointer(lua_State *L, const clw_dtype *type, const unsigned char *from, const clw_decoding *decoding);
 
 #endif

@@ -1,10 +1,15 @@
-// The SVM that a kernel can reach through stored pointers. It is kept alive, ordered, and declared to the driver.
+// Invariants. When the walk ends, the list holds every anchor that the kernel could arrive at, once each. It may hold
+// more, because stale links are followed by their suspects where that spares a wait, but never fewer, and nothing that
+// is released. After the launch that same list is the suspects of all the memory in it that the kernel could write. So
+// a loop of launches over one structure neither waits nor makes the list grow.
+#include "svm/reach.h"
+
 #include <string.h>
 
 #include "base/args.h"
 #include "base/table.h"
-#include "launch/binding.h"
 #include "svm/links.h"
+#include "svm/svm.h"
 
 // The table at `reached` lists the anchors, and maps each to whether a stored pointer leads to it.
 static void add_anchor(lua_State *L, int reached, bool pointed_to) {
@@ -23,17 +28,17 @@ static void add_anchor(lua_State *L, int reached, bool pointed_to) {
   lua_rawset(L, reached);
 }
 
-void clw_reach_from(lua_State *L, clw_arguments *arguments, bool is_links) {
+void clw_reach_from(lua_State *L, int reached, bool is_links) {
   clw_need_stack(L, LUA_MINSTACK);
-  if (lua_isnil(L, arguments->reached)) {
+  if (lua_isnil(L, reached)) {
     lua_newtable(L);
-    lua_replace(L, arguments->reached);
+    lua_replace(L, reached);
   }
   if (!is_links) {
-    add_anchor(L, arguments->reached, false);
+    add_anchor(L, reached, false);
     return;
   }
-  for (lua_pushnil(L); lua_next(L, -2);) add_anchor(L, arguments->reached, true);
+  for (lua_pushnil(L); lua_next(L, -2);) add_anchor(L, reached, true);
   lua_pop(L, 1);
 }
 
@@ -55,7 +60,7 @@ static bool has_released_target(lua_State *L, int anchor) {
 
 // The places on the stack, and the number of anchors that came from the arguments.
 typedef struct walk {
-  const clw_kernel *kernel;
+  const char *kernel;
   int reached, verdicts;
   lua_Integer roots;
 } walk;
@@ -105,10 +110,10 @@ static void add_suspects(lua_State *L, const walk *at, int anchor) {
   if (follow) add_all(L, at, suspects);
 }
 
-static _Noreturn void raise_released_target(lua_State *L, const clw_kernel *kernel) {
+static _Noreturn void raise_released_target(lua_State *L, const char *kernel) {
   clw_fail(L, CLW_RELEASED,
            "store clw.null or another pointer in its place, or release the memory after the last launch",
-           "kernel '%s': a stored pointer leads to memory that was released", kernel->name);
+           "kernel '%s': a stored pointer leads to memory that was released", kernel);
 }
 
 static void add_targets(lua_State *L, const walk *at, int anchor) {
@@ -134,11 +139,11 @@ static bool has_pointer_to(const clw_dtype *holder, const clw_dtype *target) {
 }
 
 // The kernel may store a pointer to an argument that holds none itself.
-static void add_possible_targets(lua_State *L, const clw_arguments *arguments) {
-  int top = lua_gettop(L), reached = arguments->reached;
-  for (size_t i = 0; i < arguments->access_count; i++, lua_settop(L, top)) {
-    const clw_block *block = (clw_block *)arguments->accesses[i].resource;
-    if (!block->is_svm || block->holds_pointers) continue;
+static void add_possible_targets(lua_State *L, const clw_reach *reach) {
+  int top = lua_gettop(L), reached = reach->reached;
+  for (size_t i = 0; i < reach->access_count; i++, lua_settop(L, top)) {
+    const clw_block *block = (clw_block *)reach->accesses[i].resource;
+    if (!clw_is_svm(block) || block->holds_pointers) continue;
     clw_push_target(L, (uintptr_t)block->host, 0, 0);
     const clw_dtype *type = lua_istable(L, -1) ? clw_push_anchored(L, -1)->dtype : NULL;
     bool possible = false;
@@ -150,12 +155,11 @@ static void add_possible_targets(lua_State *L, const clw_arguments *arguments) {
   }
 }
 
-void clw_note_moved_pointers(lua_State *L, const clw_arguments *arguments) {
-  int top = lua_gettop(L), reached = arguments->reached;
-  if (lua_isnil(L, reached)) return;
-  for (size_t i = 0; i < arguments->access_count; i++) {
-    clw_block *block = (clw_block *)arguments->accesses[i].resource;
-    if (arguments->accesses[i].mode & CLW_WRITES) block->links_stale = block->holds_pointers;
+void clw_note_moved_pointers(lua_State *L, const clw_reach *reach) {
+  int top = lua_gettop(L), reached = reach->reached;
+  for (size_t i = 0; i < reach->access_count; i++) {
+    clw_block *block = (clw_block *)reach->accesses[i].resource;
+    if (reach->accesses[i].mode & CLW_WRITES) block->links_stale = block->holds_pointers;
   }
   for (lua_Integer i = 1; lua_rawlen(L, reached) > 1 && lua_rawgeti(L, reached, i) != LUA_TNIL;
        i++, lua_settop(L, top)) {
@@ -167,30 +171,26 @@ void clw_note_moved_pointers(lua_State *L, const clw_arguments *arguments) {
   lua_settop(L, top);
 }
 
-void clw_follow_pointers(lua_State *L, clw_arguments *arguments) {
-  int reached = arguments->reached;
-  arguments->declared_from = arguments->access_count;
-  if (lua_isnil(L, reached)) return;
-  add_possible_targets(L, arguments);
+clw_block **clw_follow_pointers(lua_State *L, const clw_reach *reach, size_t *count) {
+  int reached = reach->reached;
+  add_possible_targets(L, reach);
   lua_newtable(L);
   int top = lua_gettop(L);
-  walk at = {arguments->kernel, reached, top, (lua_Integer)lua_rawlen(L, reached)};
+  walk at = {reach->kernel, reached, top, (lua_Integer)lua_rawlen(L, reached)};
   for (lua_Integer i = 1; lua_rawgeti(L, reached, i) != LUA_TNIL; i++, lua_settop(L, top)) add_targets(L, &at, top + 1);
   lua_settop(L, top);
 
-  size_t count = arguments->access_count, room = count + lua_rawlen(L, reached);
-  arguments->accesses =
-      memcpy(clw_scratch(L, room, sizeof(clw_access)), arguments->accesses, count * sizeof(clw_access));
-  arguments->accessors = memcpy(clw_scratch(L, room, sizeof(void *)), arguments->accessors, count * sizeof(void *));
+  clw_block **blocks = clw_scratch(L, lua_rawlen(L, reached), sizeof(clw_block *));
+  *count = 0;
   for (lua_Integer i = 1; lua_rawgeti(L, reached, i) != LUA_TNIL; i++, lua_settop(L, top)) {
     clw_push_anchored(L, top + 1);
     clw_block *block = clw_check_view(L, top + 2, NULL)->block;
     lua_pushvalue(L, top + 1);
     lua_rawget(L, reached);
-    if (!lua_toboolean(L, -1) || !block->is_svm) continue;
-    clw_check_same_context(L, arguments->kernel->context, block->context, "memory that a stored pointer leads to");
-    // Nothing says whether a kernel writes through a pointer that it finds.
-    clw_add_access(arguments, NULL, clw_block_access(block, 0, block->size, CLW_READS | CLW_WRITES));
+    if (!lua_toboolean(L, -1) || !clw_is_svm(block)) continue;
+    clw_check_same_context(L, reach->context, block->context, "memory that a stored pointer leads to");
+    blocks[(*count)++] = block;
   }
   lua_settop(L, top);
+  return blocks;
 }

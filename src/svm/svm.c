@@ -1,14 +1,19 @@
+// Invariants. `with_host` is the side that coarse-grain memory will be on once the commands so far have run. Each
+// change of side is a strict write of the whole block, and one that failed is taken back before the next. `host_closed`
+// is clear only while a map is known to have ended. Fine-grain memory has no sides. The state lists every allocation by
+// address, from when it has one until it is freed.
 #include "svm/svm.h"
 
 #include <string.h>
 
 #include "base/args.h"
+#include "base/module.h"
 #include "base/os.h"
-#include "check/guard.h"
 #include "memory/buffer.h"
-#include "memory/copy.h"
+#include "memory/constructors.h"
 #include "memory/mapping.h"
 #include "runtime/wait.h"
+#include "svm/pointer.h"
 
 typedef enum svm_mode { COARSE, FINE, ATOMICS, BEST } svm_mode;
 static const char *const mode_names[] = {"coarse", "fine", "atomics", "best", NULL};
@@ -114,22 +119,80 @@ static void open_to_host(lua_State *L, clw_block *block) {
   block->host_closed = false;
 }
 
-unsigned char *clw_export_svm(lua_State *L, clw_block *block) {
+// C code gets it with nothing of clw's in flight, and coarse-grain memory unmapped.
+static void *handle(lua_State *L, const clw_view *view) {
+  clw_block *block = view->block;
   clw_access whole = clw_block_access(block, 0, block->size, CLW_READS);
   clw_check_not_mapped(L, &whole);
   settle(L, block, false);
-  return block->host;
+  return block->host + view->offset;
 }
 
-static const clw_block_type svm_type = {
-    .kind = "svm", .hooks = {prepare, NULL}, .destroy = destroy, .open_to_host = open_to_host};
+static bool is_with_host(const clw_block *block) { return ((const svm_block *)block)->with_host; }
 
-const char *clw_svm_mode_name(const clw_block *block) {
-  if (block->type == &svm_type) return mode_names[((const svm_block *)block)->mode];
-  return clw_stands_in_for_svm(block) ? "buffer" : NULL;
+static cl_int submit_copy(const void *arguments, const clw_submission *to) {
+  const clw_copy_plan *plan = arguments;
+  return clEnqueueSVMMemcpy(to->queue, CL_FALSE, clw_place_address(&plan->to), clw_place_address(&plan->from),
+                            plan->extent[0], CLW_EVENTS(to));
 }
 
-bool clw_svm_is_with_host(const clw_block *block) { return ((const svm_block *)block)->with_host; }
+// It is copied where it is, and is mapped only when the other side or the shape leaves no choice.
+static const clw_copy_route *copy_route(const clw_block *block, const clw_copy_plan *plan) {
+  static const clw_copy_route route = {CLW_ROUTE_BY_ADDRESS, "copy", "clEnqueueSVMMemcpy", NULL, submit_copy, false};
+  return is_with_host(block) || !clw_is_linear(plan) ? clw_mapped_copy_route(block, plan) : &route;
+}
+
+static cl_int submit_fill(const clw_fill_plan *plan, const clw_submission *to) {
+  return clEnqueueSVMMemFill(to->queue, plan->block->host + plan->offset, plan->pattern, plan->pattern_size, plan->size,
+                             CLW_EVENTS(to));
+}
+
+static const clw_fill_route *fill_route(const clw_block *block) {
+  static const clw_fill_route route = {"clEnqueueSVMMemFill", submit_fill};
+  return is_with_host(block) ? NULL : &route;
+}
+
+static bool bind(lua_State *L, clw_bind_request *request) {
+  const clw_block *block = request->part->block;
+  unsigned char *address = block->host + request->part->offset;
+  clw_check_pointer_alignment(L, (uintptr_t)address, request->align, request->element, request->title);
+  *request->binding = (clw_binding){.kind = CLW_BIND_ADDRESS, .handle = address, .serial = block->serial};
+  return true;
+}
+
+static const char *mode_name(const clw_block *block) { return mode_names[((const svm_block *)block)->mode]; }
+
+const clw_block_type clw_svm_type = {.kind = "svm",
+                                     .noun = "SVM",
+                                     .pointer_target = true,
+                                     .hooks = {prepare, NULL},
+                                     .destroy = destroy,
+                                     .open_to_host = open_to_host,
+                                     .copy_route = copy_route,
+                                     .fill_route = fill_route,
+                                     .bind = bind,
+                                     .handle = handle,
+                                     .mode = mode_name};
+
+// A script written for SVM, where a view can start anywhere, runs unchanged: the kernel gets a copy if it must.
+static bool bind_fallback(lua_State *L, clw_bind_request *request) {
+  const clw_view *part = request->part;
+  if (part->offset) clw_check_pointer_alignment(L, part->offset, request->align, request->element, request->title);
+  if (part->count && part->offset % request->device->base_alignment) return false;
+  return clw_bind_buffer(L, request);
+}
+
+static const char *fallback_mode_name(const clw_block *block) {
+  (void)block;
+  return "buffer";
+}
+
+const clw_block_type clw_svm_fallback_type = {.kind = "svm",
+                                              .noun = "SVM",
+                                              .pointer_target = true,
+                                              .bind = bind_fallback,
+                                              .mode = fallback_mode_name,
+                                              CLW_BUFFER_OPERATIONS};
 
 static const clw_device *device_without(const clw_context *context, svm_mode mode) {
   static const cl_device_svm_capabilities needs[] = {CL_DEVICE_SVM_COARSE_GRAIN_BUFFER, CL_DEVICE_SVM_FINE_GRAIN_BUFFER,
@@ -173,36 +236,49 @@ static size_t read_alignment(lua_State *L, int options) {
   return align;
 }
 
-clw_block *clw_svm_new(lua_State *L, const clw_svm_request *request, int options) {
+static clw_block *new_block(lua_State *L, const clw_contents *request, int options) {
   static const clw_supply supply = {"clSVMAlloc", NULL, create, false};
   clw_context *context = request->context;
+  bool uninitialized = request->uninitialized || request->source;
   size_t page = clw_option_flag(L, options, "pages", false) ? clw_os_page_size() : 1;
   size_t align = clw_max(clw_max(read_alignment(L, options), page), DRIVER_ALIGNMENT);
   svm_mode mode = COARSE;
   if (!choose_mode(L, context, options, &mode)) {
-    clw_buffer_options stand_in = {request->label, CLW_READS | CLW_WRITES, false, request->uninitialized, true};
-    return clw_buffer_new(L, context, request->size, &stand_in);
+    clw_buffer_options fallback = {request->label, CLW_READS | CLW_WRITES, false, uninitialized,
+                                   &clw_svm_fallback_type};
+    return clw_buffer_new(L, context, request->size, &fallback);
   }
-  svm_block *self = clw_block_new(L, &svm_type, sizeof *self, context, context, request->label);
+  svm_block *self = clw_block_new(L, &clw_svm_type, sizeof *self, context, context, request->label);
   clw_block *block = &self->block;
   // The room that alignment needs is real memory, so it counts.
   size_t counted = clw_round_up(request->size, page) + (align - DRIVER_ALIGNMENT);
   self->mode = mode;
   block->size = request->size;
-  block->guard = clw_guard_size(context, counted);
+  block->guard = clw_guard_size(L, context, counted);
   self->allocation_size = clw_max(counted, 1) + 2 * block->guard;
   clw_allocate(L, context, &block->allocation, counted, &supply);
   block->host = self->allocation + block->guard;
   block->host += -(uintptr_t)block->host % align;
-  block->is_svm = true;
   block->maps_whole = block->host_closed = mode == COARSE;
   list(L, self);
   clw_write_guards(L, block);
-  if (!request->uninitialized || context->debug) {
-    unsigned char filler = request->uninitialized ? CLW_POISON : 0;
+  if (!uninitialized || context->debug) {
+    unsigned char filler = uninitialized ? CLW_POISON : 0;
     clw_fill(L, block, 0, block->size, &filler, 1, (clw_order){.queue = clw_service_queue(L, context)});
     // Atomics and unordered commands wait for nothing, so the zeros must be there before them.
     settle(L, block, false);
   }
   return block;
+}
+
+static int context_svm(lua_State *L) {
+  static const char *const names[] = {"label", "mode", "align", "pages", "fallback", "uninitialized", NULL};
+  clw_check(L, 1, &clw_context_class, NULL);
+  clw_contents made = clw_read_contents(L, names);
+  return clw_push_contents(L, &made, new_block(L, &made, CLW_CONSTRUCTOR_OPTIONS));
+}
+
+void clw_open_svm(lua_State *L) {
+  static const luaL_Reg context_methods[] = {{"svm", context_svm}, {NULL, NULL}};
+  clw_add_methods(L, &clw_context_class, context_methods);
 }

@@ -5,26 +5,12 @@
 
 #include "memory/block.h"
 
-typedef struct clw_svm_request {
-  clw_context *context;
-  size_t size;
-  const char *label;
-  bool uninitialized;
-} clw_svm_request;
+// What ctx:svm makes: SVM, or with `fallback` on a device without it, a buffer.
+extern const clw_block_type clw_svm_type, clw_svm_fallback_type;
 
-// With the options of ctx:svm at `options`. With `fallback` the result may be a buffer.
-clw_block *clw_svm_new(lua_State *L, const clw_svm_request *request, int options);
-
-// NULL for memory that ctx:svm did not make.
-const char *clw_svm_mode_name(const clw_block *block);
-
-// Whether coarse-grain memory is, or by the commands so far will be, mapped.
-bool clw_svm_is_with_host(const clw_block *block);
+static inline bool clw_is_svm(const clw_block *block) { return block->type == &clw_svm_type; }
 
 // The SVM block that holds this address, or NULL.
 clw_block *clw_find_svm(const clw_state *state, uintptr_t address);
-
-// Its address for C code, with nothing of clw's in flight and coarse-grain memory unmapped.
-unsigned char *clw_export_svm(lua_State *L, clw_block *block);
 
 #endif

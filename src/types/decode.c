@@ -1,7 +1,6 @@
 // From bytes to Lua values, and the read-only copies that keep `m[i].x = v` from being lost in silence.
 #include "base/args.h"
 #include "base/module.h"
-#include "svm/pointer.h"
 #include "types/element.h"
 #include "types/number.h"
 
@@ -59,7 +58,8 @@ void clw_decode(lua_State *L, const clw_dtype *type, const unsigned char *from, 
   if (type->scalar == CLW_STRUCT) {
     decode_struct(L, type, from, decoding);
   } else if (type->scalar == CLW_POINTER) {
-    clw_decode_pointer(L, type, from, decoding);
+    const clw_pointer_codec *codec = clw_operations(L, &clw_pointer_codec_key);
+    codec->decode(L, type, from, decoding);
   } else {
     decode_list(L, clw_scalar_dtype(type->scalar), type->width, from, decoding);
   }

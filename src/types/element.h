@@ -2,7 +2,8 @@
 #ifndef CLW_ELEMENT_H
 #define CLW_ELEMENT_H
 
-#include "memory/view.h"
+#include "runtime/context.h"
+#include "types/shape.h"
 
 typedef struct clw_encoding {
   const char *code; // Of its errors.
@@ -14,6 +15,9 @@ typedef struct clw_encoding {
   const unsigned char *base;
   const clw_context *context; // That the targets must be of, or NULL.
 } clw_encoding;
+
+// Pushes a table for `links` and returns its index, or returns 0 if the type has no pointers.
+int clw_push_new_links(lua_State *L, const clw_dtype *dtype);
 
 // Raises "WHAT: problem".
 _Noreturn void clw_raise_unfit(lua_State *L, const clw_encoding *encoding, const char *code, const char *hint,
@@ -42,6 +46,14 @@ typedef struct clw_decoding {
 } clw_decoding;
 
 void clw_decode(lua_State *L, const clw_dtype *type, const unsigned char *from, const clw_decoding *decoding);
+
+// What a pointer leads to is not known here. These two are supplied under clw_pointer_codec_key.
+typedef struct clw_pointer_codec {
+  void (*encode)(lua_State *L, int index, const clw_dtype *type, unsigned char *to, const clw_encoding *encoding);
+  void (*decode)(lua_State *L, const clw_dtype *type, const unsigned char *from, const clw_decoding *decoding);
+} clw_pointer_codec;
+
+extern const char clw_pointer_codec_key;
 
 // The lane of a vector that "x", "s3" or 2 names, from 0; `width` or more if none.
 size_t clw_find_lane(lua_State *L, int key, size_t width);

@@ -1,8 +1,16 @@
 // From Lua values to bytes.
 #include "base/args.h"
-#include "svm/pointer.h"
+#include "base/module.h"
 #include "types/element.h"
 #include "types/number.h"
+
+const char clw_pointer_codec_key = 0;
+
+int clw_push_new_links(lua_State *L, const clw_dtype *dtype) {
+  if (!dtype->has_pointers) return 0;
+  lua_newtable(L);
+  return lua_gettop(L);
+}
 
 void clw_raise_unfit(lua_State *L, const clw_encoding *encoding, const char *code, const char *hint,
                      const char *problem) {
@@ -74,7 +82,8 @@ void clw_encode(lua_State *L, int index, const clw_dtype *type, unsigned char *t
   if (type->scalar == CLW_STRUCT) {
     encode_struct(L, index, type, to, encoding);
   } else if (type->scalar == CLW_POINTER) {
-    clw_encode_pointer(L, index, type, to, encoding);
+    const clw_pointer_codec *codec = clw_operations(L, &clw_pointer_codec_key);
+    codec->encode(L, index, type, to, encoding);
   } else {
     encode_list(L, index, &(clw_member){type->name, clw_scalar_dtype(type->scalar), 0, type->width}, to, encoding);
   }

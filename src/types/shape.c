@@ -1,5 +1,6 @@
+#include "types/shape.h"
+
 #include "base/args.h"
-#include "memory/view.h"
 
 void clw_raise_too_many_dimensions(lua_State *L) {
   clw_fail(L, CLW_INVALID_ARGUMENT, "merge some dimensions, and check that the table does not contain itself",

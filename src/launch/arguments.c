@@ -1,9 +1,9 @@
-#include "launch/binding.h"
+#include "launch/arguments.h"
 
 #include "base/args.h"
 #include "memory/buffer.h"
-#include "svm/links.h"
 #include "svm/pointer.h"
+#include "svm/reach.h"
 #include "types/number.h"
 
 void clw_raise_wrong_argument(lua_State *L, const clw_parameter *parameter, int index, const char *expected,
@@ -18,6 +18,11 @@ void clw_raise_wrong_argument(lua_State *L, const clw_parameter *parameter, int 
 void clw_add_access(clw_arguments *arguments, const clw_parameter *parameter, clw_access access) {
   arguments->accessors[arguments->access_count] = parameter;
   arguments->accesses[arguments->access_count++] = access;
+}
+
+static void reach_from(lua_State *L, clw_arguments *arguments, bool is_links) {
+  clw_reach_from(L, arguments->reached, is_links);
+  arguments->follows_pointers = true;
 }
 
 static bool is_struct(const clw_parameter *parameter) {
@@ -78,7 +83,7 @@ static void bind_explicit_value(lua_State *L, clw_arguments *arguments, const cl
   memcpy((char *)arguments->bindings + parameter->value_offset, value->bytes, binding->size);
   if (!value->dtype->has_pointers) return;
   lua_getiuservalue(L, index, CLW_PARENT);
-  clw_reach_from(L, arguments, true);
+  reach_from(L, arguments, true);
 }
 
 static void bind_value(lua_State *L, clw_arguments *arguments, const clw_parameter *parameter, clw_binding *binding,
@@ -104,7 +109,7 @@ static void bind_value(lua_State *L, clw_arguments *arguments, const clw_paramet
   int links = clw_push_new_links(L, dtype);
   clw_encode(L, index, dtype, bytes,
              &(clw_encoding){CLW_INVALID_KERNEL_ARG, parameter->title, 0, links, bytes, arguments->kernel->context});
-  if (links) clw_reach_from(L, arguments, true);
+  if (links) reach_from(L, arguments, true);
 }
 
 static void bind_local(lua_State *L, clw_arguments *arguments, const clw_parameter *parameter, clw_binding *binding,
@@ -126,15 +131,11 @@ static void check_constant_size(lua_State *L, const clw_arguments *arguments, co
   const clw_device *device = arguments->device;
   size_t size = clw_view_size(part), most = device->limits[CLW_MAX_CONSTANT_BUFFER_SIZE];
   if (size <= most) return;
-  clw_error error = {.code = CLW_LIMIT_EXCEEDED,
-                     .device = device->name,
-                     .limit = "max_constant_buffer_size",
-                     .requested = size,
-                     .available = most};
-  error.hint = clw_format(L, "pass at most %zu %s (%s), or declare the parameter `global const`",
-                          most / part->dtype->size, part->dtype->name, CLW_SIZE(most));
-  clw_raise(L, &error, "%s: %s of constant memory is more than the %s that '%s' has (max_constant_buffer_size)",
-            parameter->title, CLW_SIZE_BESIDE(size, most), CLW_SIZE_BESIDE(most, size), device->name);
+  const char *hint = clw_format(L, "pass at most %zu %s (%s), or declare the parameter `global const`",
+                                most / part->dtype->size, part->dtype->name, CLW_SIZE(most));
+  clw_raise_excess(L, (clw_excess){device, "max_constant_buffer_size", size, most, hint},
+                   "%s: %s of constant memory is more than the %s that '%s' has (max_constant_buffer_size)",
+                   parameter->title, CLW_SIZE_BESIDE(size, most), CLW_SIZE_BESIDE(most, size), device->name);
 }
 
 static unsigned check_mode(lua_State *L, const clw_parameter *parameter, const clw_view *part, int index) {
@@ -152,7 +153,6 @@ static unsigned check_mode(lua_State *L, const clw_parameter *parameter, const c
   return parameter->mode;
 }
 
-// So that a script written for SVM, where a view can start anywhere, runs unchanged on its fallback.
 static void bounce(lua_State *L, clw_arguments *arguments, clw_view *part, unsigned mode) {
   size_t size = clw_view_size(part);
   clw_bounce *added = clw_scratch(L, 1, sizeof *added);
@@ -164,23 +164,10 @@ static void bounce(lua_State *L, clw_arguments *arguments, clw_view *part, unsig
   arguments->bounces = added;
 }
 
-static void bind_buffer(lua_State *L, clw_arguments *arguments, const clw_parameter *parameter, clw_binding *binding,
-                        clw_view *part, unsigned mode) {
-  if (clw_stands_in_for_svm(part->block) && part->offset) {
-    clw_check_pointer_alignment(L, part->offset, parameter->align, element_name(parameter), parameter->title);
-    if (part->count && part->offset % arguments->device->base_alignment) bounce(L, arguments, part, mode);
-  }
-  clw_check_buffer_start(L, part, parameter->title);
-  clw_window window =
-      clw_buffer_window(L, part->block, part->offset, clw_view_size(part), parameter->space == CLW_CONSTANT_SPACE);
-  *binding = (clw_binding){.kind = CLW_BIND_HANDLE, .handle = window.memory, .serial = window.serial};
-  if (window.holder) arguments->kept[arguments->kept_count++] = window.holder;
-}
-
 // `part` is what the kernel gets of the memory object at `memory`.
 static void bind_part(lua_State *L, clw_arguments *arguments, const clw_parameter *parameter, clw_binding *binding,
                       clw_view *part, int memory, int index) {
-  if (!part->block->memory && !part->block->is_svm) {
+  if (!clw_is_device_memory(part->block)) {
     clw_raise_wrong_argument(
         L, parameter, index, "device memory",
         "copy it to the device with ctx:buffer(array), make it with ctx:svm, or stream it with clw.tile.run");
@@ -189,14 +176,19 @@ static void bind_part(lua_State *L, clw_arguments *arguments, const clw_paramete
   check_element(L, parameter, part->dtype, index);
   unsigned mode = check_mode(L, parameter, part, index);
   if (parameter->space == CLW_CONSTANT_SPACE) check_constant_size(L, arguments, parameter, part);
-  if (part->block->is_svm) {
-    *binding =
-        (clw_binding){.kind = CLW_BIND_SVM, .handle = part->block->host + part->offset, .serial = part->block->serial};
-    clw_check_pointer_alignment(L, (uintptr_t)binding->handle, parameter->align, element_name(parameter),
-                                parameter->title);
-  } else {
-    bind_buffer(L, arguments, parameter, binding, part, mode);
+  clw_bind_request request = {part,
+                              arguments->device,
+                              parameter->title,
+                              element_name(parameter),
+                              parameter->align,
+                              parameter->space == CLW_CONSTANT_SPACE,
+                              binding,
+                              NULL};
+  if (!part->block->type->bind(L, &request)) {
+    bounce(L, arguments, part, mode);
+    clw_bind_buffer(L, &request);
   }
+  if (request.kept) arguments->kept[arguments->kept_count++] = request.kept;
   // A kernel may step back from a pointer, but a view says where its memory ends.
   bool whole = memory != index;
   clw_add_access(
@@ -204,7 +196,7 @@ static void bind_part(lua_State *L, clw_arguments *arguments, const clw_paramete
       clw_block_access(part->block, whole ? 0 : part->offset, whole ? part->block->size : clw_view_size(part), mode));
   if (!part->block->holds_pointers) return;
   lua_getiuservalue(L, memory, CLW_ANCHOR);
-  clw_reach_from(L, arguments, false);
+  reach_from(L, arguments, false);
 }
 
 static void bind_memory(lua_State *L, clw_arguments *arguments, const clw_parameter *parameter, clw_binding *binding,

@@ -1,27 +1,11 @@
 // From a launch's Lua arguments to what the driver is given, by the kernel's signature.
-#ifndef CLW_BINDING_H
-#define CLW_BINDING_H
+#ifndef CLW_ARGUMENTS_H
+#define CLW_ARGUMENTS_H
 
-#include "memory/view.h"
+#include "memory/binding.h"
 #include "program/kernel.h"
 
-typedef enum clw_binding_kind {
-  CLW_UNBOUND,
-  CLW_BIND_VALUE,
-  CLW_BIND_HANDLE,
-  CLW_BIND_SVM,
-  CLW_BIND_LOCAL
-} clw_binding_kind;
-
-// Compared as bytes with the one that the driver has.
-typedef struct clw_binding {
-  size_t kind;     // A clw_binding_kind.
-  size_t size;     // Of a value or of local memory.
-  void *handle;    // A cl_mem, a cl_sampler or an SVM address.
-  uint64_t serial; // Tells a handle from an earlier one at the same address.
-} clw_binding;
-
-// Fallback SVM that starts where no sub-buffer can: the kernel gets a copy.
+// A part of a block that the kernel cannot be given, so that it gets a copy.
 typedef struct clw_bounce {
   struct clw_bounce *next;
   clw_block *block, *copy;
@@ -44,7 +28,8 @@ typedef struct clw_arguments {
   int first; // The stack index of the first argument.
   size_t local_size;
   int reached; // The stack index of a list of anchors that stored pointers lead from; nil while there are none.
-  size_t declared_from; // The accesses from here on are SVM that only stored pointers lead to.
+  bool follows_pointers; // That list is not nil.
+  size_t declared_from;  // The accesses from here on are SVM that only stored pointers lead to.
   clw_bounce *bounces;
   bool dry;
 } clw_arguments;
@@ -61,9 +46,13 @@ void clw_add_access(clw_arguments *arguments, const clw_parameter *parameter, cl
 // launch_limits.c: raises unless the device can take the bound arguments. Returns the local memory of a group.
 size_t clw_check_launch_limits(lua_State *L, const clw_arguments *arguments);
 
-// overrun.c: debug mode's checks after a launch, and before it for held launches that have run since.
-void clw_check_overruns(lua_State *L, const clw_arguments *arguments, const clw_command *launch);
-void clw_check_earlier_overruns(lua_State *L, const clw_arguments *arguments);
+// Debug mode's checks around a launch, which are supplied under clw_launch_checks_key.
+typedef struct clw_launch_checks {
+  void (*before)(lua_State *L, const clw_arguments *arguments);
+  void (*after)(lua_State *L, const clw_arguments *arguments, const clw_command *launch);
+} clw_launch_checks;
+
+extern const char clw_launch_checks_key;
 
 typedef struct clw_declared {
   clw_counted counted;
@@ -77,13 +66,6 @@ cl_int clw_set_arguments(clw_kernel *kernel, const clw_binding *bindings, const 
 // bind_objects.c: images, samplers and pipes. False if the value is none of those and the parameter asks for none.
 bool clw_bind_object(lua_State *L, clw_arguments *arguments, const clw_parameter *parameter, clw_binding *binding,
                      int index);
-
-// reach.c: notes that the kernel can follow the pointers of the anchor (or the links table) on top of the stack, which
-// is popped; and adds all that they lead to, through any depth, to the accesses.
-void clw_reach_from(lua_State *L, clw_arguments *arguments, bool is_links);
-void clw_follow_pointers(lua_State *L, clw_arguments *arguments);
-// After the launch: any memory that it could write may now point to any that it could see.
-void clw_note_moved_pointers(lua_State *L, const clw_arguments *arguments);
 
 // explicit.c: clw.local_mem and clw.value.
 typedef struct clw_explicit {
