@@ -8,6 +8,8 @@ describe("a byte size", function()
       ["0"] = 0, ["17"] = 17, ["17B"] = 17, ["48kib"] = 48 << 10, ["48KB"] = 48000, ["256MiB"] = 256 << 20,
       ["1.5 GB"] = 1500000000, ["1.5GiB"] = 3 << 29, ["2 TiB"] = 2 << 40, ["3tb"] = 3 * 10 ^ 12, [" 1 MB "] = 10 ^ 6,
       ["0.1GB"] = 10 ^ 8, ["4.35 KB"] = 4350, ["9007199254740993"] = 9007199254740993,
+      ["48K"] = 48 << 10, ["512M"] = 512 << 20, ["1G"] = 1 << 30, ["1Gi"] = 1 << 30, ["1.5 g"] = 3 << 29,
+      ["2t"] = 2 << 40, ["64mi\r\n"] = 64 << 20,
       [4096] = 4096, [1e6] = 1000000, [2 ^ 40] = 1 << 40,
     } do
       assert.equal(bytes, clw.size(text), text)
@@ -18,7 +20,7 @@ describe("a byte size", function()
   it("is refused when malformed, negative, fractional or too large", function()
     for _, size in ipairs {
       "", "MiB", "-1", "-1KiB", "1 2", "1,5GB", "1.2.3MB", "12 parsecs", "1MiBs", "nan", "inf", "1KiB\0",
-      "99999999999TiB",
+      "99999999999TiB", "K", "1i", "1iB", "1KK", "1Kbi", "1X",
       "99999999999999999999", -1, 0.5, 0 / 0, math.huge, 2 ^ 63, true, {},
     } do
       h.raises("clw-invalid-argument", clw.size, size)

@@ -94,6 +94,13 @@ describe("debug mode", function()
     h.contains(script.passes(LEAKY .. "os.exit(0)", { env = { CLW_DEBUG = "1" } }).stderr, "forgotten")
   end)
 
+  it("takes CLW_DEBUG as people type it", function()
+    for value, on in pairs { ["false"] = false, OFF = false, [" No\r"] = false, True = true, yes = true, all = true } do
+      local env = { CLW_DEBUG = value }
+      assert.equal(tostring(on), script.passes("io.write(tostring(clw.context().debug))", { env = env }).stdout, value)
+    end
+  end)
+
   it("is silent when it is off", function()
     assert.equal("", script.passes(LEAKY, { env = { CLW_DEBUG = "0" } }).stderr)
     assert.equal("", script.passes((LEAKY:gsub("%.%.%.", "{ debug = false }")), { env = { CLW_DEBUG = "1" } }).stderr)

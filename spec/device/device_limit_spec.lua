@@ -160,6 +160,20 @@ describe("lowered limits", function()
     end
   end)
 
+  it("may be a string, as CLW_LIMITS is", function()
+    for _, text in ipairs {
+      "local_mem_size=16K,max_work_item_sizes=32x16x2",
+      "\tmax_work_item_sizes = 32 X 16 X 2\r\n  local_mem_size = 16 KiB\r\n",
+    } do
+      local device = h.context { limits = text }.device
+      assert.same({ 16 << 10, { 32, 16, 2 } }, { device.local_mem_size, device.max_work_item_sizes })
+    end
+    assert.equal(h.context().device.local_mem_size, h.context { limits = "" }.device.local_mem_size)
+    for _, text in ipairs { "local_mem_size", "local_mem_sise=1K", "local_mem_size=", "local_mem_size=1\0" } do
+      h.raises("clw-invalid-argument", clw.context, { limits = text })
+    end
+  end)
+
   it("come from CLW_LIMITS, unless an option gives them", function()
     script.passes([[
       local device = clw.context().device

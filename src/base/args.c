@@ -57,7 +57,9 @@ static uint64_t unit_size(const char *unit) {
   static const char prefixes[] = "kmgtp";
   if (strcmp(unit, "") == 0 || strcmp(unit, "b") == 0) return 1;
   const char *prefix = strchr(prefixes, unit[0]);
-  uint64_t base = strcmp(unit + 1, "ib") == 0 ? 1024 : strcmp(unit + 1, "b") == 0 ? 1000 : 0;
+  const char *suffix = unit + 1;
+  bool binary = strcmp(suffix, "") == 0 || strcmp(suffix, "i") == 0 || strcmp(suffix, "ib") == 0;
+  uint64_t base = binary ? 1024 : strcmp(suffix, "b") == 0 ? 1000 : 0;
   uint64_t size = prefix ? base : 0;
   for (; prefix && prefix > prefixes; prefix--) size *= base;
   return size;
@@ -224,7 +226,24 @@ const char *clw_option_string(lua_State *L, int index, const char *name) {
   return clw_check_string(L, -1, lua_type(L, -1) == LUA_TSTRING ? name : option_text(name).text);
 }
 
+const char *clw_push_trimmed(lua_State *L, const char *text, size_t length) {
+  static const char spaces[] = " \t\r\n";
+  for (; length && strchr(spaces, *text); length--) text++;
+  while (length && strchr(spaces, text[length - 1])) length--;
+  clw_need_stack(L, 8);
+  return lua_pushlstring(L, text, length);
+}
+
 const char *clw_environment(const char *name) {
   const char *value = getenv(name);
   return value && *value ? value : NULL;
+}
+
+bool clw_environment_flag(lua_State *L, const char *name) {
+  static const char *const off[] = {"", "0", "false", "off", "no", NULL};
+  const char *value = clw_environment(name);
+  if (!value) return false;
+  bool on = find_name(clw_push_lower(L, clw_push_trimmed(L, value, strlen(value))), off) < 0;
+  lua_pop(L, 2);
+  return on;
 }

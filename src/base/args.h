@@ -52,7 +52,12 @@ size_t clw_option_count(lua_State *L, int index, const char *name, size_t fallba
 // Leaves the string on the stack; NULL if absent.
 const char *clw_option_string(lua_State *L, int index, const char *name);
 
+// Pushes the text without the white space around it.
+const char *clw_push_trimmed(lua_State *L, const char *text, size_t length);
+
 // An environment variable, or NULL if it is unset or empty.
 const char *clw_environment(const char *name);
+// False if the variable is unset, empty, or 0, false, off or no in any case. Any other value is true.
+bool clw_environment_flag(lua_State *L, const char *name);
 
 #endif

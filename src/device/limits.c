@@ -75,36 +75,31 @@ static void read_wish(lua_State *L, size_t *wishes, const char *kind) {
   lua_settop(L, top);
 }
 
-static void push_trimmed(lua_State *L, const char *text, size_t length) {
-  for (; length && *text == ' '; length--) text++;
-  while (length && text[length - 1] == ' ') length--;
-  lua_pushlstring(L, text, length);
-}
-
 // "1024x1024x64" is a list.
-static void push_environment_value(lua_State *L, const char *text, size_t length) {
-  if (!memchr(text, 'x', length)) {
-    push_trimmed(L, text, length);
+static void push_text_value(lua_State *L, const char *text, size_t length) {
+  if (strcspn(text, "xX") >= length) {
+    clw_push_trimmed(L, text, length);
     return;
   }
   lua_newtable(L);
   for (size_t at = 0, part = 0; at < length; at += part + 1) {
-    part = strcspn(text + at, "x,");
-    push_trimmed(L, text + at, part);
+    part = strcspn(text + at, "xX,\n");
+    clw_push_trimmed(L, text + at, part);
     clw_append(L, -2);
   }
 }
 
-static void read_environment(lua_State *L, size_t *wishes) {
-  for (const char *text = clw_environment("CLW_LIMITS"); text && *(text += strspn(text, ", "));) {
-    size_t length = strcspn(text, ","), name_length = strcspn(text, "=,");
+// Entries of the form name=value, between commas or on lines of their own. `text` may be NULL.
+static void read_text(lua_State *L, size_t *wishes, const char *text, const char *source, const char *kind) {
+  while (text && *(text += strspn(text, ", \t\r\n"))) {
+    size_t length = strcspn(text, ",\n"), name_length = strcspn(text, "=,\n");
     if (name_length == length) {
-      clw_fail(L, CLW_INVALID_ARGUMENT, "write it as CLW_LIMITS=\"local_mem_size=48KiB,max_work_group_size=1024\"",
-               "CLW_LIMITS: '%.*s' is not of the form name=value", (int)length, text);
+      clw_fail(L, CLW_INVALID_ARGUMENT, "write it as \"local_mem_size=48KiB,max_work_group_size=1024\"",
+               "%s: '%.*s' is not of the form name=value", source, (int)length, text);
     }
-    push_trimmed(L, text, name_length);
-    push_environment_value(L, text + name_length + 1, length - name_length - 1);
-    read_wish(L, wishes, "CLW_LIMITS entry");
+    clw_push_trimmed(L, text, name_length);
+    push_text_value(L, text + name_length + 1, length - name_length - 1);
+    read_wish(L, wishes, kind);
     lua_pop(L, 2);
     text += length;
   }
@@ -112,10 +107,17 @@ static void read_environment(lua_State *L, size_t *wishes) {
 
 void clw_lower_limits(lua_State *L, clw_device *device, int options) {
   size_t wishes[CLW_LIMIT_COUNT] = {0}, *limits = device->limits;
-  read_environment(L, wishes);
+  read_text(L, wishes, clw_environment("CLW_LIMITS"), "CLW_LIMITS", "CLW_LIMITS entry");
   if (clw_push_option(L, options, "limits")) {
-    if (!lua_istable(L, -1)) clw_raise_expected(L, -1, "option 'limits'", "a table such as {local_mem_size = '48KiB'}");
-    for (lua_pushnil(L); lua_next(L, -2); lua_pop(L, 1)) read_wish(L, wishes, "limit");
+    const char *what = "option 'limits'";
+    if (lua_type(L, -1) == LUA_TSTRING) {
+      read_text(L, wishes, clw_check_string(L, -1, what), what, "limit");
+    } else if (lua_istable(L, -1)) {
+      for (lua_pushnil(L); lua_next(L, -2); lua_pop(L, 1)) read_wish(L, wishes, "limit");
+    } else {
+      clw_raise_expected(L, -1, what,
+                         "a table such as {local_mem_size = '48KiB'}, or the string 'local_mem_size=48KiB'");
+    }
     lua_pop(L, 1);
   }
   for (int limit = 0; limit < CLW_LIMIT_COUNT; limit++) {

@@ -108,8 +108,7 @@ clw_context *clw_push_new_context(lua_State *L, clw_device **devices, size_t cou
   clw_pool_init(&context->pool);
   clw_list_append(&context->counted.state->scheduler->contexts, &context->link);
   for (size_t i = 0; i < count; i++) add_device(L, context, devices[i], options);
-  const char *debug = clw_environment("CLW_DEBUG");
-  context->debug = clw_option_flag(L, options, "debug", debug && strcmp(debug, "0") != 0);
+  context->debug = clw_option_flag(L, options, "debug", clw_environment_flag(L, "CLW_DEBUG"));
   context->profiling = clw_option_flag(L, options, "profiling", true);
   context->ledger.budget = read_budget(L, context, options);
   context->ledger.collections_before = context->counted.state->collections;

@@ -150,7 +150,7 @@ function native:info() end
 ---@field dtype? clw.Dtype The element type of a buffer.
 ---@field shape? number[] The shape of a buffer.
 
----Bytes, as a number or a string such as "256MiB" or "1.5 GB". KiB is 1024 and KB is 1000, in any case.
+---Bytes, as a number or a string such as "256MiB" or "1.5 GB". KiB, Ki and K are 1024, and KB is 1000, in any case.
 ---@alias clw.Size number|string
 
 ---A device type ("gpu", "cpu", "accelerator"), an index into `clw.devices()`, or part of a device, vendor or platform
