@@ -12,6 +12,7 @@ for name, value in pairs(core) do
 end
 
 local programs = require "clw.internal.program"
+require "clw.internal.callbacks"
 require "clw.internal.printing"
 
 local unknown_field = require "clw.internal.unknown_field"

@@ -1,4 +1,5 @@
 local clw = require "clw"
+local callbacks = require "clw.internal.callbacks"
 local chart = require "clw.internal.tune.chart"
 local progress = require "clw.internal.progress"
 local Sweep = require "clw.internal.tune.sweep"
@@ -45,7 +46,9 @@ local function tune(options)
     for _, trial in ipairs(combination.trials) do
       trial.error = failure or trial.error
       if not trial.error then trial.seconds, trial.error = clw.try(bench.time, bench, trial.group) end
-      if trial.error and trial.error:is("clw-interrupted") then error(trial.error, 0) end
+      if trial.error and (trial.error:is("clw-interrupted") or callbacks.raised(trial.error)) then
+        error(trial.error, 0)
+      end
       table.insert(trial.error and result.skipped or result, trial)
       bar:update(#result + #result.skipped)
     end

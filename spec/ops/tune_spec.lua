@@ -107,6 +107,18 @@ describe("clw.tune", function()
     assert.same(h.list(128, 5), x:totable())
   end)
 
+  it("raises the error of a callback, instead of skipping the trial in whose wait it ran", function()
+    local function plant(callback) ctx:user_event():on_complete(callback):complete() end
+    plant(function() clw.load("no/such/file.npy") end)
+    h.raises("clw-io", tune, { defines = { TURNS = 1 } })
+    assert.error_matches(function()
+      tune { defines = { TURNS = 1 }, check = function()
+        plant(function() error("from the callback") end)
+        ctx:finish()
+      end }
+    end, "from the callback")
+  end)
+
   it("refuses bad options before any work", function()
     h.raises("clw-invalid-argument", clw.tune)
     h.contains(h.raises("clw-invalid-argument", clw.tune, { context = ctx, source = "" }).message, "range is missing")

@@ -183,7 +183,26 @@ describe("tile.run", function()
       assert.equal(0, copied(kernels.axpy, {}, 2, tile.input(counting(64)), tile.output(counting(64))))
       assert.equal(256, copied(kernels.axpy, {}, 2, counting(65):slice(2), counting(64)))
       assert.equal(256, copied(kernels.move, {}, tile.input(counting(64)), counting(64)))
-      assert.equal(256, copied(kernels.axpy, { halo = 32 }, 2, counting(64), tile.output(counting(64))))
+    end)
+
+    it("tiles that overlap, unless the driver is known to take them", function()
+      h.needs(ctx.device.host_unified_memory, "memory shared with the host")
+      local private = require("clw.core").private
+      for _, safe in ipairs { false, private.quirks(ctx.device).overlapping_host_pointers or nil } do
+        local own = h.context()
+        private.force_quirks(own.device, safe and "" or "-overlapping_host_pointers")
+        local add = own:kernel [[
+          kernel void add(global const int *a, global const int *b, global int *sum) {
+            sum[get_global_id(0)] = a[get_global_id(0)] + b[get_global_id(0)];
+          }]]
+        local x, sum = counting(1024), clw.array("int", 512)
+        local a, b = x:slice(1, 512), x:slice(257, 768)
+        assert.equal(safe and 0 or 2048, tile.run(add, { rows = 256 }, a, b, tile.output(sum)).copied)
+        assert.same(tiling.sequence(512, 258, 2), sum:totable())
+        local report = tile.run(add, { rows = 256, halo = 256 }, a, x:slice(513), tile.output(sum))
+        assert.equal(2048 + (safe and 0 or 2 * 2 * 2048), report.copied)
+        assert.same(tiling.sequence(512, 514, 2), sum:totable())
+      end
     end)
 
     it("each array only the ways that it needs, into buffers that it allocates once #layer", function()

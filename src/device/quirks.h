@@ -21,6 +21,7 @@ enum {
 
 // Each quirk, and the drivers that have it. Lua sees the name in lower case.
 #define CLW_QUIRKS(X)                                                                                                  \
+  X(OVERLAPPING_HOST_POINTERS, CLW_LOCAL_POCL)                                                                         \
   X(REMOTE, CLW_POCL_REMOTE)                                                                                           \
   X(LAZY_ALLOCATION_ABORTS, CLW_POCL)                                                                                  \
   X(HOST_POINTERS_IN_PLACE, CLW_LOCAL_POCL | CLW_OCLGRIND | CLW_INTEL_CPU)                                             \

@@ -32,7 +32,8 @@ function Channel:choose_route(rows)
   if not lane.shares_memory then return stream.array.context == lane.ctx and "direct" or "staged" end
   local writes_stray = stream.writable and (not stream.downloaded or stream.aliased or task.halo > 0)
   local is_map = rows.kind == "array" and rows.context ~= nil
-  if writes_stray or stream.writers[1] or is_map then return "staged" end
+  if writes_stray or stream.writers[1] or is_map or lane.refused[stream] then return "staged" end
+  if not lane.may_overlap and (task.halo > 0 or stream.overlaps_earlier) then return "staged" end
   if #rows == 0 or rows.address % lane.alignment ~= 0 then return "staged" end
   return "shared"
 end
@@ -92,7 +93,10 @@ function Channel:load(flight)
   if self.route == "shared" then
     self:release()
     self.window = self.lane.ctx:buffer(rows, self:buffer_options("use"))
-    return
+    if self.window.flags.use_host_ptr then return end
+    -- The driver refused this memory, so the buffer is a copy. A stage needs no new buffer for each tile.
+    self:unload()
+    self.route, self.lane.refused[stream] = "staged", true
   end
   self:allocate()
   self.window = stream:cut(self.buffer, 0, tile.count)

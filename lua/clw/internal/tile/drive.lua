@@ -42,8 +42,9 @@ end
 local function conclude(pipeline, bar, ok, err)
   local _ <close> = bar
   local closed, late_error = pcall(pipeline.close, pipeline)
-  if not ok then error(explained(err, pipeline), 0) end
-  if pipeline.error ~= nil or not closed then error(explained(pipeline.error or late_error, pipeline), 0) end
+  if ok then err = pipeline.error == nil and late_error or pipeline.error end
+  pipeline:postpone_errors(err)
+  if not ok or not closed or pipeline.error ~= nil then error(explained(err, pipeline), 0) end
   bar:update(pipeline.done)
 end
 
@@ -172,6 +173,7 @@ function Loop:__close(err)
   local ok, late_error = pcall(self.take_back, self, err == nil)
   if err == nil then return conclude(pipeline, self.bar, ok, late_error) end
   pipeline:close()
+  pipeline:postpone_errors(err)
   self.bar:close()
   -- The body's error is already on its way, and raising it again would lose its traceback.
   local replacement = explained(err, pipeline)

@@ -31,6 +31,8 @@ local REMOTE_PATIENCE, REMOTE_PATIENCE_AFTER_FAILURE, SLOWEST_TILES = 60, 5, 10
 ---@field shares_memory boolean
 ---@field alignment integer The bytes to which shared memory must be aligned.
 ---@field remote boolean
+---@field may_overlap boolean Whether the driver takes buffers over host memory that overlap.
+---@field refused table<clw.internal.Stream, true> The streams whose memory the driver would not share.
 ---@field loaded clw.internal.Flight[] Tiles that wait for their launch, oldest first.
 ---@field running clw.internal.Flight[] Tiles that wait for their commands, oldest first.
 ---@field held integer The rows in both.
@@ -72,7 +74,8 @@ function Lane:open()
   silent[ctx] = nil
   self.plan = plan.first(self.task, ctx)
   self.peak, self.alignment = self.plan.peak, device.mem_base_addr_align // 8
-  self.remote = checks.quirks(device).remote
+  local quirks = checks.quirks(device)
+  self.remote, self.may_overlap = quirks.remote, quirks.overlapping_host_pointers
   -- Debug mode finds overruns by guard bytes, which only memory of its own has.
   self.shares_memory = device.host_unified_memory and not self.remote and not ctx.debug or false
 end
@@ -85,7 +88,7 @@ function Lane.new(task, index)
   local ctx = task.contexts[index]
   local self = setmetatable({
     task = task, index = index, ctx = ctx, name = ctx.device.name or ("device " .. index), plan = plan.none(task),
-    loaded = {}, running = {}, idle = {}, queues = {},
+    loaded = {}, running = {}, idle = {}, queues = {}, refused = {},
     held = 0, tiles = 0, rows = 0, copied = 0, peak = 0, busy_since = 0, slowest = 0,
   }, Lane)
   local _, err = clw.try(self.open, self)
@@ -191,13 +194,13 @@ function Lane:release_idle()
   self.idle = {}
 end
 
-function Lane:release()
+---@param acknowledge fun(queue: clw.Queue) Gets each queue before it is released.
+function Lane:release(acknowledge)
   self:withdraw()
   while self.running[1] do self:dismiss(false) end
   self:release_idle()
   for _, options in pairs(self.queues) do
-    -- The run has dealt with whatever failed here, so the script's next `finish` should not hear of it again.
-    clw.try(function() options.queue:finish(0) end)
+    acknowledge(options.queue)
     options.queue:release()
   end
   self.queues = {}

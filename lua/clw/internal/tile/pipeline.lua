@@ -4,6 +4,7 @@ local private = require("clw.core").private
 local clw = require "clw"
 local Lane = require "clw.internal.tile.lane"
 local Ranges = require "clw.internal.tile.ranges"
+local callbacks = require "clw.internal.callbacks"
 local plan = require "clw.internal.tile.plan"
 
 local LONGEST_WAIT = 0.25
@@ -17,6 +18,7 @@ local DOWNLOAD_ATTEMPTS = 3
 ---@field retries integer
 ---@field error? any What ends the run.
 ---@field unfinished clw.internal.Ranges
+---@field private callback_errors any[] What the script's callbacks raised during the run's waits.
 local Pipeline = {}
 Pipeline.__index = Pipeline
 
@@ -50,28 +52,56 @@ local function follows_kernel(err)
   return clw.is_error(err) and (err:is("clw-event-failed") or err.call == "clEnqueueReadBuffer")
 end
 
----The first failure among events that have ended. Waiting marks each as reported, so that it does not spread.
----@param events clw.Event[]
----@return any
-local function failure_among(events)
-  local first
-  for _, event in ipairs(events) do
-    if event.status ~= "complete" then first = first or select(2, clw.try(event.wait, event)) end
-  end
-  return first
-end
-
 ---@param task clw.internal.TileTask
 ---@return clw.internal.Pipeline
 function Pipeline.new(task)
   local lanes = {}
   for index in ipairs(task.contexts) do lanes[index] = Lane.new(task, index) end
+  local longest = 1
+  for _, lane in ipairs(lanes) do longest = math.max(longest, lane.plan.capacity) end
+  for _, stream in ipairs(task.streams) do stream.bucket_rows = longest end
   local self = setmetatable({
     task = task, lanes = lanes, waiting = Ranges.new(0, task.total), unfinished = Ranges.new(0, task.total),
-    done = 0, retries = 0,
+    done = 0, retries = 0, callback_errors = {},
   }, Pipeline)
   if self:failures() == #lanes then error(lanes[1].failure) end
   return self
+end
+
+---Makes a wait, and returns its clw error. An error of one of the script's callbacks is not that: it ends the run, and
+---the wait starts again.
+---@private
+---@param wait function
+---@param ... any
+---@return clw.Error?
+function Pipeline:try_wait(wait, ...)
+  local ok, err = pcall(wait, ...)
+  if ok then return nil end
+  if not callbacks.raised(err) then return clw.is_error(err) and err or error(err, 0) end
+  table.insert(self.callback_errors, err)
+  if self.error == nil then self.error = err end
+  return self:try_wait(wait, ...)
+end
+
+---Leaves the callbacks' errors for the script's next waits, apart from the one that the run raises.
+---@param raised any
+function Pipeline:postpone_errors(raised)
+  for _, err in ipairs(self.callback_errors) do
+    if not rawequal(err, raised) then callbacks.postpone(self.lanes[1].ctx, err) end
+  end
+  self.callback_errors = {}
+end
+
+---The first failure among events that have ended. Waiting marks each as reported, so that it does not spread.
+---@private
+---@param events clw.Event[]
+---@return clw.Error?
+function Pipeline:failure_among(events)
+  local first
+  for _, event in ipairs(events) do
+    if event.status ~= "complete" then first = first or self:try_wait(event.wait, event) end
+  end
+  return first
 end
 
 ---The number of devices that have left the run.
@@ -197,7 +227,7 @@ function Pipeline:store(flight)
   local tile = flight.tile
   for _, channel in ipairs(flight.channels) do channel:store(tile) end
   for _, stream in ipairs(self.task.streams) do
-    if stream.writers[1] then stream:drop_originals(self:needed_rows(tile)) end
+    if stream.writers[1] then stream:drop_originals(tile, self:needed_rows(tile)) end
     stream:evict(tile.offset, math.max(tile.stop - self.task.halo, tile.offset))
   end
   self.unfinished:remove(tile.first, tile.stop)
@@ -221,8 +251,8 @@ end
 ---@param lane clw.internal.Lane
 function Pipeline:retire(lane)
   local flight = lane.running[1]
-  local work_error = lane.lost and lane.trouble or failure_among(flight.work)
-  local download_error = not lane.lost and failure_among(flight.downloads)
+  local work_error = lane.lost and lane.trouble or self:failure_among(flight.work)
+  local download_error = not lane.lost and self:failure_among(flight.downloads)
   local err = work_error or flight.error or download_error
   if not err and not flight.withdrawn then
     self:store(flight)
@@ -279,7 +309,7 @@ end
 function Pipeline:advance()
   local awaited = self:settle()
   if not awaited or not awaited[1] then return end
-  local _, err = clw.try(clw.wait_any, awaited, LONGEST_WAIT)
+  local err = self:try_wait(clw.wait_any, awaited, LONGEST_WAIT)
   if not err then return end
   if err:is("clw-timeout") then
     for _, lane in ipairs(self.lanes) do lane:check_silence(self:failures() > 0) end
@@ -306,8 +336,10 @@ function Pipeline:close()
     while self:is_busy() do self:advance() end
   end)
   if not ok and self.error == nil then self.error = err end
-  for _, lane in ipairs(self.lanes) do lane:release() end
-  for _, stream in ipairs(self.task.streams) do stream:drop_originals(Ranges.new(0, 0)) end
+  -- The run has dealt with whatever failed on its queues, so the script's next `finish` should not hear of it again.
+  local function acknowledge(queue) self:try_wait(queue.finish, queue, 0) end
+  for _, lane in ipairs(self.lanes) do lane:release(acknowledge) end
+  for _, stream in ipairs(self.task.streams) do stream:drop_all_originals() end
 end
 
 for _, step in ipairs { "load", "start", "finish", "settle", "close" } do

@@ -25,7 +25,9 @@ local FAULT_AROUND = 2 << 20
 ---@field writers clw.internal.Stream[] The streams through which one tile overwrites rows of this that another reads.
 ---@field private file? string
 ---@field private start integer Its first byte, within its file or else the address space.
----@field private saved clw.internal.SavedRows[] Copies of rows that were overwritten while a tile still needs them.
+---@field overlaps_earlier boolean Some of its memory is also that of a stream before it.
+---@field bucket_rows integer About a tile's rows. Saved rows are filed in buckets this long, to be found at once.
+---@field private saved table<integer, clw.internal.SavedRows[]> Copies of overwritten rows that a tile still needs.
 local Stream = {}
 Stream.__index = Stream
 
@@ -45,6 +47,8 @@ function Stream.new(array, name)
     file = array.path,
     start = array.path and array.offset * array.element_size or array.address,
     writers = {},
+    overlaps_earlier = false,
+    bucket_rows = 1,
     saved = {},
   }, Stream)
 end
@@ -72,19 +76,43 @@ function Stream:coincides(other)
   return self:overlaps(other) and self.start == other.start and self.row_bytes == other.row_bytes
 end
 
+---The copies that hold some of these rows.
+---@private
+---@param first integer
+---@param stop integer
+---@return clw.internal.SavedRows[]
+function Stream:saved_among(first, stop)
+  local found = {}
+  for bucket = first // self.bucket_rows, (stop - 1) // self.bucket_rows do
+    for _, saved in ipairs(self.saved[bucket] or {}) do
+      found[#found + 1] = saved.first < stop and saved.stop > first and saved or nil
+    end
+  end
+  return found
+end
+
+---@private
+---@param first integer
+---@param stop integer
+function Stream:save(first, stop)
+  for bucket = first // self.bucket_rows, (stop - 1) // self.bucket_rows do
+    local from, to = math.max(first, bucket * self.bucket_rows), math.min(stop, (bucket + 1) * self.bucket_rows)
+    self.saved[bucket] = self.saved[bucket] or {}
+    table.insert(self.saved[bucket], { first = from, stop = to, memory = self:cut(self.array, from, to):read() })
+  end
+end
+
 ---Where the rows are to be found as they were before the run.
 ---@param first integer
 ---@param stop integer
 ---@return clw.internal.SavedRows[]
 function Stream:originals(first, stop)
   local parts, intact = {}, Ranges.new(first, stop)
-  for _, saved in ipairs(self.saved) do
+  for _, saved in ipairs(self:saved_among(first, stop)) do
     local from, to = math.max(first, saved.first), math.min(stop, saved.stop)
-    if from < to then
-      local memory = self:cut(saved.memory, from - saved.first, to - saved.first)
-      parts[#parts + 1] = { first = from, stop = to, memory = memory }
-      intact:remove(from, to)
-    end
+    local memory = self:cut(saved.memory, from - saved.first, to - saved.first)
+    parts[#parts + 1] = { first = from, stop = to, memory = memory }
+    intact:remove(from, to)
   end
   for _, span in ipairs(intact.spans) do
     parts[#parts + 1] = { first = span.first, stop = span.stop, memory = self:cut(self.array, span.first, span.stop) }
@@ -101,20 +129,29 @@ function Stream:save_originals(tile, needed)
     local first = math.max((shift + tile.first * writer.row_bytes) // self.row_bytes, 0)
     local stop = math.min(-(-(shift + tile.stop * writer.row_bytes) // self.row_bytes), self.shape[1])
     for _, span in ipairs(needed.spans) do threatened:add(math.max(first, span.first), math.min(stop, span.stop)) end
-    for _, saved in ipairs(self.saved) do threatened:remove(saved.first, saved.stop) end
-    for _, span in ipairs(threatened.spans) do
-      local memory = self:cut(self.array, span.first, span.stop):read()
-      self.saved[#self.saved + 1] = { first = span.first, stop = span.stop, memory = memory }
-    end
+    for _, saved in ipairs(self:saved_among(first, stop)) do threatened:remove(saved.first, saved.stop) end
+    for _, span in ipairs(threatened.spans) do self:save(span.first, span.stop) end
   end
 end
 
----Frees the saved rows that are not `needed`.
+---Frees the saved rows that a finished tile read, unless they are still `needed`.
+---@param tile clw.internal.Tile
 ---@param needed clw.internal.Ranges
-function Stream:drop_originals(needed)
-  for i = #self.saved, 1, -1 do
-    if not needed:meets(self.saved[i].first, self.saved[i].stop) then table.remove(self.saved, i).memory:release() end
+function Stream:drop_originals(tile, needed)
+  for bucket = tile.offset // self.bucket_rows, (tile.offset + tile.count - 1) // self.bucket_rows do
+    local kept = {}
+    for _, saved in ipairs(self.saved[bucket] or {}) do
+      if needed:meets(saved.first, saved.stop) then kept[#kept + 1] = saved else saved.memory:release() end
+    end
+    self.saved[bucket] = kept[1] and kept
   end
+end
+
+function Stream:drop_all_originals()
+  for _, bucket in pairs(self.saved) do
+    for _, saved in ipairs(bucket) do saved.memory:release() end
+  end
+  self.saved = {}
 end
 
 ---Keeps resident memory flat over a large mapped file, by dropping the pages of rows that are done with.

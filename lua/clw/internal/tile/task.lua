@@ -96,7 +96,10 @@ function Task:choose_steps()
 end
 
 ---@private
-function Task:find_overwrites()
+function Task:find_overlaps()
+  for i, stream in ipairs(self.streams) do
+    for j = 1, i - 1 do stream.overlaps_earlier = stream.overlaps_earlier or stream:overlaps(self.streams[j]) end
+  end
   for _, writer in ipairs(self.streams) do
     for _, reader in ipairs(self.streams) do
       if writer.downloaded and reader.uploaded and writer:overlaps(reader) then
@@ -124,7 +127,7 @@ function Task.new(call, class, target, given, ...)
   self.total = self.streams[1].shape[1]
   for _, stream in ipairs(self.streams) do self.bytes = self.bytes + stream.array.size end
   self:choose_steps()
-  self:find_overwrites()
+  self:find_overlaps()
   return self
 end
 

@@ -1,5 +1,6 @@
 -- Times one build of a kernel for clw.tune, and keeps its arguments as they were.
 local clw = require "clw"
+local callbacks = require "clw.internal.callbacks"
 local checks = require "clw.internal.checks"
 
 ---@class clw.internal.BenchSetup
@@ -73,7 +74,9 @@ function Bench:verify(group)
   local returned, verdict, reason = table.unpack(outcome, 1, 3)
   if returned and (outcome.n == 1 or verdict) then return end
   if not returned then reason = verdict end
-  if clw.is_error(reason) or checks.is_interruption(reason) then error(reason, 0) end
+  if clw.is_error(reason) or checks.is_interruption(reason) or not returned and callbacks.raised(reason) then
+    error(reason, 0)
+  end
   checks.raise {
     code = "clw-check-failed",
     message = "the check failed" .. (reason ~= nil and ": " .. tostring(reason) or ""),
