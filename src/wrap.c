@@ -18,7 +18,7 @@ static clw_context *push_known_context(lua_State *L, cl_context handle, bool ado
   CLW_EACH(link, &clw_state_of(L)->scheduler->contexts) {
     clw_context *known = CLW_ITEM(link, clw_context, link);
     if (known->handle != handle || known->counted.revoked || (adopted_only && !known->adopted)) continue;
-    clw_pin(L, known);
+    clw_borrow(L, known);
     clw_push_context(L, known);
     if (!lua_isnil(L, -1)) return known;
     lua_pop(L, 1); // It is being collected.

@@ -75,7 +75,8 @@ static int object_index(lua_State *L) {
   if (lua_rawget(L, METHODS_UPVALUE) != LUA_TNIL) return 1;
   clw_object *object = check_self(L, class, "__index");
   lua_copy(L, 2, 3);
-  if (lua_rawget(L, MEMBERS_UPVALUE) != LUA_TNIL) return clw_guard(L, object->state, get_member, lua_tostring(L, 2));
+  if (lua_rawget(L, MEMBERS_UPVALUE) != LUA_TNIL)
+    return clw_protected_call(L, object->state, get_member, lua_tostring(L, 2));
   if (class->plain || lua_type(L, 2) != LUA_TSTRING || strcmp(lua_tostring(L, 2), "released") != 0) {
     raise_unknown_member(L, class);
   }
@@ -113,7 +114,7 @@ static int release_live(lua_State *L) {
 
 static int release_object(lua_State *L) {
   clw_object *object = clw_to_object(L, 1, NULL);
-  return clw_is_live(object) ? clw_guard(L, object->state, release_live, "release") : 0;
+  return clw_is_live(object) ? clw_protected_call(L, object->state, release_live, "release") : 0;
 }
 
 static int object_release(lua_State *L) {
@@ -164,7 +165,7 @@ static int collect_info(lua_State *L) {
 }
 
 static int object_info(lua_State *L) {
-  return clw_guard(L, check_self(L, lua_touserdata(L, CLASS_UPVALUE), "info")->state, collect_info, "info");
+  return clw_protected_call(L, check_self(L, lua_touserdata(L, CLASS_UPVALUE), "info")->state, collect_info, "info");
 }
 
 static void set_class_functions(lua_State *L, const clw_class *class, const luaL_Reg *functions) {

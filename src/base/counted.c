@@ -4,15 +4,15 @@
 
 #include "base/error.h"
 
-static void reserve_pin(lua_State *L, clw_state *state) {
-  if (state->pins.count == state->pins.capacity && !clw_stack_reserve(state, &state->pins))
+static void reserve_borrow(lua_State *L, clw_state *state) {
+  if (state->borrowed.count == state->borrowed.capacity && !clw_stack_reserve(state, &state->borrowed))
     clw_raise_no_host_memory(L, 0);
 }
 
 void *clw_new(lua_State *L, const clw_lifetime *lifetime, size_t size, void *owner) {
   clw_counted *parent = owner;
   clw_state *state = parent ? parent->state : clw_state_of(L);
-  reserve_pin(L, state);
+  reserve_borrow(L, state);
   clw_counted *self = clw_try_alloc(state, size);
   if (!self) clw_raise_no_host_memory(L, size);
   memset(self, 0, size);
@@ -25,7 +25,7 @@ void *clw_new(lua_State *L, const clw_lifetime *lifetime, size_t size, void *own
   clw_list_init(&self->children);
   clw_list_init(&self->claims);
   clw_list_append(parent ? &parent->children : &state->roots, &self->sibling);
-  state->pins.items[state->pins.count++] = self;
+  state->borrowed.items[state->borrowed.count++] = self;
   return self;
 }
 
@@ -62,14 +62,14 @@ void clw_drop(void *counted) {
   }
 }
 
-void clw_pin(lua_State *L, void *counted) {
+void clw_borrow(lua_State *L, void *counted) {
   clw_state *state = ((clw_counted *)counted)->state;
-  reserve_pin(L, state);
-  state->pins.items[state->pins.count++] = clw_retain(counted);
+  reserve_borrow(L, state);
+  state->borrowed.items[state->borrowed.count++] = clw_retain(counted);
 }
 
-void clw_unpin(clw_state *state, size_t mark) {
-  while (state->pins.count > mark) clw_drop(state->pins.items[--state->pins.count]);
+void clw_end_borrows(clw_state *state, size_t mark) {
+  while (state->borrowed.count > mark) clw_drop(state->borrowed.items[--state->borrowed.count]);
 }
 
 clw_claim *clw_claim_new(lua_State *L, clw_counted *target) {
@@ -120,10 +120,10 @@ void clw_revoke(void *counted) {
 }
 
 void clw_revoke_all(clw_state *state) {
-  clw_unpin(state, 0);
+  clw_end_borrows(state, 0);
   revoke_each(&state->roots);
   CLW_EACH(link, &state->spent_claims) clw_claim_free(state, CLW_ITEM(link, clw_claim, link));
-  clw_stack_free(state, &state->pins);
+  clw_stack_free(state, &state->borrowed);
 }
 
 void clw_set_weight(void *counted, size_t weight) {

@@ -1,8 +1,9 @@
 // Lifetimes, counted in C because Lua finalizes in no useful order.
 //
-// Three things hold a counted thing: other counted things, the claims of Lua handles, and pins. A pin lasts until the
-// call from Lua ends, by return or by error. Whatever a call makes or takes from a handle is pinned, so a raise leaks
-// nothing, and no finalizer or metamethod that runs in the middle of a call can free what the call is using.
+// Three things hold a counted thing: other counted things, the claims of Lua handles, and the calls that have borrowed
+// it. A borrow lasts until the call from Lua ends, by return or by error. Whatever a call makes or takes from a handle
+// is borrowed, so a raise leaks nothing, and no finalizer or metamethod that runs in the middle of a call can free what
+// the call is using.
 #ifndef CLW_COUNTED_H
 #define CLW_COUNTED_H
 
@@ -33,7 +34,7 @@ typedef struct clw_claim {
   clw_counted *target; // NULL once revoked.
 } clw_claim;
 
-// A zeroed struct of `size` bytes that starts with a clw_counted. Its only reference is a pin.
+// A zeroed struct of `size` bytes that starts with a clw_counted. Its only reference is a borrow.
 void *clw_new(lua_State *L, const clw_lifetime *lifetime, size_t size, void *owner);
 
 // Zeroed memory that lasts until the call ends, and is no garbage for Lua.
@@ -42,9 +43,9 @@ void *clw_scratch(lua_State *L, size_t count, size_t item_size);
 void *clw_retain(void *counted);
 void clw_drop(void *counted); // Takes NULL.
 
-void clw_pin(lua_State *L, void *counted);
-// Drops the pins made since `state->pins.count` was `mark`.
-void clw_unpin(clw_state *state, size_t mark);
+void clw_borrow(lua_State *L, void *counted);
+// Drops what was borrowed since `state->borrowed.count` was `mark`.
+void clw_end_borrows(clw_state *state, size_t mark);
 
 clw_claim *clw_claim_new(lua_State *L, clw_counted *target);
 void clw_claim_free(clw_state *state, clw_claim *claim);

@@ -168,7 +168,7 @@ static int finish_try(lua_State *L, int status, lua_KContext unused) {
   return lua_gettop(L);
 }
 
-// Not guarded, so that the function may yield.
+// Not protected, so that the function may yield.
 static int lua_try(lua_State *L) {
   if (!lua_isfunction(L, 1)) {
     if (lua_isnone(L, 1) || luaL_getmetafield(L, 1, "__call") == LUA_TNIL) {
@@ -198,7 +198,7 @@ static int private_status_error(lua_State *L) {
   return 1;
 }
 
-// Errors stay usable after the state has begun to close, so nothing of theirs is guarded.
+// Errors stay usable after the state has begun to close, so nothing of theirs is protected.
 void clw_open_errors(lua_State *L) {
   static const luaL_Reg metamethods[] = {{"__tostring", error_tostring}, {"__concat", error_concat}, {NULL, NULL}};
   static const luaL_Reg methods[] = {{"is", error_is}, {NULL, NULL}};

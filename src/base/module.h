@@ -9,7 +9,7 @@ void clw_push_module(lua_State *L);
 // Pushes `private[name]`, a table made on first use.
 void clw_push_private_table(lua_State *L, const char *name);
 
-// Add guarded functions to the module, or to its `private` table, which is for lua/clw alone.
+// Add protected functions to the module, or to its `private` table, which is for lua/clw alone.
 void clw_add_public(lua_State *L, const luaL_Reg *functions);
 void clw_add_private(lua_State *L, const luaL_Reg *functions);
 

@@ -43,7 +43,7 @@ void clw_raise_released(lua_State *L, const char *name) {
 
 void *clw_check_live(lua_State *L, const clw_object *object) {
   if (!clw_is_live(object)) clw_raise_released(L, object->class->name);
-  clw_pin(L, object->claim->target);
+  clw_borrow(L, object->claim->target);
   return object->claim->target;
 }
 

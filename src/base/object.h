@@ -29,7 +29,7 @@ typedef struct clw_class {
   void (*release)(lua_State *L, void *target);
   // Pushes and returns a phrase for messages, such as "a buffer of 3 float".
   const char *(*describe)(lua_State *L, const clw_object *object);
-  // __index and __newindex for number keys. Not guarded, for speed.
+  // __index and __newindex for number keys. Not protected, for speed.
   lua_CFunction get_element, set_element;
 } clw_class;
 
@@ -59,7 +59,7 @@ static inline bool clw_is_live(const clw_object *object) {
   return object->class->plain || (!object->state->closed && object->claim && object->claim->target);
 }
 
-// The gate: raises unless the value is a live object of `class`, and returns its target, pinned (the object itself if
+// The gate: raises unless the value is a live object of `class`, and returns its target, borrowed (the object itself if
 // it is plain). `what` names the argument; NULL means the object that a method is called on.
 void *clw_check(lua_State *L, int index, const clw_class *class, const char *what);
 

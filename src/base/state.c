@@ -73,34 +73,34 @@ void clw_stack_free(clw_state *state, clw_stack *stack) {
   *stack = (clw_stack){0};
 }
 
-int clw_guard(lua_State *L, clw_state *state, lua_CFunction function, const char *name) {
+int clw_protected_call(lua_State *L, clw_state *state, lua_CFunction function, const char *name) {
   if (state->closed) {
     clw_fail(L, CLW_RELEASED, "require clw before making the object whose finalizer uses it",
              "clw has shut down, because the Lua state is closing");
   }
-  size_t mark = state->pins.count;
+  size_t mark = state->borrowed.count;
   const char *outer_call = state->call;
   state->call = name;
   lua_pushcfunction(L, function);
   lua_insert(L, 1);
   int status = lua_pcall(L, lua_gettop(L) - 1, LUA_MULTRET, 0);
-  clw_unpin(state, mark);
+  clw_end_borrows(state, mark);
   state->call = outer_call;
   if (status == LUA_OK) return lua_gettop(L);
   if (status == LUA_ERRMEM) clw_raise_no_host_memory(L, 0);
   return lua_error(L);
 }
 
-static int call_guarded(lua_State *L) {
+static int call_protected(lua_State *L) {
   const luaL_Reg *entry = lua_touserdata(L, lua_upvalueindex(2));
-  return clw_guard(L, lua_touserdata(L, lua_upvalueindex(1)), entry->func, entry->name);
+  return clw_protected_call(L, lua_touserdata(L, lua_upvalueindex(1)), entry->func, entry->name);
 }
 
 void clw_set_functions(lua_State *L, const luaL_Reg *functions) {
   for (; functions && functions->name; functions++) {
     lua_pushlightuserdata(L, clw_state_of(L));
     lua_pushlightuserdata(L, (void *)(uintptr_t)functions);
-    lua_pushcclosure(L, call_guarded, 2);
+    lua_pushcclosure(L, call_protected, 2);
     lua_setfield(L, -2, functions->name);
   }
 }

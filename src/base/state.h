@@ -23,7 +23,7 @@ typedef struct clw_state {
   const char *call;       // The function that the script is in, for messages.
   char library_root[512]; // Lua sources under this prefix are clw's own, and never a script's position.
 
-  clw_stack pins;        // What the calls in progress hold; see counted.h.
+  clw_stack borrowed;    // What the calls in progress hold; see counted.h.
   clw_link roots;        // Counted things without an owner.
   clw_link spent_claims; // Claims that were revoked while their handles live on.
 
@@ -50,7 +50,7 @@ void clw_free(clw_state *state, void *memory, size_t size);
 char *clw_copy_string(lua_State *L, const char *text); // NULL stays NULL.
 void clw_free_string(clw_state *state, char *text);
 
-// Unlike luaL_checkstack, it raises Lua's own memory error, which a guard turns into clw's.
+// Unlike luaL_checkstack, it raises Lua's own memory error, which a protected call turns into clw's.
 static inline void clw_need_stack(lua_State *L, int slots) {
   if (lua_checkstack(L, slots)) return;
   lua_settop(L, 0);
@@ -62,10 +62,10 @@ static inline void clw_need_stack(lua_State *L, int slots) {
 bool clw_stack_reserve(clw_state *state, clw_stack *stack);
 void clw_stack_free(clw_state *state, clw_stack *stack);
 
-// Calls `function` with the whole stack as its arguments, and drops what it pinned however it ends.
-int clw_guard(lua_State *L, clw_state *state, lua_CFunction function, const char *name);
+// Calls `function` with the whole stack as its arguments, and drops what it borrowed however it ends.
+int clw_protected_call(lua_State *L, clw_state *state, lua_CFunction function, const char *name);
 
-// Sets guarded `functions` as fields of the table on top of the stack.
+// Sets protected `functions` as fields of the table on top of the stack.
 void clw_set_functions(lua_State *L, const luaL_Reg *functions);
 
 // Pushes the registry's table for `key`, made on first use with the weak `mode` (or NULL).

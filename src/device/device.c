@@ -42,7 +42,7 @@ static int parse_version(const char *text) {
 clw_device *clw_device_new(lua_State *L, cl_device_id id) {
   static const clw_lifetime lifetime = {.destroy = destroy};
   clw_device *device = clw_new(L, &lifetime, sizeof *device, NULL);
-  size_t mark = device->counted.state->pins.count, size = 0;
+  size_t mark = device->counted.state->borrowed.count, size = 0;
   device->id = id;
   clw_check_status(L, ask_driver(device, CL_DEVICE_PLATFORM, sizeof(cl_platform_id), &device->platform, NULL),
                    "clGetDeviceInfo", NULL);
@@ -60,7 +60,7 @@ clw_device *clw_device_new(lua_State *L, cl_device_id id) {
   clw_read_quirks(L, device);
   clw_read_limits(L, device);
   device->real_max_alloc = device->limits[CLW_MAX_MEM_ALLOC_SIZE];
-  clw_unpin(device->counted.state, mark);
+  clw_end_borrows(device->counted.state, mark);
   return device;
 }
 

@@ -11,7 +11,7 @@ void clw_prepare_image_maps(lua_State *L, const clw_access *access, clw_queue *q
   clw_prepare_mappings(L, access, queue);
   clw_block *pixels = image->unsaved;
   if (!pixels) return;
-  clw_pin(L, pixels);
+  clw_borrow(L, pixels);
   clw_enqueue_pixels(L, image, &image->unsaved_region, pixels, 0, false, (clw_order){.queue = queue}, CLW_STRICT);
   if (image->unsaved != pixels) return; // A finalizer has done it meanwhile.
   image->unsaved = NULL;

@@ -83,7 +83,7 @@ static int get_slowly(lua_State *L) {
 int clw_get_element(lua_State *L) {
   const clw_view *view = clw_to_view(L, 1);
   const unsigned char *element = find_quickly(L, view);
-  if (!element) return clw_guard(L, clw_state_of(L), get_slowly, "m[i]");
+  if (!element) return clw_protected_call(L, clw_state_of(L), get_slowly, "m[i]");
   clw_push_number(L, view->dtype->scalar, element);
   return 1;
 }
@@ -120,7 +120,7 @@ int clw_set_element(lua_State *L) {
   unsigned char *element = find_quickly(L, view);
   if (!element || view->readonly || lua_type(L, 3) != LUA_TNUMBER ||
       !clw_store_number(L, 3, view->dtype->scalar, element)) {
-    return clw_guard(L, clw_state_of(L), set_slowly, "m[i] = v");
+    return clw_protected_call(L, clw_state_of(L), set_slowly, "m[i] = v");
   }
   view->block->resource.root->version++;
   return 0;

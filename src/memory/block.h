@@ -60,7 +60,7 @@ struct clw_block {
   clw_command *upkeep; // The last fill, map or unmap of clw's own, until its outcome is known.
 };
 
-// A pinned, zeroed struct of `struct_size` bytes. `owner` is the context, another block or NULL; `label` may be NULL.
+// A borrowed, zeroed struct of `struct_size` bytes. `owner` is the context, another block or NULL; `label` may be NULL.
 void *clw_block_new(lua_State *L, const clw_block_type *type, size_t struct_size, void *owner, clw_context *context,
                     const char *label);
 

@@ -64,7 +64,7 @@ static clw_mapping *first_closed(const clw_block *block) {
 
 static void unmap_closed(lua_State *L, clw_block *block, clw_queue *queue) {
   for (clw_mapping *mapping; (mapping = first_closed(block));) {
-    clw_pin(L, mapping);
+    clw_borrow(L, mapping);
     clw_access access = clw_block_access(block, mapping->begin, mapping->end - mapping->begin, CLW_WRITES | CLW_STRICT);
     clw_request request = {.call = "clEnqueueUnmapMemObject",
                            .name = "unmap",

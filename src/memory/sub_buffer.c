@@ -45,7 +45,7 @@ static entry *find_entry(lua_State *L, clw_block *block, size_t offset, size_t s
     entry *sub = CLW_ITEM(link, entry, link);
     count++;
     if (sub->offset != offset || sub->size != size) continue;
-    clw_pin(L, sub);
+    clw_borrow(L, sub);
     return sub;
   }
   make_room(L, block, count);

@@ -7,7 +7,7 @@
 
 typedef struct clw_view {
   clw_object object;
-  clw_block *block; // Valid only while the object is live or the block is pinned.
+  clw_block *block; // Valid only while the object is live or the block is borrowed.
   const clw_dtype *dtype;
   size_t offset; // In bytes.
   size_t count;
@@ -21,7 +21,7 @@ enum { CLW_ANCHOR = CLW_PARENT + 1 };
 
 extern const clw_class clw_memory_class;
 
-// clw_check for memory; it pins the block.
+// clw_check for memory; it borrows the block.
 clw_view *clw_check_view(lua_State *L, int index, const char *what);
 
 static inline clw_view *clw_to_view(lua_State *L, int index) {

@@ -142,7 +142,7 @@ void clw_scheduler_close(clw_state *state);
 void clw_resource_init(clw_resource *resource, const clw_resource_hooks *hooks);
 void clw_resource_end(clw_resource *resource);
 
-// A pinned command that is done, with room for `use_count` uses. `context` and `queue` may be NULL.
+// A borrowed command that is done, with room for `use_count` uses. `context` and `queue` may be NULL.
 clw_command *clw_command_new(lua_State *L, struct clw_context *context, struct clw_queue *queue, size_t use_count);
 
 // Starts the command after the scheduler's `dependencies`, now or once they allow it. On failure nothing has changed.

@@ -210,7 +210,7 @@ static int context_finish(lua_State *L) {
   clw_context *context = clw_check(L, 1, &clw_context_class, NULL);
   double seconds = clw_check_seconds(L, 2, HUGE_VAL);
   for (clw_link *link = context->queues.next; link != &context->queues; link = link->next) {
-    clw_pin(L, CLW_ITEM(link, clw_queue, link));
+    clw_borrow(L, CLW_ITEM(link, clw_queue, link));
     clw_include_outside_work(L, CLW_ITEM(link, clw_queue, link));
   }
   clw_wait_or_time_out(L, &(clw_wait){is_idle, context, seconds, .callbacks = true}, "the context's work");

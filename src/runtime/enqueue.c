@@ -121,7 +121,7 @@ static void record_uses(const clw_request *request, clw_command *command) {
 
 typedef struct backlog {
   clw_queue *queue;
-  clw_command *halfway; // Pinned.
+  clw_command *halfway; // Borrowed.
 } backlog;
 
 static bool has_room(clw_scheduler *scheduler, void *data) {
@@ -138,7 +138,7 @@ static void wait_for_room(lua_State *L, clw_queue *queue) {
   clw_link *link = queue->running.next;
   for (size_t left = queue->running_count - 1; left > MOST_IN_FLIGHT / 2; left--) link = link->next;
   backlog line = {queue, CLW_ITEM(link, clw_command, link)};
-  clw_pin(L, line.halfway);
+  clw_borrow(L, line.halfway);
   clw_wait_for(L, &(clw_wait){has_room, &line, HUGE_VAL, false});
 }
 

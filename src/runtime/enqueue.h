@@ -38,7 +38,7 @@ typedef struct clw_request {
 // Reads CLW_ORDER_OPTIONS from the table at `options`, if it is one. `context` is NULL for host work.
 clw_order clw_read_order(lua_State *L, int options, clw_context *context);
 
-// Returns the command, pinned.
+// Returns the command, borrowed.
 clw_command *clw_enqueue(lua_State *L, const clw_request *request);
 
 // What an empty command comes to: an event that follows the wait list, and takes no time.

@@ -69,7 +69,7 @@ static int larger_first(const void *a, const void *b) {
   return (x->size < y->size) - (x->size > y->size);
 }
 
-// Copies, with their holders pinned, because making Lua values of them can run finalizers.
+// Copies, with their holders borrowed, because making Lua values of them can run finalizers.
 static clw_allocation *list_allocations(lua_State *L, const clw_context *context, size_t *count) {
   *count = 0;
   CLW_EACH(link, &context->ledger.allocations)++ *count;
@@ -78,7 +78,7 @@ static clw_allocation *list_allocations(lua_State *L, const clw_context *context
   CLW_EACH(link, &context->ledger.allocations) {
     const clw_allocation *allocation = CLW_ITEM(link, clw_allocation, link);
     if (!allocation->budgeted) continue;
-    clw_pin(L, allocation->holder);
+    clw_borrow(L, allocation->holder);
     list[(*count)++] = *allocation;
   }
   qsort(list, *count, sizeof *list, larger_first);

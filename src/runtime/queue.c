@@ -71,7 +71,7 @@ void clw_push_outside_queue(lua_State *L, clw_context *context, cl_command_queue
   CLW_EACH(link, &context->queues) {
     clw_queue *known = CLW_ITEM(link, clw_queue, link);
     if (known->handle != handle) continue;
-    clw_pin(L, known);
+    clw_borrow(L, known);
     clw_push_queue(L, known);
     return;
   }
@@ -80,13 +80,13 @@ void clw_push_outside_queue(lua_State *L, clw_context *context, cl_command_queue
 
 clw_queue *clw_default_queue(lua_State *L, const clw_context *context) {
   clw_check_open(L, context);
-  clw_pin(L, context->default_queue);
+  clw_borrow(L, context->default_queue);
   return context->default_queue;
 }
 
 clw_queue *clw_service_queue(lua_State *L, const clw_context *context) {
   clw_check_open(L, context);
-  clw_pin(L, context->service_queue);
+  clw_borrow(L, context->service_queue);
   return context->service_queue;
 }
 

@@ -27,7 +27,7 @@ void clw_push_queue(lua_State *L, clw_queue *queue);
 // Pushes a queue over a handle that C code made, and retains it.
 void clw_push_outside_queue(lua_State *L, clw_context *context, cl_command_queue handle);
 
-// Pinned. They raise if the context was released.
+// Borrowed. They raise if the context was released.
 clw_queue *clw_default_queue(lua_State *L, const clw_context *context);
 clw_queue *clw_service_queue(lua_State *L, const clw_context *context);
 

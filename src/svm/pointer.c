@@ -74,7 +74,7 @@ static void encode(lua_State *L, int index, const clw_dtype *type, unsigned char
   const clw_pointer *pointer = (clw_pointer *)clw_to_object(L, index, &clw_pointer_class);
   if (pointer && clw_is_null(pointer)) return;
   if (!pointer && !clw_to_view(L, index)) raise_unfit_pointer(L, type, encoding, clw_describe(L, index));
-  size_t mark = clw_state_of(L)->pins.count;
+  size_t mark = clw_state_of(L)->borrowed.count;
   const clw_view *view = pointer ? clw_push_pointee(L, index) : clw_check_view(L, index, NULL);
   int memory = pointer ? lua_gettop(L) : index;
   if (view->block->type == &clw_svm_fallback_type) {
@@ -98,7 +98,7 @@ static void encode(lua_State *L, int index, const clw_dtype *type, unsigned char
   lua_getiuservalue(L, memory, CLW_ANCHOR);
   lua_rawseti(L, encoding->links, to - encoding->base);
   lua_settop(L, top);
-  clw_unpin(clw_state_of(L), mark);
+  clw_end_borrows(clw_state_of(L), mark);
 }
 
 static void decode(lua_State *L, const clw_dtype *type, const unsigned char *from, const clw_decoding *decoding) {

@@ -110,7 +110,7 @@ static void settle(lua_State *L, clw_block *block, bool with_host) {
   clw_await_access(L, &whole);
   change_sides(L, (svm_block *)block, with_host, NULL);
   if (!block->upkeep) return;
-  clw_pin(L, block->upkeep);
+  clw_borrow(L, block->upkeep);
   clw_await(L, block->upkeep);
 }
 
