@@ -25,6 +25,11 @@ enum {
   X(REMOTE, CLW_POCL_REMOTE)                                                                                           \
   X(LAZY_ALLOCATION_ABORTS, CLW_POCL)                                                                                  \
   X(HOST_POINTERS_IN_PLACE, CLW_LOCAL_POCL | CLW_OCLGRIND | CLW_INTEL_CPU)                                             \
+  X(CONCURRENT_SUB_BUFFERS, CLW_LOCAL_POCL | CLW_OCLGRIND | CLW_INTEL_CPU | CLW_NVIDIA)                                \
+  X(COMMANDS_BESIDE_MAPS, CLW_LOCAL_POCL | CLW_OCLGRIND | CLW_INTEL_CPU | CLW_NVIDIA)                                  \
+  X(BROKEN_SUB_BUFFERS, CLW_POCL_REMOTE)                                                                               \
+  X(BROKEN_SUB_BUFFER_IMAGES, CLW_POCL_REMOTE | CLW_RUSTICL)                                                           \
+  X(BROKEN_PIXEL_OFFSETS, CLW_RUSTICL)                                                                                 \
   X(INT_FILL_OFFSETS, CLW_NVIDIA)                                                                                      \
   X(NO_ROW_ARRAY_COPIES, CLW_NVIDIA | CLW_UNTESTED)                                                                    \
   X(LONE_BUFFER_IMAGE_CRASHES, CLW_OLD_POCL | CLW_POCL_REMOTE)                                                         \

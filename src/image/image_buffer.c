@@ -43,21 +43,27 @@ static cl_int create_with_stand_in(void *holder) {
   return status;
 }
 
+// False if the driver makes no image of a sub-buffer, which a view is, and in debug mode every buffer.
+static bool lay_directly(lua_State *L, clw_image *image) {
+  const clw_device *device = image->block.context->device;
+  bool is_part = clw_needs_sub_buffer(image->bytes, image->offset, image->block.size, false);
+  if (is_part && clw_has_quirk(device, CLW_QUIRK_BROKEN_SUB_BUFFER_IMAGES)) return false;
+  clw_sub_buffer sub = clw_get_sub_buffer(L, image->bytes, image->offset, image->block.size, false);
+  image->layout.buffer = sub.memory;
+  cl_int status = clw_create_native_image(image);
+  if (is_part && status == CL_INVALID_MEM_OBJECT) return false;
+  clw_check_status(L, status, "clCreateImage", device->name);
+  image->sub_buffer = is_part ? clw_retain(sub.holder) : NULL;
+  return true;
+}
+
 void clw_lay_image_over(lua_State *L, clw_image *image, const clw_view *buffer) {
   static const clw_supply supply = {"clCreateImage", NULL, create_with_stand_in, false};
   clw_context *context = image->block.context;
-  clw_sub_buffer sub = clw_get_sub_buffer(L, buffer->block, buffer->offset, image->block.size, false);
   image->bytes = buffer->block;
   image->offset = buffer->offset;
   image->readonly = buffer->readonly;
-  image->sub_buffer = sub.holder ? clw_retain(sub.holder) : NULL;
-  image->layout.buffer = sub.memory;
-  cl_int status = clw_create_native_image(image);
-  if (status != CL_INVALID_MEM_OBJECT || !sub.holder) {
-    clw_check_status(L, status, supply.call, context->device->name);
-    return;
-  }
-  // PoCL makes no image of a sub-buffer, which a view is, and in debug mode every buffer.
+  if (lay_directly(L, image)) return;
   clw_allocate(L, context, &image->block.allocation, image->block.size, &supply);
   image->stand_in = clw_retain(clw_outside_buffer_new(L, context, image->layout.buffer));
 }

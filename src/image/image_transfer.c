@@ -110,6 +110,13 @@ static size_t start_in_buffer(const clw_image *image, const clw_region *region) 
 
 static bool is_row_array(const clw_image *image) { return image->layout.image_type == CL_MEM_OBJECT_IMAGE1D_ARRAY; }
 
+// Or from it. `start` is where the pixels lie in the buffer's cl_mem.
+static bool can_copy_to_buffer(const clw_image *image, size_t start) {
+  const clw_device *device = image->block.context->device;
+  if (is_row_array(image) && clw_has_quirk(device, CLW_QUIRK_NO_ROW_ARRAY_COPIES)) return false;
+  return start == 0 || !clw_has_quirk(device, CLW_QUIRK_BROKEN_PIXEL_OFFSETS);
+}
+
 static clw_command *copy_through_host(lua_State *L, clw_image *image, const clw_region *region, clw_block *buffer,
                                       size_t offset, bool to_buffer, clw_order order) {
   clw_block *between = clw_array_new(L, clw_region_size(image, region), NULL);
@@ -130,8 +137,7 @@ clw_command *clw_enqueue_pixels(lua_State *L, clw_image *image, const clw_region
                                      : clw_linear_copy(image->bytes, start, other, offset, size),
                             order);
   }
-  if (other->memory && is_row_array(image) &&
-      clw_has_quirk(image->block.context->device, CLW_QUIRK_NO_ROW_ARRAY_COPIES))
+  if (other->memory && !can_copy_to_buffer(image, other->guard + offset))
     return copy_through_host(L, image, region, other, offset, to_other, order);
   pixel_job job = {image, *region, other, offset, .to_other = to_other};
   clw_request request =

@@ -153,17 +153,6 @@ static unsigned check_mode(lua_State *L, const clw_parameter *parameter, const c
   return parameter->mode;
 }
 
-static void bounce(lua_State *L, clw_arguments *arguments, clw_view *part, unsigned mode) {
-  size_t size = clw_view_size(part);
-  clw_bounce *added = clw_scratch(L, 1, sizeof *added);
-  *added = (clw_bounce){arguments->bounces, part->block, NULL, part->offset, size, mode};
-  part->offset = 0;
-  if (arguments->dry) return;
-  clw_buffer_options options = {.kernel_access = CLW_READS | CLW_WRITES, .uninitialized = true};
-  part->block = added->copy = clw_buffer_new(L, part->block->context, size, &options);
-  arguments->bounces = added;
-}
-
 // `part` is what the kernel gets of the memory object at `memory`.
 static void bind_part(lua_State *L, clw_arguments *arguments, const clw_parameter *parameter, clw_binding *binding,
                       clw_view *part, int memory, int index) {
@@ -175,6 +164,14 @@ static void bind_part(lua_State *L, clw_arguments *arguments, const clw_paramete
   clw_check_same_context(L, arguments->kernel->context, part->block->context, parameter->title);
   check_element(L, parameter, part->dtype, index);
   unsigned mode = check_mode(L, parameter, part, index);
+  // A kernel may step back from a pointer, but a view says where its memory ends.
+  bool is_view = memory == index;
+  clw_access access = clw_block_access(part->block, is_view ? part->offset : 0,
+                                       is_view ? clw_view_size(part) : part->block->size, mode);
+  if (is_view && arguments->kernel->binds_whole_buffers) {
+    part->offset = 0;
+    part->count = part->block->size / part->dtype->size;
+  }
   if (parameter->space == CLW_CONSTANT_SPACE) check_constant_size(L, arguments, parameter, part);
   clw_bind_request request = {part,
                               arguments->device,
@@ -184,17 +181,18 @@ static void bind_part(lua_State *L, clw_arguments *arguments, const clw_paramete
                               parameter->space == CLW_CONSTANT_SPACE,
                               binding,
                               NULL};
-  if (!part->block->type->bind(L, &request)) {
-    bounce(L, arguments, part, mode);
-    clw_bind_buffer(L, &request);
+  bool wary = arguments->wary && part->block->memory;
+  const clw_block *original = part->block;
+  if ((wary && clw_must_bounce(L, arguments, &request, index, mode)) || !part->block->type->bind(L, &request)) {
+    access = clw_bounce_part(L, arguments, part, mode);
+    if (!arguments->dry) clw_bind_buffer(L, &request);
   }
-  if (request.kept) arguments->kept[arguments->kept_count++] = request.kept;
-  // A kernel may step back from a pointer, but a view says where its memory ends.
-  bool whole = memory != index;
-  clw_add_access(
-      arguments, parameter,
-      clw_block_access(part->block, whole ? 0 : part->offset, whole ? part->block->size : clw_view_size(part), mode));
-  if (!part->block->holds_pointers) return;
+  clw_add_access(arguments, parameter, access);
+  if (request.kept) {
+    arguments->kept[arguments->kept_count++] = request.kept;
+    if (wary) clw_add_parent_access(arguments, parameter, part->block, mode);
+  }
+  if (!original->holds_pointers) return;
   lua_getiuservalue(L, memory, CLW_ANCHOR);
   reach_from(L, arguments, false);
 }

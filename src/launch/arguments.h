@@ -18,7 +18,7 @@ typedef struct clw_arguments {
   const clw_device *device;
   clw_binding *bindings; // One for each parameter, followed by the values' bytes.
 
-  // Room for one of each for every parameter, and for the kernel.
+  // There is room for one of each for every parameter, and for the kernel; for two if `wary`.
   clw_access *accesses;
   const clw_parameter **accessors; // Through which each access is made.
   size_t access_count;
@@ -32,6 +32,7 @@ typedef struct clw_arguments {
   size_t declared_from;  // The accesses from here on are SVM that only stored pointers lead to.
   clw_bounce *bounces;
   bool dry;
+  bool wary; // Sub-buffers need care on this device; see bounce.c.
 } clw_arguments;
 
 // Binds the value at `index` (absolute).
@@ -42,6 +43,16 @@ _Noreturn void clw_raise_wrong_argument(lua_State *L, const clw_parameter *param
                                         const char *hint);
 
 void clw_add_access(clw_arguments *arguments, const clw_parameter *parameter, clw_access access);
+
+// bounce.c: what a launch does where the driver cannot take a view as it is.
+// If `wary`: whether the other arguments rule a sub-buffer out. May make it exact.
+bool clw_must_bounce(lua_State *L, const clw_arguments *arguments, clw_bind_request *request, int index, unsigned mode);
+// If `wary`: orders a launch that uses a sub-buffer as if it used all of the buffer.
+void clw_add_parent_access(clw_arguments *arguments, const clw_parameter *parameter, clw_block *block, unsigned mode);
+// Turns `part` into a view of a copy of it, and returns the kernel's access to that.
+clw_access clw_bounce_part(lua_State *L, clw_arguments *arguments, clw_view *part, unsigned mode);
+// Enqueues the copies that come before the launch, or those that take its results back.
+void clw_copy_bounces(lua_State *L, const clw_bounce *bounces, clw_order order, bool back);
 
 // launch_limits.c: raises unless the device can take the bound arguments. Returns the local memory of a group.
 size_t clw_check_launch_limits(lua_State *L, const clw_arguments *arguments);

@@ -83,6 +83,7 @@ static void bind_image(lua_State *L, clw_arguments *arguments, const clw_paramet
              clw_describe(L, index), refused & CLW_WRITES ? "read-only" : "write-only");
   }
   bind_block(L, arguments, parameter, binding, &image->block, access_to(L, arguments, image, mode));
+  if (arguments->wary && image->sub_buffer) clw_add_parent_access(arguments, parameter, image->bytes, mode);
   if (clw_is_over_buffer(image) && clw_has_quirk(arguments->device, CLW_QUIRK_LONE_BUFFER_IMAGE_CRASHES))
     check_not_alone(L, arguments, parameter, index);
 }

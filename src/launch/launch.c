@@ -6,7 +6,6 @@
 #include "base/status.h"
 #include "launch/arguments.h"
 #include "launch/range.h"
-#include "memory/copy.h"
 #include "memory/mapping.h"
 #include "runtime/event.h"
 #include "svm/reach.h"
@@ -119,7 +118,8 @@ static launch *read_launch(lua_State *L, clw_arguments *arguments, clw_order *or
   kernel->counted.state->call = kernel->name;
   clw_range range = clw_read_range(L, RANGE, kernel, order);
   check_count(L, kernel);
-  size_t room = kernel->parameter_count + 2, size = sizeof(launch) + kernel->bindings_size;
+  arguments->wary = !clw_has_quirk(order->queue->device, CLW_QUIRK_CONCURRENT_SUB_BUFFERS);
+  size_t room = (arguments->wary ? 2 : 1) * kernel->parameter_count + 2, size = sizeof(launch) + kernel->bindings_size;
   size_t total = size + room * (sizeof(clw_access) + 2 * sizeof(void *));
   launch *job = total <= sizeof *space ? memset(space, 0, size) : clw_scratch(L, total, 1);
   arguments->device = order->queue->device;
@@ -139,18 +139,6 @@ static launch *read_launch(lua_State *L, clw_arguments *arguments, clw_order *or
   job->local_size = clw_check_launch_limits(L, arguments);
   job->declared = declare_pointers(L, arguments);
   return job;
-}
-
-static clw_command *copy_bounces(lua_State *L, const clw_bounce *bounce, clw_order order, clw_command *after) {
-  order.unordered = false;
-  for (clw_command *last = after;; bounce = bounce->next) {
-    if (!bounce) return last;
-    if (after && !(bounce->mode & CLW_WRITES)) continue;
-    last = clw_enqueue_copy(L,
-                            after ? clw_linear_copy(bounce->block, bounce->offset, bounce->copy, 0, bounce->size)
-                                  : clw_linear_copy(bounce->copy, 0, bounce->block, bounce->offset, bounce->size),
-                            order);
-  }
 }
 
 static clw_command *enqueue(lua_State *L) {
@@ -175,14 +163,14 @@ static clw_command *enqueue(lua_State *L) {
   if (arguments.bounces) request.order.unordered = false;
   const clw_launch_checks *checks = context->debug ? clw_operations(L, &clw_launch_checks_key) : NULL;
   if (checks) checks->before(L, &arguments);
-  copy_bounces(L, arguments.bounces, request.order, NULL);
+  if (arguments.bounces) clw_copy_bounces(L, arguments.bounces, request.order, false);
   clw_command *command = clw_enqueue(L, &request);
   if (arguments.follows_pointers) {
     clw_reach reach = reach_of(&arguments);
     clw_note_moved_pointers(L, &reach);
   }
   if (checks) checks->after(L, &arguments, command);
-  copy_bounces(L, arguments.bounces, request.order, command);
+  if (arguments.bounces) clw_copy_bounces(L, arguments.bounces, request.order, true);
   return command;
 }
 
@@ -206,10 +194,17 @@ static int private_check_launch(lua_State *L) {
   return 0;
 }
 
+static int private_bind_whole_buffers(lua_State *L) {
+  ((clw_kernel *)clw_check(L, 1, &clw_kernel_class, "the kernel"))->binds_whole_buffers = true;
+  lua_settop(L, 1);
+  return 1;
+}
+
 void clw_open_launches(lua_State *L) {
   static const luaL_Reg methods[] = {{"launch", kernel_launch}, {NULL, NULL}};
   static const luaL_Reg metamethods[] = {{"__call", kernel_call}, {NULL, NULL}};
-  static const luaL_Reg private_functions[] = {{"check_launch", private_check_launch}, {NULL, NULL}};
+  static const luaL_Reg private_functions[] = {
+      {"check_launch", private_check_launch}, {"bind_whole_buffers", private_bind_whole_buffers}, {NULL, NULL}};
   clw_add_methods(L, &clw_kernel_class, methods);
   clw_add_metamethods(L, &clw_kernel_class, metamethods);
   clw_add_private(L, private_functions);

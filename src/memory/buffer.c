@@ -86,10 +86,18 @@ void clw_check_buffer_start(lua_State *L, const clw_view *view, const char *use)
   }
 }
 
+static bool has_broken_sub_buffers(const clw_block *block) {
+  return clw_has_quirk(block->context->device, CLW_QUIRK_BROKEN_SUB_BUFFERS);
+}
+
 bool clw_bind_buffer(lua_State *L, clw_bind_request *request) {
   const clw_view *part = request->part;
-  clw_check_buffer_start(L, part, request->title);
-  clw_sub_buffer sub = clw_get_sub_buffer(L, part->block, part->offset, clw_view_size(part), request->exact);
+  size_t size = clw_view_size(part);
+  if (clw_needs_sub_buffer(part->block, part->offset, size, request->exact)) {
+    clw_check_buffer_start(L, part, request->title);
+    if (has_broken_sub_buffers(part->block)) return false;
+  }
+  clw_sub_buffer sub = clw_get_sub_buffer(L, part->block, part->offset, size, request->exact);
   *request->binding = (clw_binding){.kind = CLW_BIND_HANDLE, .handle = sub.memory, .serial = sub.serial};
   request->kept = sub.holder;
   return true;
@@ -98,6 +106,11 @@ bool clw_bind_buffer(lua_State *L, clw_bind_request *request) {
 // C code may use it for as long as the block lives, without clw's ordering.
 void *clw_buffer_handle(lua_State *L, const clw_view *view) {
   clw_check_buffer_start(L, view, "a native handle");
+  if (has_broken_sub_buffers(view->block) &&
+      clw_needs_sub_buffer(view->block, view->offset, clw_view_size(view), true)) {
+    clw_raise_unsupported(L, view->block->context->device, "sub-buffers that work, so a view has no native handle",
+                          "take view.base.handle, and add view.offset");
+  }
   ((buffer *)view->block)->poolable = false;
   clw_access access = clw_block_access(view->block, view->offset, clw_view_size(view), CLW_READS | CLW_WRITES);
   clw_prepare_for_export(L, &access);
@@ -137,7 +150,8 @@ clw_block *clw_buffer_new(lua_State *L, clw_context *context, size_t size, const
   static const clw_supply supply = {"clCreateBuffer", reuse, create, false};
   buffer *self = new_shell(L, options->type ? options->type : &own_type, context, size, options);
   self->storage.flags |= options->host_allocated ? CL_MEM_ALLOC_HOST_PTR : clw_eager_flag(context);
-  self->block.guard = clw_guard_size(L, context, size);
+  // Kernels get the data between the guards as a sub-buffer.
+  self->block.guard = has_broken_sub_buffers(&self->block) ? 0 : clw_guard_size(L, context, size);
   self->storage.size += 2 * self->block.guard;
   self->poolable = size > 0 && !context->debug;
   self->unfilled = size > 0 && (!options->uninitialized || context->debug);

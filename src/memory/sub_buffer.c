@@ -62,10 +62,8 @@ static entry *find_entry(lua_State *L, clw_block *block, size_t offset, size_t s
 }
 
 clw_sub_buffer clw_get_sub_buffer(lua_State *L, clw_block *block, size_t offset, size_t size, bool exact) {
-  offset = block->guard + (size ? offset : 0);
-  if (offset == 0 && (!exact || size == block->size || size == 0))
-    return (clw_sub_buffer){block->memory, block->serial, NULL};
-  entry *sub = find_entry(L, block, offset, clw_max(size, 1));
+  if (!clw_needs_sub_buffer(block, offset, size, exact)) return (clw_sub_buffer){block->memory, block->serial, NULL};
+  entry *sub = find_entry(L, block, block->guard + (size ? offset : 0), clw_max(size, 1));
   return (clw_sub_buffer){sub->memory, sub->serial, &sub->counted};
 }
 

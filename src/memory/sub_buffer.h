@@ -10,6 +10,10 @@ typedef struct clw_sub_buffer {
   clw_counted *holder; // Pinned; NULL for the buffer itself. A command that uses `memory` must keep it, and the block.
 } clw_sub_buffer;
 
+static inline bool clw_needs_sub_buffer(const clw_block *block, size_t offset, size_t size, bool exact) {
+  return block->guard || (size && (offset || (exact && size != block->size)));
+}
+
 // `offset` must be aligned for the device. Unless it is `exact`, the result may reach beyond `size`.
 clw_sub_buffer clw_get_sub_buffer(lua_State *L, clw_block *block, size_t offset, size_t size, bool exact);
 

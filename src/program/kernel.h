@@ -44,6 +44,7 @@ typedef struct clw_kernel {
   char *driver_name;
   const char *name;
   size_t required_group[3]; // Zeros if there is none.
+  bool binds_whole_buffers; // A view stands for all of its block, and the kernel is told its offset.
   clw_fit *fits;            // For each device of the context.
 
   // What the driver has been told, so that an unchanged argument is not set again.

@@ -119,6 +119,12 @@ function private.free_room(ctx, wanted) end
 ---@param ... any
 function private.check_launch(kernel, range, ...) end
 
+---From now on a view that is passed for a pointer gives the kernel the start of its whole buffer or SVM allocation, and
+---the caller passes `view.offset` as well. Only the view's own range is ordered and checked against maps.
+---@param kernel clw.Kernel
+---@return clw.Kernel kernel
+function private.bind_whole_buffers(kernel) end
+
 ---@param ctx clw.Context
 ---@param input {source?: string, il?: string, binaries?: string[], link?: clw.Program[]}
 ---@param options string

@@ -241,17 +241,15 @@ end
 ---@param group integer
 ---@param ... any
 function Job:launch(kernel, groups, group, ...)
+  private.bind_whole_buffers(kernel)
   kernel({ groups * group, group = group, queue = self.options.queue, wait = self.options.wait }, ...)
 end
 
 ---The two arguments by which a kernel finds memory.
 ---@param memory clw.Memory
----@return clw.Memory base
+---@return clw.Memory memory
 ---@return integer offset
-function Job.locate(memory)
-  local offset = memory.offset
-  return offset == 0 and memory or memory.base, offset
-end
+function Job.locate(memory) return memory, memory.offset end
 
 ---How many parts of `size` it takes to cover `count`.
 ---@param count integer
