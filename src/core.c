@@ -52,6 +52,7 @@ static int close_state(lua_State *L) {
   if (state->scheduler) clw_end_runtime(state);
   clw_copy_threads_stop(state);
   clw_stack_free(state, &state->svm_blocks);
+  clw_stack_free(state, &state->mapped_files);
   return 0;
 }
 

@@ -46,6 +46,21 @@ local function with_servers(count, source)
   ]] .. source, { env = env, args = pids, timeout = 60 }))
 end
 
+describe("PoCL-Remote", function()
+  it("gives a kernel the right part of a buffer", function()
+    with_servers(1, [[
+      local increment = kernels[1]
+      for _, debug in ipairs { false, true } do
+        local ctx = debug and clw.context(increment.context.device, { debug = true }) or increment.context
+        local kernel, halves = debug and tiling.kernels(ctx).increment or increment, ctx:buffer("int", 2048)
+        kernel(1024, halves:slice(1025))
+        local low <close> = halves:slice(1, 1024):map()
+        kernel(1024, halves:slice(1025))
+        assert.same({ 0, 0, 2, 2 }, { low[1], low[1024], halves[1025], halves[2048] })
+      end]])
+  end)
+end)
+
 describe("a tiled run over PoCL-Remote", function()
   it("is shared between two servers", function()
     with_servers(2, [[

@@ -32,6 +32,13 @@ const char *clw_os_file_info(const char *path, clw_file_info *info) {
   return NULL;
 }
 
+const char *clw_os_file_id(FILE *file, clw_file_id *id) {
+  struct stat status;
+  if (fstat(fileno(file), &status) != 0) return reason(errno);
+  *id = (clw_file_id){status.st_dev, status.st_ino};
+  return NULL;
+}
+
 static int open_unused_name(const char *target, char path[CLW_PATH_SIZE], mode_t mode) {
   const char *slash = strrchr(target, '/');
   int folder_length = slash ? (int)(slash - target) + 1 : 0;

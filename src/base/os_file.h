@@ -17,6 +17,13 @@ typedef struct clw_file_info {
 
 const char *clw_os_file_info(const char *path, clw_file_info *info);
 
+// The same for every name of one file, for as long as it is open or mapped.
+typedef struct clw_file_id {
+  uint64_t device, inode;
+} clw_file_id;
+
+const char *clw_os_file_id(FILE *file, clw_file_id *id);
+
 // Makes an empty file beside `target`, with the permissions of `target` if that exists, and names it in `path`.
 const char *clw_os_create_beside(const char *target, char path[CLW_PATH_SIZE], FILE **file);
 

@@ -35,6 +35,7 @@ typedef struct clw_state {
   struct clw_scheduler *scheduler;       // runtime/command.h
   struct clw_copy_threads *copy_threads; // base/copy_threads.h
   clw_stack svm_blocks;                  // By address; svm/svm.h
+  clw_stack mapped_files;                // By identity; memory/mapped_file.c
 } clw_state;
 
 // Makes the state of `L`. `close` is its finalizer, which runs after that of every clw object.

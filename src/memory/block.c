@@ -25,6 +25,7 @@ void *clw_block_new(lua_State *L, const clw_block_type *type, size_t struct_size
   clw_resource_init(&block->resource, &type->hooks);
   clw_list_init(&block->mappings);
   clw_list_init(&block->sub_buffers);
+  clw_list_init(&block->host_pointers);
   block->type = type;
   block->context = context;
   block->serial = ++block->resource.counted.state->scheduler->serial;

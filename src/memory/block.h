@@ -32,6 +32,8 @@ typedef struct clw_block_type {
   bool (*bind)(lua_State *L, struct clw_bind_request *request);
   // What C code gets for a view, if not its host address.
   void *(*handle)(lua_State *L, const struct clw_view *view);
+  // Where the host always has the same bytes as `memory`, so that a map needs no others.
+  unsigned char *(*host_twin)(const clw_block *block);
   const char *(*mode)(const clw_block *block); // What m.mode says.
 } clw_block_type;
 
@@ -57,7 +59,8 @@ struct clw_block {
   char *unchecked_writer; // Debug mode: a held launch, whose overrun could not be looked for at once.
   clw_allocation allocation;
   clw_link mappings, sub_buffers;
-  clw_command *upkeep; // The last fill, map or unmap of clw's own, until its outcome is known.
+  clw_link host_pointers; // Of a root: the buffers that the driver has its bytes for.
+  clw_command *upkeep;    // The last fill, map or unmap of clw's own, until its outcome is known.
 };
 
 // A borrowed, zeroed struct of `struct_size` bytes. `owner` is the context, another block or NULL; `label` may be NULL.

@@ -22,6 +22,7 @@ typedef struct buffer {
 
   clw_block *host; // What it shares memory with.
   unsigned char *host_address;
+  clw_link host_pointer; // In the root's host_pointers, unless it is only a copy.
   uint64_t host_version; // Of the host's bytes, when the device's last matched them.
 } buffer;
 
@@ -34,6 +35,7 @@ void clw_destroy_buffer(clw_block *block) {
   } else if (block->memory) {
     clReleaseMemObject(block->memory);
   }
+  if (self->host) clw_list_remove(&self->host_pointer);
   clw_drop(self->host);
 }
 
@@ -178,10 +180,14 @@ static cl_int submit_synchronization(const void *arguments, const clw_submission
   return clEnqueueWriteBuffer(to->queue, memory, CL_FALSE, sync->offset, sync->size, host, CLW_EVENTS(to));
 }
 
-static bool has_no_copy(const clw_context *context) {
-  const clw_device *device = context->device;
-  return context->device_count == 1 && device->shares_host_memory &&
-         clw_has_quirk(device, CLW_QUIRK_HOST_POINTERS_IN_PLACE);
+static bool uses_host_pointers_in_place(const clw_device *device) {
+  return device->shares_host_memory && clw_has_quirk(device, CLW_QUIRK_HOST_POINTERS_IN_PLACE);
+}
+
+static bool has_no_copy(const buffer *self) {
+  const clw_context *context = self->block.context;
+  return (self->storage.flags & CL_MEM_USE_HOST_PTR) && context->device_count == 1 &&
+         uses_host_pointers_in_place(context->device);
 }
 
 static void synchronize(lua_State *L, buffer *self, clw_queue *queue, synchronization sync) {
@@ -195,8 +201,7 @@ static void synchronize(lua_State *L, buffer *self, clw_queue *queue, synchroniz
                          .arguments_size = sizeof sync,
                          .accesses = &access,
                          .access_count = 1};
-  if (sync.size && !has_no_copy(self->block.context)) clw_enqueue(L, &request);
-  self->host_version = self->block.resource.root->version;
+  if (sync.size && !has_no_copy(self)) clw_enqueue(L, &request);
 }
 
 static void prepare_shared(lua_State *L, const clw_access *access, clw_queue *queue, bool will_run) {
@@ -205,11 +210,49 @@ static void prepare_shared(lua_State *L, const clw_access *access, clw_queue *qu
   clw_prepare_mappings(L, access, queue);
   if (self->host_version == access->resource->root->version) return;
   synchronize(L, self, queue, (synchronization){self, 0, self->block.size, false});
+  self->host_version = access->resource->root->version;
 }
 
 static void written_shared(lua_State *L, const clw_access *access, clw_queue *queue) {
   buffer *self = (buffer *)access->resource;
   synchronize(L, self, queue, (synchronization){self, access->begin, access->end - access->begin, true});
+  // Unless the same command has also written the host's bytes through another buffer.
+  if (self->host_version + 1 == access->resource->root->version) self->host_version++;
+}
+
+static unsigned char *host_twin(const clw_block *block) { return ((const buffer *)block)->host_address; }
+
+static clw_link *host_pointers_of(const buffer *self) {
+  return &((clw_block *)self->block.resource.root)->host_pointers;
+}
+
+// OpenCL leaves it undefined to use two buffers whose host pointers overlap.
+static bool overlaps_host_pointer(const buffer *self) {
+  size_t begin = self->block.resource.root_offset, end = begin + self->block.size;
+  CLW_EACH(link, host_pointers_of(self)) {
+    const clw_block *other = &CLW_ITEM(link, buffer, host_pointer)->block;
+    if (clw_max(begin, other->resource.root_offset) < clw_min(end, other->resource.root_offset + other->size))
+      return true;
+  }
+  return false;
+}
+
+static bool can_use_host_pointer(const buffer *self, bool read_only) {
+  const clw_device *device = self->block.context->device;
+  // A driver that keeps a copy may write it back, even to pages that are read-only.
+  if (self->block.size == 0 || (read_only && !uses_host_pointers_in_place(device))) return false;
+  return clw_has_quirk(device, CLW_QUIRK_OVERLAPPING_HOST_POINTERS) || !overlaps_host_pointer(self);
+}
+
+// A driver may refuse memory that it cannot lock or write, and with any status. The buffer is then a copy.
+static cl_int create_shared(void *holder) {
+  buffer *self = holder;
+  if ((self->storage.flags & CL_MEM_USE_HOST_PTR) && create(self) == CL_SUCCESS) {
+    clw_list_append(host_pointers_of(self), &self->host_pointer);
+    return CL_SUCCESS;
+  }
+  self->storage.flags = clw_access_flags(self->block.kernel_access) | clw_eager_flag(self->block.context);
+  return create(self);
 }
 
 clw_block *clw_shared_buffer_new(lua_State *L, clw_context *context, clw_block *host, size_t offset, size_t size,
@@ -221,20 +264,19 @@ clw_block *clw_shared_buffer_new(lua_State *L, clw_context *context, clw_block *
                                       .copy_route = clw_buffer_copy_route,
                                       .fill_route = clw_buffer_fill_route,
                                       .bind = clw_bind_buffer,
-                                      .handle = clw_buffer_handle};
-  static const clw_supply supply = {"clCreateBuffer", NULL, create, false};
+                                      .handle = clw_buffer_handle,
+                                      .host_twin = host_twin};
+  static const clw_supply supply = {"clCreateBuffer", NULL, create_shared, false};
   buffer *self = new_shell(L, &type, context, size, options);
+  clw_list_init(&self->host_pointer);
   self->host = clw_retain(host);
   self->host_address = host->host + offset;
   self->host_version = host->resource.root->version - 1;
   clw_block_alias(&self->block, host, offset);
-  bool in_place =
-      context->device->shares_host_memory && clw_has_quirk(context->device, CLW_QUIRK_HOST_POINTERS_IN_PLACE);
-  // A driver that keeps a copy may write it back, even to pages that are read-only.
-  if (size > 0 && (!read_only || in_place)) self->storage.flags |= CL_MEM_USE_HOST_PTR;
-  // Some drivers read the host's bytes at once.
+  // A driver that keeps a copy may read the host's bytes at once.
   clw_access access = clw_block_access(host, offset, size, CLW_READS);
-  if (!in_place && !clw_is_in_use(&access, true)) clw_await_access(L, &access);
+  if (!uses_host_pointers_in_place(context->device) && !clw_is_in_use(&access, true)) clw_await_access(L, &access);
+  if (can_use_host_pointer(self, read_only)) self->storage.flags |= CL_MEM_USE_HOST_PTR;
   clw_allocate(L, context, &self->block.allocation, size, &supply);
   return &self->block;
 }

@@ -81,7 +81,9 @@ static bool needs_detour(const clw_copy_plan *plan, const clw_copy_route *way) {
   if (to->root != from->root) return false;
   if (!clw_is_linear(plan) || !plan->to.block->memory != !plan->from.block->memory) return true;
   size_t a = to->root_offset + plan->to.offset, b = from->root_offset + plan->from.offset;
-  return !way->on_host && clw_max(a, b) - clw_min(a, b) < plan->extent[0];
+  if (clw_max(a, b) - clw_min(a, b) >= plan->extent[0]) return false;
+  // The host copes with an overlap only if the addresses show it, which those of two maps of one file do not.
+  return !way->on_host || (uintptr_t)clw_place_address(&plan->to) - (uintptr_t)clw_place_address(&plan->from) != a - b;
 }
 
 static clw_command *enqueue_with_detour(lua_State *L, clw_copy_plan plan, clw_order order) {

@@ -2,21 +2,10 @@
 #include <string.h>
 
 #include "base/args.h"
-#include "base/collector.h"
 #include "base/module.h"
 #include "base/os_file.h"
+#include "memory/mapped_file.h"
 #include "memory/view.h"
-
-// A map costs the process little, but their number is limited and each keeps a replaced file on the disk.
-#define LEAST_MAP_WEIGHT (CLW_MIB / 8)
-#define MOST_MAP_WEIGHT (16 * CLW_MIB)
-
-typedef struct file_block {
-  clw_block block;
-  void *pages;
-  size_t mapped_size;
-  char path[];
-} file_block;
 
 static int push_failure(lua_State *L, const char *reason) {
   lua_pushnil(L);
@@ -105,42 +94,26 @@ static int private_write_file(lua_State *L) {
 
 static int private_sync_file(lua_State *L) { return push_outcome(L, clw_os_sync(check_file(L, 1))); }
 
-static void unmap(clw_block *block) {
-  const file_block *self = (file_block *)block;
-  if (self->pages) clw_os_unmap(self->pages, self->mapped_size);
-}
-
 // The caller has made sure that the file holds the array.
 static int private_map_file(lua_State *L) {
   enum { STREAM = 1, PATH, WRITABLE, OFFSET, DTYPE, SHAPE };
-  static const clw_block_type type = {.kind = "array", .shareable = true, .destroy = unmap};
   const char *path = clw_check_string(L, PATH, "the path");
   bool writable = lua_toboolean(L, WRITABLE);
   const clw_dtype *dtype = clw_check_dtype(L, DTYPE);
   check_storable(L, dtype);
   clw_shape shape = clw_check_shape(L, SHAPE);
-  size_t offset = check_offset(L, OFFSET), size = clw_shape_size(L, &shape, dtype), path_size = strlen(path) + 1;
-  size_t weight = LEAST_MAP_WEIGHT + clw_min(size, MOST_MAP_WEIGHT);
-  clw_collect_if_due(L, weight);
-
-  file_block *self = clw_block_new(L, &type, sizeof *self + path_size, NULL, NULL, NULL);
-  self->mapped_size = clw_max(offset + size, 1);
-  const char *reason = clw_os_map(check_file(L, STREAM), self->mapped_size, writable, &self->pages);
-  if (reason && clw_collect(L)) reason = clw_os_map(check_file(L, STREAM), self->mapped_size, writable, &self->pages);
+  size_t offset = check_offset(L, OFFSET), size = clw_shape_size(L, &shape, dtype);
+  clw_block *block = NULL;
+  const char *reason = clw_map_file(L, check_file(L, STREAM), path, offset, size, writable, &block);
   if (reason) return push_failure(L, reason);
-  self->block.host = (unsigned char *)self->pages + offset;
-  self->block.size = size;
-  self->block.path = memcpy(self->path, path, path_size);
-  if (!writable) self->block.kernel_access = CLW_READS;
-  clw_set_weight(self, weight);
-  clw_push_memory(L, &self->block, dtype, &shape)->readonly = !writable;
+  clw_push_memory(L, block, dtype, &shape)->readonly = !writable;
   return 1;
 }
 
 // Needs no waiting: a command that is using the pages gets them back from the file.
 static int memory_evict(lua_State *L) {
   const clw_view *view = clw_check_view(L, 1, NULL);
-  if (view->block->type->destroy == unmap) clw_os_evict(view->block->host + view->offset, clw_view_size(view));
+  if (clw_is_mapped_file(view->block)) clw_os_evict(view->block->host + view->offset, clw_view_size(view));
   return 0;
 }
 

@@ -10,8 +10,10 @@
 #include "memory/view.h"
 #include "runtime/wait.h"
 
+static void destroy_mapping(clw_counted *counted) { clw_drop(((clw_mapping *)counted)->copy); }
+
 clw_mapping *clw_mapping_new(lua_State *L, size_t offset, size_t size, unsigned mode) {
-  static const clw_lifetime lifetime = {0};
+  static const clw_lifetime lifetime = {.destroy = destroy_mapping};
   clw_mapping *mapping = clw_new(L, &lifetime, sizeof *mapping, NULL);
   mapping->begin = offset;
   mapping->end = offset + size;
@@ -48,10 +50,18 @@ typedef struct mapping_call {
   clw_mapping *mapping;
 } mapping_call;
 
+static bool needs_unmap(const clw_mapping *mapping) {
+  return mapping->address && (!mapping->is_copy || (mapping->mode & CLW_WRITES));
+}
+
 static cl_int submit_unmap(const void *arguments, const clw_submission *to) {
   const mapping_call *call = arguments;
-  if (!call->mapping->address) return clw_submit_marker(NULL, to);
-  return clEnqueueUnmapMemObject(to->queue, call->block->memory, call->mapping->address, CLW_EVENTS(to));
+  const clw_mapping *mapping = call->mapping;
+  cl_mem memory = call->block->memory;
+  if (!needs_unmap(mapping)) return clw_submit_marker(NULL, to);
+  if (!mapping->is_copy) return clEnqueueUnmapMemObject(to->queue, memory, mapping->address, CLW_EVENTS(to));
+  return clEnqueueWriteBuffer(to->queue, memory, CL_FALSE, call->block->guard + mapping->begin,
+                              mapping->end - mapping->begin, mapping->address, CLW_EVENTS(to));
 }
 
 static clw_mapping *first_closed(const clw_block *block) {
@@ -66,7 +76,8 @@ static void unmap_closed(lua_State *L, clw_block *block, clw_queue *queue) {
   for (clw_mapping *mapping; (mapping = first_closed(block));) {
     clw_borrow(L, mapping);
     clw_access access = clw_block_access(block, mapping->begin, mapping->end - mapping->begin, CLW_WRITES | CLW_STRICT);
-    clw_request request = {.call = "clEnqueueUnmapMemObject",
+    if (mapping->is_copy) access.mode |= CLW_READS | CLW_ON_HOST;
+    clw_request request = {.call = mapping->is_copy ? "clEnqueueWriteBuffer" : "clEnqueueUnmapMemObject",
                            .name = "unmap",
                            .order = {.queue = queue},
                            .submit = submit_unmap,
@@ -92,13 +103,12 @@ bool clw_discard_mappings(clw_block *block) {
   bool unmapped = false;
   CLW_EACH(link, &block->mappings) {
     clw_mapping *mapping = CLW_ITEM(link, clw_mapping, link);
-    if (mapping->address) {
-      clEnqueueUnmapMemObject(block->context->service, block->memory, mapping->address, 0, NULL, NULL);
-      unmapped = true;
-    }
-    forget(mapping);
+    if (!needs_unmap(mapping)) continue;
+    submit_unmap(&(mapping_call){block, mapping}, &(clw_submission){.queue = block->context->service});
+    unmapped = true;
   }
-  if (unmapped) clFinish(block->context->service); // Shared host memory may be freed next.
+  if (unmapped) clFinish(block->context->service); // The host's memory may be freed next.
+  CLW_EACH(link, &block->mappings) forget(CLW_ITEM(link, clw_mapping, link));
   return unmapped;
 }
 
@@ -169,19 +179,42 @@ void clw_run_map(lua_State *L, clw_block *block, clw_mapping *mapping, clw_reque
   clw_await(L, command);
 }
 
+static cl_int submit_copy(const void *arguments, const clw_submission *to) {
+  const mapping_call *call = arguments;
+  clw_mapping *mapping = call->mapping;
+  if (!mapping->copy) return clw_submit_marker(NULL, to);
+  return clEnqueueReadBuffer(to->queue, call->block->memory, CL_FALSE, call->block->guard + mapping->begin,
+                             mapping->end - mapping->begin, mapping->copy->host, CLW_EVENTS(to));
+}
+
+// OpenCL leaves a command undefined while any part of its buffer is mapped. Where that matters, a part is copied.
+static clw_block *map_buffer(lua_State *L, clw_block *block, clw_mapping *mapping, clw_order order) {
+  size_t size = mapping->end - mapping->begin;
+  clw_request request = {.call = "clEnqueueMapBuffer",
+                         .order = order,
+                         .submit = submit_map,
+                         .arguments = &(mapping_call){block, mapping},
+                         .arguments_size = sizeof(mapping_call)};
+  bool has_twin = block->type->host_twin != NULL;
+  if (!has_twin && (size == block->size || clw_has_quirk(order.queue->device, CLW_QUIRK_COMMANDS_BESIDE_MAPS))) {
+    clw_run_map(L, block, mapping, request);
+    return clw_mapped_block_new(L, block, mapping, mapping->address, size);
+  }
+  mapping->is_copy = true;
+  if (!has_twin) mapping->copy = clw_retain(clw_array_new(L, size, NULL));
+  request.call = has_twin ? "clEnqueueMarkerWithWaitList" : "clEnqueueReadBuffer";
+  request.submit = submit_copy;
+  clw_run_map(L, block, mapping, request);
+  // Only now, so that a copy that failed is not written back.
+  mapping->address = has_twin ? block->type->host_twin(block) + mapping->begin : mapping->copy->host;
+  return clw_mapped_block_new(L, block, mapping, mapping->address, size);
+}
+
 static clw_block *map_block(lua_State *L, const clw_view *view, unsigned mode, clw_order order) {
   clw_block *block = view->block;
   size_t size = clw_view_size(view);
   clw_mapping *mapping = clw_mapping_new(L, view->offset, size, mode);
-  if (block->memory && size > 0) {
-    clw_run_map(L, block, mapping,
-                (clw_request){.call = "clEnqueueMapBuffer",
-                              .order = order,
-                              .submit = submit_map,
-                              .arguments = &(mapping_call){block, mapping},
-                              .arguments_size = sizeof(mapping_call)});
-    return clw_mapped_block_new(L, block, mapping, mapping->address, size);
-  }
+  if (block->memory && size > 0) return map_buffer(L, block, mapping, order);
   clw_await_waits(L, &order);
   // An empty array still needs an address.
   unsigned char *host = block->host ? clw_host_access(L, block, view->offset, size, mode) : (unsigned char *)block;

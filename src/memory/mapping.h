@@ -10,7 +10,9 @@ typedef struct clw_mapping {
   clw_link link; // In the block's mappings.
   size_t begin, end;
   unsigned mode;
-  void *address; // What the driver's map call gave; NULL for memory that needs none.
+  void *address;   // What the driver's map call gave; NULL for memory that needs none.
+  bool is_copy;    // The driver has no map: `address` is other memory, which is written back.
+  clw_block *copy; // That memory, if it is the mapping's own.
   bool open;
 } clw_mapping;
 
