@@ -75,13 +75,21 @@ end
 local Peer = {}
 Peer.__index = Peer
 
+---@param line string
+function Peer:send(line)
+  self.requests:write(line, "\n")
+  self.requests:flush()
+end
+
+---@return string? line Nil if the process has ended.
+function Peer:receive() return self.answers:read("l") end
+
 ---Sends the words as one line, and returns the number on the line that comes back.
 ---@param ... string|number
 ---@return number
 function Peer:ask(...)
-  self.requests:write(table.concat({ ... }, " "), "\n")
-  self.requests:flush()
-  local answer = self.answers:read("l")
+  self:send(table.concat({ ... }, " "))
+  local answer = self:receive()
   return tonumber(answer) or error(("%s answered %s"):format(self.command, answer or "nothing"), 0)
 end
 
@@ -106,7 +114,8 @@ function support.peer(command)
   local fifo = os.tmpname()
   os.remove(fifo)
   assert(os.execute("mkfifo -m 600 " .. support.quote(fifo)))
-  local requests = assert(io.popen(("%s >%s"):format(command, support.quote(fifo)), "w"))
+  -- `cat` outlives the command, because a write to a pipe with no reader would end this process.
+  local requests = assert(io.popen(("(%s >%s); cat >/dev/null"):format(command, support.quote(fifo)), "w"))
   local answers = assert(io.open(fifo))
   os.remove(fifo)
   return setmetatable({ command = command, requests = requests, answers = answers }, Peer)

@@ -7,7 +7,7 @@ local text = require "clw.internal.text"
 
 local SOURCE = "kernel void increment(global uint *x) { x[get_global_id(0)] += 1; }"
 local MiB = 1 << 20
-local LOOP_TILE = 32 * MiB
+local PYTHON_TILE = 32 * MiB
 
 local sweep = arg[1] == "sweep" and table.remove(arg, 1)
 local size = clw.size(arg[1] or "1GiB") // MiB * MiB
@@ -70,29 +70,31 @@ end
 
 local function rate(seconds) return text.rate(size / seconds) end
 
----The tile size and depth at which the C pipeline is fastest.
-local function tune_c(array)
+---An entry for `compare`: a C baseline at the fastest of these tile sizes and counts of queues or threads.
+local function tuned_c(name, array, tile_sizes, counts, label)
   local contenders, settings, best = {}, {}, nil
-  for _, tile_bytes in ipairs { 8 * MiB, 16 * MiB, 32 * MiB, 64 * MiB } do
-    for depth = 2, 4 do
-      local name = tile_bytes .. "x" .. depth
-      contenders[name], settings[name] = in_c("pipeline", array, tile_bytes, depth), { tile_bytes, depth }
+  for _, mebibytes in ipairs(tile_sizes) do
+    for _, count in ipairs(counts) do
+      local key = label:format(count, mebibytes)
+      contenders[key], settings[key] = in_c(name, array, mebibytes * MiB, count), { mebibytes * MiB, count }
     end
   end
   local seconds = support.interleave(contenders, { rounds = 3 })
-  for name in pairs(seconds) do best = (not best or seconds[name] < seconds[best]) and name or best end
-  return table.unpack(settings[best])
+  for key in pairs(seconds) do best = (not best or seconds[key] < seconds[best]) and key or best end
+  return { best, contenders[best], is_rival = true }, table.unpack(settings[best])
 end
 
----Runs `{label, contender, bound}` entries together, and shows how many times as fast as each the first one is.
-local function compare(title, entries, options)
-  local contenders, rows = {}, {}
+---Runs `{label, contender, is_rival}` entries together, and shows how many times as fast as each the first one is.
+---The target is for the fastest rival.
+local function compare(title, entries, target, options)
+  local contenders, rows, fastest = {}, {}, math.huge
   for _, entry in ipairs(entries) do contenders[entry[1]] = entry[2] end
   local seconds = support.interleave(contenders, options)
+  for _, entry in ipairs(entries) do fastest = math.min(fastest, entry.is_rival and seconds[entry[1]] or fastest) end
   for _, entry in ipairs(entries) do
-    local label = entry[1]
-    local ratio = seconds[label] and support.ratio(seconds[label] / seconds[entries[1][1]], "at least", entry[3])
-    rows[#rows + 1] = { label, ratio and rate(seconds[label]) or "not installed", entry ~= entries[1] and ratio or "" }
+    local label, time = entry[1], seconds[entry[1]]
+    local ratio = time and support.ratio(time / seconds[entries[1][1]], "at least", time == fastest and target or nil)
+    rows[#rows + 1] = { label, time and rate(time) or "not installed", entry ~= entries[1] and ratio or "" }
   end
   support.report(title, { "", "rate", entries[1][1] .. " is" }, rows)
 end
@@ -104,8 +106,8 @@ local function compare_transfers(array)
     compare(("A plain %s of an ordinary array"):format(direction), {
       { "buffer:" .. direction, support.timed(function() buffer[direction](buffer, array) end) },
       { "the driver's call", function() return call_c("transfer", array, buffer.handle, direction == "write") end,
-        discrete and 3 or nil },
-    }, { rounds = 7, seconds = 3 })
+        is_rival = true },
+    }, discrete and 3 or nil, { rounds = 7, seconds = 3 })
   end
 end
 
@@ -116,24 +118,28 @@ local function compare_all(ordinary, pinned)
   local function pyopencl(...) return peer and peer:contender(...) end
 
   if pinned then
-    local tile_bytes, depth = tune_c(pinned)
-    local c_label = ("C pipeline, %d x %s"):format(depth, text.size(tile_bytes))
+    local pipeline, tile_bytes, depth = tuned_c("pipeline", pinned, { 8, 16, 32, 64 }, { 2, 3, 4 },
+      "C pipeline, %d x %d MiB")
     compare("Pinned arrays", {
       { "tile.run", tiled(pinned) },
       { "tile.each", each(pinned) },
-      { c_label, in_c("pipeline", pinned, tile_bytes, depth), 0.95 },
-      { "PyOpenCL pipeline", pyopencl("pipeline pinned", tile_bytes, depth) },
-    }, { rounds = 21, seconds = 5 })
+      pipeline,
+      { "PyOpenCL pipeline", pyopencl("pipeline pinned", tile_bytes, depth), is_rival = true },
+    }, 0.95, { rounds = 21, seconds = 5 })
   end
-  compare("Ordinary arrays", {
+  -- Each rival does as clw.tile does: it copies through pinned memory where it must, and not at all where it need not.
+  local entries = {
     { "tile.run", tiled(ordinary) },
     { "tile.each", each(ordinary) },
-    { "C, untiled", in_c("loop", ordinary, size), discrete and 5 or 1 },
-    { "clw, untiled", untiled(ordinary), not discrete and 1 or nil },
-    { "C, hand-written tile loop", in_c("loop", ordinary, LOOP_TILE) },
-    { "PyOpenCL, untiled", pyopencl("untiled") },
-    { "PyOpenCL pipeline", pyopencl("pipeline ordinary", LOOP_TILE, 3) },
-  }, { rounds = 7, seconds = 12 })
+    { "C, in place", in_c("in_place", ordinary), is_rival = true },
+    { "PyOpenCL, in place", pyopencl("in_place"), is_rival = true },
+  }
+  if discrete then
+    entries[5] = tuned_c("staged", ordinary, { 2, 8 }, { 8, 16 }, "C, %d threads staging %d MiB")
+    entries[6] = { "PyOpenCL pipeline", pyopencl("pipeline ordinary", PYTHON_TILE, 3), is_rival = true }
+    entries[7] = { "clw, untiled", untiled(ordinary) }
+  end
+  compare("Ordinary arrays", entries, 0.95, { rounds = 15, seconds = 6 })
   compare_transfers(ordinary)
 end
 

@@ -4,10 +4,12 @@
 #include <CL/cl.h>
 #include <lauxlib.h>
 #include <lua.h>
+#include <pthread.h>
 #include <stdint.h>
+#include <string.h>
 #include <time.h>
 
-enum { MAX_DEPTH = 8 };
+enum { MAX_DEPTH = 8, MAX_THREADS = 16 };
 
 /* Every function takes these first: context, device, kernel, address, bytes. */
 typedef struct {
@@ -83,20 +85,99 @@ static int pipeline(lua_State *L) {
   return 1;
 }
 
-/* loop(..., tile): allocate, copy, run, read, finish and release for each tile. One tile is the untiled run. */
-static int loop(lua_State *L) {
+/* in_place(...): the kernel works on the array itself, and a map makes its results the host's. */
+static int in_place(lua_State *L) {
+  Job job = job_from(L);
+  size_t items = job.bytes / sizeof(cl_uint);
+  cl_command_queue queue = new_queue(&job);
+  cl_int status;
+  double start = now();
+  cl_mem buffer = clCreateBuffer(job.context, CL_MEM_READ_WRITE | CL_MEM_USE_HOST_PTR, job.bytes, job.data, &status);
+  check(&job, status);
+  check(&job, clSetKernelArg(job.kernel, 0, sizeof(cl_mem), (const void *)&buffer));
+  check(&job, clEnqueueNDRangeKernel(queue, job.kernel, 1, NULL, &items, NULL, 0, NULL, NULL));
+  void *map = clEnqueueMapBuffer(queue, buffer, CL_TRUE, CL_MAP_READ, 0, job.bytes, 0, NULL, NULL, &status);
+  check(&job, status);
+  check(&job, clEnqueueUnmapMemObject(queue, buffer, map, 0, NULL, NULL));
+  check(&job, clFinish(queue));
+  lua_pushnumber(L, now() - start);
+  clReleaseMemObject(buffer);
+  clReleaseCommandQueue(queue);
+  return 1;
+}
+
+/* One thread of `staged`. It takes the tiles at `first`, `first + stride` and so on. */
+typedef struct {
+  const Job *job;
+  size_t first, stride, tile;
+  pthread_mutex_t *kernel_lock;
+  cl_command_queue queue;
+  cl_mem buffer, pinned;
+  void *stage;
+  cl_int status;
+} Worker;
+
+static cl_int stage_tile(const Worker *worker, char *data, size_t bytes) {
+  size_t items = bytes / sizeof(cl_uint);
+  memcpy(worker->stage, data, bytes);
+  cl_int status = clEnqueueWriteBuffer(worker->queue, worker->buffer, CL_FALSE, 0, bytes, worker->stage, 0, NULL, NULL);
+  pthread_mutex_lock(worker->kernel_lock);
+  if (!status) status = clSetKernelArg(worker->job->kernel, 0, sizeof(cl_mem), (const void *)&worker->buffer);
+  if (!status)
+    status = clEnqueueNDRangeKernel(worker->queue, worker->job->kernel, 1, NULL, &items, NULL, 0, NULL, NULL);
+  pthread_mutex_unlock(worker->kernel_lock);
+  if (!status)
+    status = clEnqueueReadBuffer(worker->queue, worker->buffer, CL_TRUE, 0, bytes, worker->stage, 0, NULL, NULL);
+  memcpy(data, worker->stage, bytes);
+  return status;
+}
+
+static void *work(void *data) {
+  Worker *worker = data;
+  const Job *job = worker->job;
+  for (size_t offset = worker->first; offset < job->bytes && !worker->status; offset += worker->stride) {
+    size_t left = job->bytes - offset;
+    worker->status = stage_tile(worker, job->data + offset, left < worker->tile ? left : worker->tile);
+  }
+  return NULL;
+}
+
+/* staged(..., tile, threads): each thread takes its tiles through pinned memory of its own, whose making is not timed.
+ */
+static int staged(lua_State *L) {
   Job job = job_from(L);
   size_t tile = luaL_checkinteger(L, 6);
-  cl_command_queue queue = new_queue(&job);
-  double start = now();
-  for (size_t offset = 0; offset < job.bytes; offset += tile) {
-    cl_mem buffer = new_buffer(&job, tile);
-    round_trip(&job, queue, buffer, offset, tile);
-    check(&job, clFinish(queue));
-    clReleaseMemObject(buffer);
+  size_t count = luaL_checkinteger(L, 7);
+  if (count < 1 || count > MAX_THREADS) return luaL_argerror(L, 7, "thread count out of range");
+  pthread_mutex_t kernel_lock = PTHREAD_MUTEX_INITIALIZER;
+  Worker workers[MAX_THREADS];
+  pthread_t threads[MAX_THREADS];
+  for (size_t i = 0; i < count; i++) {
+    Worker *worker = &workers[i];
+    *worker =
+        (Worker){&job, i * tile, count * tile, tile, &kernel_lock, new_queue(&job), new_buffer(&job, tile), 0, 0, 0};
+    worker->pinned = clCreateBuffer(job.context, CL_MEM_ALLOC_HOST_PTR, tile, NULL, &worker->status);
+    check(&job, worker->status);
+    worker->stage = clEnqueueMapBuffer(worker->queue, worker->pinned, CL_TRUE, CL_MAP_READ | CL_MAP_WRITE, 0, tile, 0,
+                                       NULL, NULL, &worker->status);
+    check(&job, worker->status);
+    memset(worker->stage, 0, tile);
+    check(&job, clEnqueueWriteBuffer(worker->queue, worker->buffer, CL_TRUE, 0, tile, worker->stage, 0, NULL, NULL));
   }
+  double start = now();
+  size_t started = 0;
+  while (started < count && pthread_create(&threads[started], NULL, work, &workers[started]) == 0) started++;
+  for (size_t i = 0; i < started; i++) pthread_join(threads[i], NULL);
   lua_pushnumber(L, now() - start);
-  clReleaseCommandQueue(queue);
+  if (started < count) return luaL_error(L, "the C baseline cannot start its threads");
+  for (size_t i = 0; i < count; i++) {
+    check(&job, workers[i].status);
+    check(&job, clEnqueueUnmapMemObject(workers[i].queue, workers[i].pinned, workers[i].stage, 0, NULL, NULL));
+    check(&job, clFinish(workers[i].queue));
+    clReleaseMemObject(workers[i].pinned);
+    clReleaseMemObject(workers[i].buffer);
+    clReleaseCommandQueue(workers[i].queue);
+  }
   return 1;
 }
 
@@ -116,7 +197,8 @@ static int transfer(lua_State *L) {
 
 int luaopen_bench_tile_baseline(lua_State *L);
 int luaopen_bench_tile_baseline(lua_State *L) {
-  static const luaL_Reg functions[] = {{"pipeline", pipeline}, {"loop", loop}, {"transfer", transfer}, {NULL, NULL}};
+  static const luaL_Reg functions[] = {
+      {"pipeline", pipeline}, {"in_place", in_place}, {"staged", staged}, {"transfer", transfer}, {NULL, NULL}};
   luaL_newlib(L, functions);
   return 1;
 }

@@ -1,4 +1,5 @@
-"""PyOpenCL's side of bench/tile.lua. Answers each line, "untiled" or "pipeline MEMORY TILE DEPTH", with seconds."""
+"""PyOpenCL's side of bench/tile.lua. Answers each line, "in_place" or "pipeline MEMORY TILE DEPTH", with seconds."""
+import mmap
 import sys
 import time
 
@@ -13,6 +14,12 @@ kernel = cl.Program(context, source).build().all_kernels()[0]
 arrays = {}
 
 
+def page_aligned():
+    pages = mmap.mmap(-1, size, mmap.MAP_PRIVATE)
+    pages.madvise(mmap.MADV_HUGEPAGE)
+    return pages
+
+
 def array_in(memory):
     if memory not in arrays:
         if memory == "pinned":
@@ -20,7 +27,7 @@ def array_in(memory):
             flags = cl.map_flags.READ | cl.map_flags.WRITE
             arrays[memory], _ = cl.enqueue_map_buffer(queues[0], buffer, flags, 0, size // 4, np.uint32)
         else:
-            arrays[memory] = np.empty(size // 4, np.uint32)
+            arrays[memory] = np.frombuffer(page_aligned(), np.uint32)
         arrays[memory].fill(0)
     return arrays[memory]
 
@@ -41,9 +48,20 @@ def stream(data, tile, depth):
     return seconds
 
 
+def in_place(data):
+    before, start = int(data[-1]), time.perf_counter()
+    buffer = cl.Buffer(context, cl.mem_flags.READ_WRITE | cl.mem_flags.USE_HOST_PTR, hostbuf=data)
+    kernel(queues[0], data.shape, None, buffer)
+    mapped, _ = cl.enqueue_map_buffer(queues[0], buffer, cl.map_flags.READ, 0, data.shape, data.dtype)
+    mapped.base.release().wait()
+    seconds = time.perf_counter() - start
+    assert data[0] == data[-1] == before + 1
+    return seconds
+
+
 for line in sys.stdin:
     words = line.split()
-    if words[0] == "untiled":
-        print(stream(array_in("ordinary"), size, 1), flush=True)
+    if words[0] == "in_place":
+        print(in_place(array_in("ordinary")), flush=True)
     else:
         print(stream(array_in(words[1]), int(words[2]), int(words[3])), flush=True)

@@ -5,11 +5,11 @@ BENCH_TARGETS = $(BENCHES:%=bench-%)
 
 .PHONY: bench bench-deps $(BENCH_TARGETS)
 
-bench-deps: ## Install PyOpenCL and CLBlast, which the benchmarks compare with
+bench-deps: ## Install the libraries that the benchmarks compare with
 	@scripts/install_packages build bench
 
 # One at a time, also with -j: they would slow each other.
-bench: all ## Measure clw beside plain C and PyOpenCL (one part: bench-core, bench-tile, bench-ops)
+bench: all ## Measure clw beside plain C and other libraries (one part: bench-core, bench-tile, bench-ops)
 	@for target in $(BENCH_TARGETS); do $(MAKE) --no-print-directory $$target || exit; done
 
 $(BENCH_TARGETS): bench-%: all
