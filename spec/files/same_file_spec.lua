@@ -19,8 +19,11 @@ describe("two maps of one file", function()
   end)
 
   it("overlap only where they share bytes of the file, whatever the offset and type", function()
-    assert(lfs.link(path, folder .. "/x.raw"))
-    local ints, bytes = clw.open(path), clw.open(folder .. "/x.raw", "r", { dtype = "uchar" })
+    local raw, npy = folder .. "/x.raw", h.read_file(path)
+    local bytes = clw.open(h.write_file(raw, ("\0"):rep(#npy)), "r+", { dtype = "uchar" })
+    bytes:write(clw.array("uchar", { bytes = npy }))
+    local ints = clw.open(raw)
+    assert.equal("int", ints.dtype)
     local header = #bytes - ints.size
     assert.is_false(ints:overlaps(bytes:slice(1, header)))
     assert.is_true(ints:slice(1, 1):overlaps(bytes:slice(header + 4, header + 4)))

@@ -159,32 +159,29 @@ describe("a buffer that shares host memory", function()
   end)
 
   it("sees what the same launch wrote through another #layer", function()
-    run_behind_layer("", [[
+    run_behind_layer("-overlapping_host_pointers", [[
       local host = clw.array("int", 2048)
       local low = ctx:buffer(host:slice(1, 1024), { host = "use" })
       local high = ctx:buffer(host:slice(1025), { host = "use" })
-      layer.fail { call = "clCreateBuffer", status = -37 }
       local all = ctx:buffer(host, { host = "use" })
       k.both(1024, high, all:slice(1, 1024))
       assert.same({ 10, 1, 10 }, { all[1], all[1025], low[1] })]])
   end)
 
   it("is a copy of pinned or read-only memory that the driver refuses #layer", function()
+    local path = h.write_file(h.temp_dir() .. "/x.raw", string.pack("i4i4i4", 1, 2, 3))
     run_behind_layer("", ([[
-      local pinned = ctx:pinned("int", { 1, 2, 3 })
-      clw.save(%q, pinned)
-      local file = clw.open(%q)
-      local function refused(host, status)
-        layer.fail { call = "clCreateBuffer", status = status }
+      local pinned, file = ctx:pinned("int", { 1, 2, 3 }), clw.open(%q, "r", { dtype = "int" })
+      local function share(host, status, is_offered)
+        if is_offered then layer.fail { call = "clCreateBuffer", status = status } end
         return ctx:buffer(host, { host = "use" })
       end
-      local to = refused(pinned, -6)
-      local quirks = require("clw.core").private.quirks(ctx.device)
-      local from = quirks.host_pointers_in_place and refused(file, -37) or ctx:buffer(file, { host = "use" })
+      local to = share(pinned, -6, pinned.address %% (ctx.device.mem_base_addr_align // 8) == 0)
+      local from = share(file, -37, require("clw.core").private.quirks(ctx.device).host_pointers_in_place)
       assert.is_falsy(to.flags.use_host_ptr or from.flags.use_host_ptr)
       pinned[1] = 10
       k.add(3, to, from)
-      assert.same({ 11, 4, 6 }, pinned:totable())]]):format(table.unpack(h.list(2, h.temp_dir() .. "/x.npy"))))
+      assert.same({ 11, 4, 6 }, pinned:totable())]]):format(path))
   end)
 end)
 

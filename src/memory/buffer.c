@@ -238,7 +238,11 @@ static bool overlaps_host_pointer(const buffer *self) {
 }
 
 static bool can_use_host_pointer(const buffer *self, bool read_only) {
-  const clw_device *device = self->block.context->device;
+  const clw_context *context = self->block.context;
+  const clw_device *device = context->device;
+  for (size_t i = 0; i < context->device_count; i++) {
+    if ((uintptr_t)self->host_address % context->devices[i]->base_alignment) return false;
+  }
   // A driver that keeps a copy may write it back, even to pages that are read-only.
   if (self->block.size == 0 || (read_only && !uses_host_pointers_in_place(device))) return false;
   return clw_has_quirk(device, CLW_QUIRK_OVERLAPPING_HOST_POINTERS) || !overlaps_host_pointer(self);

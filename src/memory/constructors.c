@@ -159,9 +159,11 @@ static int push_shared_buffer(lua_State *L, const clw_contents *made, clw_buffer
              "buffer: host = \"use\" needs a host array of the same type, without pointers, to share");
   }
   uintptr_t address = (uintptr_t)(source->block->host + source->offset);
+  bool is_pinned = source->block->context != NULL;
   for (size_t i = 0; made->size && i < made->context->device_count; i++) {
     const clw_device *device = made->context->devices[i];
-    if (address % device->base_alignment == 0) continue;
+    // Where pinned memory starts is up to its driver. If that does not suit the device, the buffer is a copy.
+    if (address % device->base_alignment == 0 || (is_pinned && source->offset % device->base_alignment == 0)) continue;
     const char *hint = "share a whole clw.array, or leave `host` out to copy the data";
     clw_raise_misaligned(L, (clw_misalignment){device, address, device->base_alignment, hint},
                          "buffer: the array is aligned to %zu bytes, and '%s' can share only memory aligned to %zu",
