@@ -69,7 +69,7 @@ int luaopen_clw_core(lua_State *L) {
   if (complete) return 1;
   if (!state->scheduler) clw_scheduler_open(L, state);
   for (size_t i = 0; i < CLW_COUNT(openers); i++) openers[i](L);
-  clw_trace_open();
+  clw_trace_open(L);
   clw_set_text(L, "version", CLW_VERSION);
   return 1;
 }

@@ -14,6 +14,7 @@ bool command_begin(Command *command) {
   if (!command->status) command->status = check_handles(command);
   if (command->status) return false;
   command->failure = event_fault(command->slot, command->queue);
+  if (!command->failure) command->failure = object_find(command->queue).failure;
   if (!command->failure) return true;
   if (command->blocking) {
     command->status = command->failure;
@@ -29,6 +30,9 @@ bool command_begin(Command *command) {
 cl_int command_end(Command *command) {
   svm_command_end(command);
   if (command->status) return command->status;
+  // As on NVIDIA, later commands fail too. Unlike there, the queue recovers once an event has told of it.
+  if (command->event_out || command->slot == SLOT(clEnqueueNDRangeKernel))
+    object_set_failure(command->queue, command->event_out ? CL_SUCCESS : command->failure);
   if (!command->event_out) return driver.clReleaseEvent(command->event);
   cl_context context = object_find(command->queue).context;
   object_add((Object){.handle = command->event, .kind = EVENT, .context = context, .failure = command->failure});

@@ -85,6 +85,11 @@ static int bytes(lua_State *L) {
   return 1;
 }
 
+static int unset_user_events(lua_State *L) {
+  lua_pushinteger(L, user_events_left_unset());
+  return 1;
+}
+
 static int set_capacity(lua_State *L) {
   objects_set_capacity((size_t)luaL_optinteger(L, 1, LUA_MAXINTEGER));
   return 0;
@@ -121,6 +126,7 @@ int luaopen_spec_layer(lua_State *L) {
       {"reset_calls", reset_calls},
       {"live", live},
       {"bytes", bytes},
+      {"unset_user_events", unset_user_events},
       {"set_capacity", set_capacity},
       {"report_leaks_at_exit", report_leaks_at_exit},
       {"override", override},

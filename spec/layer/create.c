@@ -1,6 +1,8 @@
 // The calls that create, retain and release objects.
 #include "layer.h"
 
+#include <stdatomic.h>
+
 void *created(Object object, cl_int status, cl_int *status_out) {
   if (object.handle) object_add(object);
   if (status_out) *status_out = status;
@@ -102,12 +104,25 @@ static bool is_counted(const void *handle, Kind kind) {
   return parent != NULL;
 }
 
+static atomic_llong left_unset;
+
+long long user_events_left_unset(void) { return left_unset; }
+
+static bool is_unset_user_event(cl_event event) {
+  cl_command_type type = 0;
+  cl_int status = CL_COMPLETE;
+  driver.clGetEventInfo(event, CL_EVENT_COMMAND_TYPE, sizeof type, &type, NULL);
+  driver.clGetEventInfo(event, CL_EVENT_COMMAND_EXECUTION_STATUS, sizeof status, &status, NULL);
+  return type == CL_COMMAND_USER && status > CL_COMPLETE;
+}
+
 // The record goes before the object does, since another thread's next object may get the same address.
 static bool drop_reference(size_t slot, const void *handle, Kind kind) {
   if (!is_counted(handle, kind)) return true;
   if (!object_check(slot, handle, kind)) return false;
   object_release(handle);
   if (kind == KERNEL && !object_find(handle).handle) kernel_forget_pointers((cl_kernel)handle);
+  if (kind == EVENT && !object_find(handle).handle) left_unset += is_unset_user_event((cl_event)handle);
   return true;
 }
 

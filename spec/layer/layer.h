@@ -76,13 +76,14 @@ typedef struct {
   Kind kind;
   cl_context context;
   size_t bytes;
-  cl_int failure;               // events
+  cl_int failure;               // events; queues, after a launch without an event has failed
   cl_uint packet_size, packets; // pipes
 } Object;
 
 void object_add(Object object);
 // A copy of the record, whose `handle` is NULL if the application does not hold the object.
 Object object_find(const void *handle);
+void object_set_failure(const void *handle, cl_int failure);
 void object_retain(const void *handle, Kind kind);
 // False if the application did not hold the object.
 bool object_release(const void *handle);
@@ -98,6 +99,9 @@ void objects_report_leaks_at_exit(void);
 
 // Ends a call that creates `object`, whose handle is NULL after a failure.
 void *created(Object object, cl_int status, cl_int *status_out);
+
+// User events that were released without ever having been set. They make NVIDIA's clReleaseContext hang.
+long long user_events_left_unset(void);
 
 // commands.c ----------------------------------------------------------------------------------------------------------
 

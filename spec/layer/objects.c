@@ -54,6 +54,13 @@ Object object_find(const void *handle) {
   return object;
 }
 
+void object_set_failure(const void *handle, cl_int failure) {
+  pthread_mutex_lock(&lock);
+  Entry *entry = *link_to(handle);
+  if (entry) entry->object.failure = failure;
+  pthread_mutex_unlock(&lock);
+}
+
 bool object_release(const void *handle) {
   pthread_mutex_lock(&lock);
   Entry **link = link_to(handle), *entry = *link;

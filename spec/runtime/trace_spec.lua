@@ -168,9 +168,25 @@ describe("CLW_TRACE", function()
     assert.equal(3 * batch, select(2, h.read_file(path):gsub('"twice"', "")))
   end)
 
+  it("says so when the disk is full, and leaves what fitted as a valid trace", function()
+    local path = h.temp_dir() .. "/cut.json"
+    local script = h.write_file(h.temp_dir() .. "/script.lua", [[
+      local ctx = require("clw").context()
+      local x = ctx:buffer("int", 1)
+      for i = 1, 30000 do x:fill(i) end
+      print(x[1])]])
+    -- A limit on the size of files refuses writes as a full disk does.
+    local result = h.exits(h.run(("trap '' XFSZ; ulimit -f 4000; exec %s %s"):format(h.lua, script),
+      { env = { CLW_TRACE = path } }))
+    assert.equal("30000\n", result.stdout)
+    assert.equal(1, select(2, result.stderr:gsub("the trace is cut short", "")))
+    local count = #dkjson.decode(h.python(STRICT_READER, { path }).stdout)
+    assert.is_true(count > 5000 and count < 30000, count)
+  end)
+
   it("writes nothing when it is off or empty", function()
     local folder = h.temp_dir()
-    for _, value in ipairs { false, "" } do
+    for _, value in ipairs { false, "", "0", "off" } do
       h.exits(h.run_lua(PRELUDE .. WORK, { cwd = folder, env = { CLW_TRACE = value } }))
     end
     assert.equal("", h.run({ "ls", "-A", folder }).stdout)

@@ -76,6 +76,9 @@ function layer.live(kind) return pick(native.live(), kind) end
 --- The bytes in live buffers, pipes and SVM, without pinned and shared host memory.
 layer.bytes = native.bytes
 
+--- How many user events were released without having been set.
+layer.unset_user_events = native.unset_user_events
+
 -- Posing as another device --------------------------------------------------------------------------------------------
 
 local BOOL, UINT, ULONG, SIZE, STRING = "I4", "I4", "I8", "T", "z"

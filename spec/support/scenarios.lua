@@ -170,6 +170,27 @@ scenarios.events = {
   end,
 }
 
+scenarios.fences = {
+  prepare = function(_, ctx)
+    require("clw.core").private.force_quirks(ctx.device, "sticky_failures,late_callbacks,slow_pageable_reads")
+    local scale, other = ctx:kernel(SCALE), ctx:queue()
+    return function()
+      local x, y = ctx:buffer("int", { 1, 2 }), ctx:buffer("int", 2)
+      for _ = 1, 2 do
+        local temporary <close> = ctx:buffer("int", 2)
+        scale(2, 2, x, temporary)
+        scale(2, 1, temporary, x)
+      end
+      scale({ 2, queue = other }, 3, x, y)
+      scale(2, 5, y, y)
+      expect(y, 60, 120)
+      scale(2, 2, x, x)
+      ctx:finish()
+      expect(x, 8, 16)
+    end
+  end,
+}
+
 scenarios.svm = {
   needs = function(device) return device.svm_capabilities and device.svm_capabilities.coarse_grain_buffer end,
   prepare = function(clw, ctx)

@@ -4,6 +4,7 @@
 
 #include <stdbool.h>
 #include <stddef.h>
+#include <stdint.h>
 
 typedef struct clw_link {
   struct clw_link *prev, *next;
@@ -41,5 +42,16 @@ static inline void clw_list_move(clw_link *list, clw_link *link) {
   clw_list_remove(link);
   clw_list_append(list, link);
 }
+
+static inline void clw_list_move_all(clw_link *list, clw_link *from) {
+  if (clw_list_empty(from)) return;
+  from->next->prev = list->prev;
+  from->prev->next = list;
+  list->prev->next = from->next;
+  list->prev = from->prev;
+  clw_list_init(from);
+}
+
+void clw_list_sort(clw_link *list, uint64_t (*key)(clw_link *link));
 
 #endif

@@ -5,6 +5,7 @@
 #include <pthread.h>
 #include <sched.h>
 #include <signal.h>
+#include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -96,11 +97,17 @@ struct clw_thread {
   pthread_t id;
   void (*run)(void *data);
   void *data;
+  atomic_bool half_released; // By the thread or by its starter; the second frees it.
 };
+
+static void release_thread(clw_thread *thread) {
+  if (atomic_exchange(&thread->half_released, true)) free(thread);
+}
 
 static void *run_thread(void *argument) {
   clw_thread *thread = argument;
   thread->run(thread->data);
+  release_thread(thread);
   return NULL;
 }
 
@@ -128,7 +135,12 @@ bool clw_os_block_sigpipe(bool blocked) {
 
 void clw_thread_join(clw_thread *thread) {
   pthread_join(thread->id, NULL);
-  free(thread);
+  release_thread(thread);
+}
+
+void clw_thread_detach(clw_thread *thread) {
+  pthread_detach(thread->id);
+  release_thread(thread);
 }
 
 static pthread_mutex_t process_locks[] = {

@@ -27,6 +27,7 @@ void clw_monitor_wake_all(clw_monitor *monitor);
 typedef struct clw_thread clw_thread;
 clw_thread *clw_thread_start(void (*run)(void *data), void *data); // NULL on failure. It takes no signals.
 void clw_thread_join(clw_thread *thread);
+void clw_thread_detach(clw_thread *thread);
 
 // Locks for what a process has only one of.
 typedef enum clw_process_lock { CLW_LOCK_DISCOVERY, CLW_LOCK_STDERR, CLW_LOCK_TRACE, CLW_LOCK_EXIT } clw_process_lock;

@@ -5,6 +5,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
+#include <stdio_ext.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -112,6 +113,12 @@ const char *clw_os_write_at(FILE *file, uint64_t offset, const void *data, size_
 }
 
 const char *clw_os_sync(FILE *file) { return fsync(fileno(file)) == 0 || errno == EINVAL ? NULL : reason(errno); }
+
+void clw_os_close_with_ending(FILE *file, uint64_t size, const char *ending) {
+  __fpurge(file);
+  if (ftruncate(fileno(file), (off_t)(size + strlen(ending))) == 0) clw_os_write_at(file, size, ending, strlen(ending));
+  fclose(file);
+}
 
 const char *clw_os_map(FILE *file, size_t size, bool writable, void **pages) {
   void *start = mmap(NULL, size, writable ? PROT_READ | PROT_WRITE : PROT_READ, MAP_SHARED, fileno(file), 0);

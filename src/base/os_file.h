@@ -35,6 +35,9 @@ const char *clw_os_read_at(FILE *file, uint64_t offset, void *data, size_t size)
 const char *clw_os_write_at(FILE *file, uint64_t offset, const void *data, size_t size);
 const char *clw_os_sync(FILE *file);
 
+// Closes a stream whose writes have failed, and leaves its first `size` bytes and then `ending`, as far as it can.
+void clw_os_close_with_ending(FILE *file, uint64_t size, const char *ending);
+
 // Maps the first `size` bytes, at least one. The map outlives the stream.
 const char *clw_os_map(FILE *file, size_t size, bool writable, void **pages);
 void clw_os_unmap(void *pages, size_t size);

@@ -22,6 +22,15 @@ enum {
 // Each quirk, and the drivers that have it. Lua sees the name in lower case.
 #define CLW_QUIRKS(X)                                                                                                  \
   X(OVERLAPPING_HOST_POINTERS, CLW_LOCAL_POCL)                                                                         \
+  X(STICKY_FAILURES, CLW_NVIDIA)                                                                                       \
+  X(FAULT_FAILS_QUERIES, CLW_NVIDIA)                                                                                   \
+  X(STARTS_UNFLUSHED, CLW_LOCAL_POCL | CLW_NVIDIA)                                                                     \
+  X(LATE_CALLBACKS, CLW_NVIDIA | CLW_UNTESTED)                                                                         \
+  X(WAITING_THREAD_WORKS, CLW_INTEL_CPU)                                                                               \
+  X(QUEUE_RELEASE_HANGS, CLW_INTEL_CPU)                                                                                \
+  X(UNSET_USER_EVENT_HANGS, CLW_NVIDIA)                                                                                \
+  X(EARLY_HOST_READS, CLW_NVIDIA | CLW_POCL_REMOTE | CLW_RUSTICL | CLW_UNTESTED)                                       \
+  X(SLOW_PAGEABLE_READS, CLW_NVIDIA)                                                                                   \
   X(REMOTE, CLW_POCL_REMOTE)                                                                                           \
   X(LAZY_ALLOCATION_ABORTS, CLW_POCL)                                                                                  \
   X(HOST_POINTERS_IN_PLACE, CLW_LOCAL_POCL | CLW_OCLGRIND | CLW_INTEL_CPU)                                             \

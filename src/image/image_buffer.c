@@ -58,7 +58,7 @@ static bool lay_directly(lua_State *L, clw_image *image) {
 }
 
 void clw_lay_image_over(lua_State *L, clw_image *image, const clw_view *buffer) {
-  static const clw_supply supply = {"clCreateImage", NULL, create_with_stand_in, false};
+  static const clw_supply supply = {"clCreateImage", .create = create_with_stand_in};
   clw_context *context = image->block.context;
   image->bytes = buffer->block;
   image->offset = buffer->offset;

@@ -176,7 +176,7 @@ int clw_create_image(lua_State *L) {
   static const char *const names[] = {"format", "dtype", "width",  "height", "depth", "layers",
                                       "data",   "label", "access", "buffer", NULL};
   static const clw_block_type type = {.kind = "image", .hooks = {prepare, NULL}, .destroy = destroy};
-  static const clw_supply supply = {"clCreateImage", NULL, clw_create_native_image, false};
+  static const clw_supply supply = {"clCreateImage", .create = clw_create_native_image};
   clw_context *context = clw_check(L, CONTEXT, &clw_context_class, NULL);
   lua_settop(L, OPTIONS);
   clw_check_options(L, OPTIONS, names);

@@ -50,7 +50,7 @@ static void check_packet(lua_State *L, const clw_context *context, const clw_dty
 static int context_pipe(lua_State *L) {
   static const char *const names[] = {"label", NULL};
   static const clw_block_type type = {.kind = "pipe", .destroy = destroy};
-  static const clw_supply supply = {"clCreatePipe", NULL, create, false};
+  static const clw_supply supply = {"clCreatePipe", .create = create};
   clw_context *context = clw_check(L, CONTEXT, &clw_context_class, NULL);
   lua_settop(L, OPTIONS);
   const clw_dtype *dtype = clw_check_dtype(L, DTYPE);

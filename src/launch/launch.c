@@ -141,9 +141,10 @@ static launch *read_launch(lua_State *L, clw_arguments *arguments, clw_order *or
   return job;
 }
 
-static clw_command *enqueue(lua_State *L) {
+static clw_command *enqueue(lua_State *L, bool eventless) {
   clw_arguments arguments = {0};
-  clw_request request = {.call = "clEnqueueNDRangeKernel", .submit = submit, .explain = explain};
+  clw_request request = {
+      .call = "clEnqueueNDRangeKernel", .submit = submit, .explain = explain, .eventless = eventless};
   small_space space;
   const launch *job = read_launch(L, &arguments, &request.order, &space);
   const clw_context *context = job->kernel->context;
@@ -175,12 +176,12 @@ static clw_command *enqueue(lua_State *L) {
 }
 
 static int kernel_call(lua_State *L) {
-  enqueue(L);
+  enqueue(L, true);
   return 0;
 }
 
 static int kernel_launch(lua_State *L) {
-  clw_push_event(L, enqueue(L));
+  clw_push_event(L, enqueue(L, false));
   return 1;
 }
 

@@ -93,7 +93,7 @@ static inline bool clw_is_device_memory(const clw_block *block) { return block->
 // Whether the host can use `host` with no more ado.
 static inline bool clw_is_quiet(const clw_block *block) {
   const clw_resource *root = block->resource.root;
-  return block->host && !block->host_closed && clw_list_empty(&root->uses) && clw_list_empty(&root->spoiled_link);
+  return block->host && !block->host_closed && clw_is_unused(root) && clw_list_empty(&root->spoiled_link);
 }
 
 // For a block with `host`: waits until these bytes can be read (CLW_READS) or written (CLW_WRITES), and returns them.

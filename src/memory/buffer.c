@@ -10,11 +10,14 @@
 
 // Drivers refuse a buffer of no bytes.
 enum { SMALLEST_STORAGE = 1 };
+// Of the released buffers, newest first.
+enum { MOST_TRIED = 8 };
 
 typedef struct buffer {
   clw_block block;
   clw_storage storage;
   bool poolable;
+  clw_link released_link; // In the pool's `released`, once it has no view.
 
   // The first fill is put off until the first use, which often overwrites everything.
   bool unfilled;
@@ -28,6 +31,7 @@ typedef struct buffer {
 
 void clw_destroy_buffer(clw_block *block) {
   buffer *self = (buffer *)block;
+  clw_list_remove(&self->released_link);
   if (clw_discard_mappings(block)) self->poolable = false;
   clw_discard_sub_buffers(block);
   if (block->memory && self->poolable) {
@@ -37,6 +41,15 @@ void clw_destroy_buffer(clw_block *block) {
   }
   if (self->host) clw_list_remove(&self->host_pointer);
   clw_drop(self->host);
+}
+
+static clw_link *released_like(const buffer *self) {
+  return &self->block.context->pool.released[self->storage.size % CLW_POOL_BUCKETS];
+}
+
+void clw_buffer_unclaimed(clw_block *block) {
+  buffer *self = (buffer *)block;
+  if (self->poolable && block->memory) clw_list_move(released_like(self), &self->released_link);
 }
 
 static cl_int submit_first_fill(const void *arguments, const clw_submission *to) {
@@ -125,6 +138,7 @@ static const clw_block_type own_type = {
 static buffer *new_shell(lua_State *L, const clw_block_type *type, clw_context *context, size_t size,
                          const clw_buffer_options *options) {
   buffer *self = clw_block_new(L, type, sizeof *self, context, context, options->label);
+  clw_list_init(&self->released_link);
   self->block.size = size;
   self->block.kernel_access = options->kernel_access;
   self->storage.size = clw_max(size, SMALLEST_STORAGE);
@@ -138,6 +152,26 @@ static bool reuse(void *holder) {
   return self->block.memory != NULL;
 }
 
+// Only from the queue that the script is working on, where the new buffer's commands would have waited anyway.
+static bool inherit(void *holder) {
+  buffer *self = holder;
+  const clw_context *context = self->block.context;
+  clw_link *released = released_like(self), *link = released->prev;
+  for (int tried = 0; link != released && tried < MOST_TRIED; tried++, link = link->prev) {
+    buffer *old = CLW_ITEM(link, buffer, released_link);
+    bool alike = old->storage.size == self->storage.size && old->storage.flags == self->storage.flags;
+    bool plain = old->poolable && clw_list_empty(&old->block.mappings) && clw_list_empty(&old->block.sub_buffers);
+    if (!alike || !plain || !clw_can_hand_over(&old->block.resource, context->last_queue)) continue;
+    clw_list_remove(link);
+    self->block.memory = self->storage.memory = old->block.memory;
+    old->block.memory = NULL;
+    clw_allocation_cede(&old->block.allocation);
+    clw_hand_over(&old->block.resource, &self->block.resource);
+    return true;
+  }
+  return false;
+}
+
 static cl_int create(void *holder) {
   buffer *self = holder;
   clw_storage *storage = &self->storage;
@@ -149,7 +183,9 @@ static cl_int create(void *holder) {
 }
 
 clw_block *clw_buffer_new(lua_State *L, clw_context *context, size_t size, const clw_buffer_options *options) {
-  static const clw_supply supply = {"clCreateBuffer", reuse, create, false};
+  // A kernel that waits for an atomic from the host could be what the new buffer would wait for.
+  bool may_wait = !options->written_at_once && !context->has_atomics;
+  clw_supply supply = {"clCreateBuffer", reuse, create, .inherit = may_wait ? inherit : NULL};
   buffer *self = new_shell(L, options->type ? options->type : &own_type, context, size, options);
   self->storage.flags |= options->host_allocated ? CL_MEM_ALLOC_HOST_PTR : clw_eager_flag(context);
   // Kernels get the data between the guards as a sub-buffer.
@@ -270,7 +306,7 @@ clw_block *clw_shared_buffer_new(lua_State *L, clw_context *context, clw_block *
                                       .bind = clw_bind_buffer,
                                       .handle = clw_buffer_handle,
                                       .host_twin = host_twin};
-  static const clw_supply supply = {"clCreateBuffer", NULL, create_shared, false};
+  static const clw_supply supply = {"clCreateBuffer", .create = create_shared};
   buffer *self = new_shell(L, &type, context, size, options);
   clw_list_init(&self->host_pointer);
   self->host = clw_retain(host);

@@ -10,6 +10,7 @@ typedef struct clw_buffer_options {
   const char *label;
   unsigned kernel_access;
   bool host_allocated, uninitialized;
+  bool written_at_once;       // The script will wait for its first command, which must not stand behind other work.
   const clw_block_type *type; // Optional: another kind that is made of CLW_BUFFER_OPERATIONS.
 } clw_buffer_options;
 
@@ -28,11 +29,12 @@ void clw_check_buffer_start(lua_State *L, const clw_view *view, const char *use)
 
 // A buffer's operations, all but `bind`, for kinds that differ from it in little else.
 #define CLW_BUFFER_OPERATIONS                                                                                          \
-  .hooks = {clw_prepare_buffer, clw_buffer_written}, .destroy = clw_destroy_buffer,                                    \
+  .hooks = {clw_prepare_buffer, clw_buffer_written}, .destroy = clw_destroy_buffer, .unclaimed = clw_buffer_unclaimed, \
   .copy_route = clw_buffer_copy_route, .fill_route = clw_buffer_fill_route, .handle = clw_buffer_handle
 
 void clw_prepare_buffer(lua_State *L, const clw_access *access, clw_queue *queue, bool will_run);
 void clw_buffer_written(lua_State *L, const clw_access *access, clw_queue *queue);
+void clw_buffer_unclaimed(clw_block *block);
 void clw_destroy_buffer(clw_block *block);
 void *clw_buffer_handle(lua_State *L, const clw_view *view);
 bool clw_bind_buffer(lua_State *L, clw_bind_request *request);

@@ -187,7 +187,7 @@ static int context_buffer(lua_State *L) {
   clw_contents made = clw_read_contents(L, names);
   int host = clw_option_choice(L, OPTIONS, "host", host_choices, NEITHER);
   clw_buffer_options options = {made.label, CLW_READS | CLW_WRITES, host == ALLOC, made.uninitialized || made.source,
-                                NULL};
+                                .written_at_once = made.source != NULL};
   if (clw_push_option(L, OPTIONS, "access")) options.kernel_access = clw_check_mode(L, -1, "access");
   if (host == USE) return push_shared_buffer(L, &made, options);
   return clw_push_contents(L, &made, clw_buffer_new(L, made.context, made.size, &options));

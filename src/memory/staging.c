@@ -6,6 +6,8 @@
 
 #define PIECE (8 * CLW_MIB)
 #define STAGED_FROM PIECE
+#define SMALLEST_SLOT (4 * CLW_KIB)
+#define LARGEST_SMALL_READ CLW_MIB
 enum { SLOTS = 4 };
 
 typedef struct staging {
@@ -19,7 +21,9 @@ static size_t piece_size(const staging *job, size_t piece) { return clw_min(PIEC
 static clw_block *slot_of(lua_State *L, staging *job, size_t piece) {
   clw_block **slot = &job->slots[piece % SLOTS];
   bool zeroed = false;
-  if (!*slot) *slot = clw_pinned_new(L, job->device->context, PIECE, NULL, &zeroed);
+  size_t size = SMALLEST_SLOT; // Few sizes, so that the pool has them.
+  while (size < clw_min(job->size, PIECE)) size *= 2;
+  if (!*slot) *slot = clw_pinned_new(L, job->device->context, size, NULL, &zeroed);
   return *slot;
 }
 
@@ -58,10 +62,16 @@ static void stage(lua_State *L, staging *job, bool to_device) {
 }
 
 static bool is_worth_staging(const clw_copy_plan *plan, const clw_block *host, const clw_order *order) {
-  if (!clw_is_linear(plan) || plan->extent[0] < STAGED_FROM || !order->queue || order->unordered) return false;
+  if (!clw_is_linear(plan) || !order->queue || order->unordered) return false;
+  const clw_device *device = order->queue->device;
+  size_t size = plan->extent[0];
+  bool small_read = host == plan->to.block && size > 0 && size <= LARGEST_SMALL_READ;
+  if (size >= STAGED_FROM ? device->shares_host_memory
+                          : !small_read || !clw_has_quirk(device, CLW_QUIRK_SLOW_PAGEABLE_READS))
+    return false;
   bool ordinary = !host->type->copy_route;
   bool apart = plan->to.block->resource.root != plan->from.block->resource.root;
-  return ordinary && apart && !order->queue->device->shares_host_memory;
+  return ordinary && apart;
 }
 
 void clw_copy(lua_State *L, clw_copy_plan plan, clw_order order) {

@@ -7,7 +7,8 @@
 typedef struct clw_sub_buffer {
   cl_mem memory;
   uint64_t serial;
-  clw_counted *holder; // Pinned; NULL for the buffer itself. A command that uses `memory` must keep it, and the block.
+  clw_counted
+      *holder; // Borrowed; NULL for the buffer itself. A command that uses `memory` must keep it, and the block.
 } clw_sub_buffer;
 
 static inline bool clw_needs_sub_buffer(const clw_block *block, size_t offset, size_t size, bool exact) {

@@ -29,9 +29,43 @@ static void close_context(clw_counted *counted) {
   clw_pool_empty(context);
 }
 
+static bool is_unset(cl_event event) {
+  cl_int execution = CL_SUBMITTED;
+  clGetEventInfo(event, CL_EVENT_COMMAND_EXECUTION_STATUS, sizeof execution, &execution, NULL);
+  return execution > CL_COMPLETE;
+}
+
+static void release_set_events(clw_stack *events) {
+  size_t kept = 0;
+  for (size_t i = 0; i < events->count; i++) {
+    if (is_unset(events->items[i])) events->items[kept++] = events->items[i];
+    else clReleaseEvent(events->items[i]);
+  }
+  events->count = kept;
+}
+
+// C code may still set it, so it is kept until that has happened or the context ends.
+void clw_release_user_event(clw_context *context, cl_event event) {
+  clw_stack *events = &context->unset_events;
+  bool would_hang =
+      !context->adopted && clw_has_quirk(context->device, CLW_QUIRK_UNSET_USER_EVENT_HANGS) && is_unset(event);
+  if (would_hang && (events->count & (events->count - 1)) == 0) release_set_events(events);
+  if (would_hang && clw_stack_reserve(context->counted.state, events)) {
+    events->items[events->count++] = event;
+    return;
+  }
+  if (would_hang) clSetUserEventStatus(event, CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST);
+  clReleaseEvent(event);
+}
+
 static void destroy(clw_counted *counted) {
   clw_context *context = (clw_context *)counted;
   clw_list_remove(&context->link);
+  for (size_t i = 0; i < context->unset_events.count; i++) {
+    clSetUserEventStatus(context->unset_events.items[i], CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST);
+    clReleaseEvent(context->unset_events.items[i]);
+  }
+  clw_stack_free(counted->state, &context->unset_events);
   if (context->service) {
     clFinish(context->service); // Nothing is left on it but unmaps.
     clReleaseCommandQueue(context->service);
@@ -193,17 +227,18 @@ clw_device *clw_check_context_device(lua_State *L, const clw_context *context, i
   clw_fail(L, CLW_INVALID_CONTEXT, "pass one of ctx.devices", "'%s' is not a device of this context", device->name);
 }
 
+// From the newest queue, whose work is likely to end last.
 static bool is_idle(clw_scheduler *scheduler, void *context) {
-  bool idle = true;
-  CLW_EACH(link, &((clw_context *)context)->queues) {
-    if (!clw_queue_is_idle(scheduler, CLW_ITEM(link, clw_queue, link))) idle = false;
+  clw_link *queues = &((clw_context *)context)->queues;
+  for (clw_link *link = queues->prev; link != queues; link = link->prev) {
+    if (!clw_queue_is_idle(scheduler, CLW_ITEM(link, clw_queue, link))) return false;
   }
-  return idle;
+  return true;
 }
 
 // Only the script itself could set the user event that the rest waits for, and it is in this call.
 static bool is_idle_or_stuck(clw_scheduler *scheduler, void *context) {
-  return is_idle(scheduler, context) || (clw_is_stuck(scheduler) && !scheduler->gates_exported);
+  return is_idle(scheduler, context) || (clw_is_stuck(scheduler) && !scheduler->exported_user_count);
 }
 
 static int context_finish(lua_State *L) {
@@ -224,14 +259,14 @@ static void release(lua_State *L, void *target) {
   clw_scheduler *scheduler = context->counted.state->scheduler;
   clw_wait_for(L, &(clw_wait){is_idle_or_stuck, context, seconds, .callbacks = true});
   if (!is_idle(scheduler, context)) {
-    bool gated = clw_is_stuck(scheduler);
+    bool stuck = clw_is_stuck(scheduler);
     clw_error error = {
         .code = CLW_DESTRUCTION_FAILED,
         .device = context->device->name,
-        .hint = gated ? "complete() or fail() the user event, then release again; the context is still usable"
+        .hint = stuck ? "complete() or fail() the user event, then release again; the context is still usable"
                       : "allow longer, as in ctx:release(60), or call ctx:finish() first; the context is still usable"};
     clw_raise(L, &error, "cannot release the context: %s",
-              gated ? "its commands wait for a user event that is not set" : "its work did not finish in time");
+              stuck ? "its commands wait for a user event that is not set" : "its work did not finish in time");
   }
   clw_revoke(context);
 }

@@ -2,6 +2,8 @@
 
 #include "base/os.h"
 #include "runtime/context.h"
+#include "runtime/held.h"
+#include "runtime/signal.h"
 #include "runtime/trace.h"
 #include "runtime/wait.h"
 
@@ -15,6 +17,7 @@ static const char witness_key = 0;
 static void drain(clw_scheduler *scheduler) {
   clw_wait_quietly(scheduler, &(clw_wait){clw_has_settled, NULL, EXIT_SECONDS, false});
   clw_fail_held(scheduler);
+  clw_recall_thread(scheduler);
 }
 
 static void list_leaks(const clw_scheduler *scheduler) {

@@ -33,36 +33,9 @@ clw_order clw_read_order(lua_State *L, int options, clw_context *context) {
   return order;
 }
 
-static clw_use to_use(const clw_access *access, bool unordered) {
-  clw_resource *resource = access->resource;
-  return (clw_use){.kept = &resource->counted,
-                   .root = resource->root,
-                   .begin = resource->root_offset + access->begin,
-                   .end = resource->root_offset + access->end,
-                   .mode = access->mode,
-                   .unordered = unordered};
-}
-
-static bool conflict(const clw_use *earlier, const clw_use *later) {
-  unsigned modes = earlier->mode | later->mode;
-  bool opted_out = (earlier->unordered || later->unordered) && !(modes & CLW_STRICT);
-  return (modes & CLW_WRITES) && !opted_out &&
-         clw_max(earlier->begin, later->begin) < clw_min(earlier->end, later->end);
-}
-
-// Whether whatever would have to wait for `earlier` can wait for `later` instead. It keeps the lists short.
-static bool supersedes(const clw_use *later, const clw_use *earlier) {
-  if (earlier->begin < later->begin || earlier->end > later->end) return false;
-  if ((earlier->mode & ~later->mode & (CLW_STRICT | CLW_WRITES)) || (later->unordered && !earlier->unordered))
-    return false;
-  const clw_queue *queue = later->command->queue;
-  bool same_line = queue && queue == earlier->command->queue && !queue->out_of_order;
-  return same_line || conflict(earlier, later);
-}
-
-static void depend_on(lua_State *L, clw_command *command, clw_command *before, bool binding, bool on_host) {
+static void depend_on(lua_State *L, clw_command *command, clw_command *before, bool feeds, bool on_host) {
   clw_scheduler *scheduler = command->counted.state->scheduler;
-  if (binding) before->binding_stamp = command->serial;
+  if (feeds) before->feeds_stamp = command->serial;
   if (on_host) before->host_stamp = command->serial;
   if (before->stamp == command->serial) return;
   before->stamp = command->serial;
@@ -75,10 +48,9 @@ static void check_not_spoiled(lua_State *L, const clw_use *use, const clw_contex
   if (failure) clw_raise_failure(L, *failure, context);
 }
 
-// NVIDIA's driver takes the bytes of host memory when a write is enqueued, not when its turn comes.
 static bool is_read_early(const clw_use *use, const clw_command *command) {
   bool reads_host = (use->mode & (CLW_READS | CLW_ON_HOST)) == (CLW_READS | CLW_ON_HOST);
-  return reads_host && command->queue && !command->queue->device->shares_host_memory;
+  return reads_host && command->queue && clw_has_quirk(command->queue->device, CLW_QUIRK_EARLY_HOST_READS);
 }
 
 static void find_dependencies(lua_State *L, const clw_request *request, clw_command *command) {
@@ -90,12 +62,11 @@ static void find_dependencies(lua_State *L, const clw_request *request, clw_comm
     if (before->phase != CLW_DONE) depend_on(L, command, before, true, false);
   }
   for (size_t i = 0; i < request->access_count; i++) {
-    clw_use use = to_use(&request->accesses[i], request->order.unordered);
+    clw_use use = clw_use_of(&request->accesses[i], request->order.unordered);
     check_not_spoiled(L, &use, command->context);
-    CLW_EACH(link, &use.root->uses) {
-      clw_use *earlier = CLW_ITEM(link, clw_use, link);
+    for (const clw_use *earlier = NULL; (earlier = clw_next_conflict(&use, earlier));) {
       bool feeds = (earlier->mode & CLW_WRITES) != 0;
-      if (conflict(earlier, &use))
+      if (earlier->command->phase != CLW_DONE)
         depend_on(L, command, earlier->command, feeds, feeds && is_read_early(&use, command));
     }
   }
@@ -104,56 +75,38 @@ static void find_dependencies(lua_State *L, const clw_request *request, clw_comm
 static void record_uses(const clw_request *request, clw_command *command) {
   for (size_t i = 0; i < request->access_count; i++) {
     clw_use *use = &command->uses[command->use_count++];
-    *use = to_use(&request->accesses[i], request->order.unordered);
+    *use = clw_use_of(&request->accesses[i], request->order.unordered);
     use->command = command;
     clw_retain(use->kept);
-    CLW_EACH(link, &use->root->uses) {
-      if (supersedes(use, CLW_ITEM(link, clw_use, link))) clw_list_remove(link);
-    }
-    clw_list_append(&use->root->uses, &use->link);
+    request->accesses[i].resource->use_count++;
+    clw_list_use(use);
   }
   for (size_t i = 0; i < request->kept_count; i++) {
-    clw_use *use = &command->uses[command->use_count++];
-    use->kept = clw_retain(request->kept[i]);
-    clw_list_init(&use->link);
+    command->uses[command->use_count++].kept = clw_retain(request->kept[i]);
   }
 }
-
-typedef struct backlog {
-  clw_queue *queue;
-  clw_command *halfway; // Borrowed.
-} backlog;
 
 static bool has_room(clw_scheduler *scheduler, void *data) {
   (void)scheduler;
-  const backlog *line = data;
-  if (line->queue->running_count <= MOST_IN_FLIGHT / 2) return true;
-  // On an out-of-order queue it may end before the others.
-  clw_watch(line->halfway->phase == CLW_RUNNING ? line->halfway
-                                                : CLW_ITEM(line->queue->running.next, clw_command, link));
-  return false;
-}
-
-static void wait_for_room(lua_State *L, clw_queue *queue) {
+  clw_queue *queue = data;
+  if (queue->running_count <= MOST_IN_FLIGHT / 2) return true;
   clw_link *link = queue->running.next;
-  for (size_t left = queue->running_count - 1; left > MOST_IN_FLIGHT / 2; left--) link = link->next;
-  backlog line = {queue, CLW_ITEM(link, clw_command, link)};
-  clw_borrow(L, line.halfway);
-  clw_wait_for(L, &(clw_wait){has_room, &line, HUGE_VAL, false});
+  for (size_t left = queue->running_count - 1; !queue->polled && left > MOST_IN_FLIGHT / 2; left--) link = link->next;
+  clw_watch(CLW_ITEM(link, clw_command, link));
+  return false;
 }
 
 static bool held_have_settled(clw_scheduler *scheduler, void *unused) {
   (void)unused;
-  return scheduler->held_count == 0 || !scheduler->held_can_move;
+  return scheduler->behind_work_count == 0;
 }
 
 static void hold_script_back(lua_State *L, clw_scheduler *scheduler, clw_queue *queue) {
   size_t held = scheduler->held_count;
-  // At powers of two, so that a long line behind a user event is not walked again and again.
-  if (held >= MOST_IN_FLIGHT && (held & (held - 1)) == 0) {
+  if (held >= MOST_IN_FLIGHT && held % MOST_IN_FLIGHT == 0) {
     clw_wait_for(L, &(clw_wait){held_have_settled, NULL, HUGE_VAL, false});
   }
-  if (queue && queue->running_count >= MOST_IN_FLIGHT) wait_for_room(L, queue);
+  if (queue && queue->running_count >= MOST_IN_FLIGHT) clw_wait_for(L, &(clw_wait){has_room, queue, HUGE_VAL, false});
 }
 
 static void prepare(lua_State *L, const clw_request *request, const clw_scheduler *scheduler) {
@@ -204,6 +157,7 @@ clw_command *clw_enqueue(lua_State *L, const clw_request *request) {
     command->on_host = request->on_host || !queue;
     command->after_all = request->after_all;
     command->barrier = request->barrier;
+    command->eventless = request->eventless && !context->debug && !context->trace_id;
     if (context && context->trace_id) clw_trace_note_command(L, command, request);
     find_dependencies(L, request, command);
     cl_int status = clw_command_start(command, request->submit, request->arguments, request->arguments_size);
@@ -211,6 +165,7 @@ clw_command *clw_enqueue(lua_State *L, const clw_request *request) {
     if (status != CL_MEM_OBJECT_ALLOCATION_FAILURE || !clw_reclaim(L, step)) raise_refusal(L, request, status);
   }
   if (command->phase != CLW_DONE) record_uses(request, command);
+  if (context) context->last_queue = queue;
   announce_writes(L, request);
   if (context && context->debug && command->phase == CLW_RUNNING) clw_await(L, command);
   return command;
@@ -231,10 +186,9 @@ void clw_await_waits(lua_State *L, const clw_order *order) {
 }
 
 static clw_command *first_conflict(const clw_access *access, bool held_only) {
-  clw_use use = to_use(access, false);
-  CLW_EACH(link, &use.root->uses) {
-    const clw_use *earlier = CLW_ITEM(link, clw_use, link);
-    if (conflict(earlier, &use) && (!held_only || earlier->command->phase == CLW_HELD)) return earlier->command;
+  clw_use use = clw_use_of(access, false);
+  for (const clw_use *earlier = NULL; (earlier = clw_next_conflict(&use, earlier));) {
+    if (!held_only || earlier->command->phase == CLW_HELD) return earlier->command;
   }
   return NULL;
 }
@@ -251,6 +205,6 @@ static bool is_free(clw_scheduler *scheduler, void *access) {
 void clw_await_access(lua_State *L, const clw_access *access) {
   clw_access copy = *access;
   if (clw_is_in_use(access, false)) clw_wait_for(L, &(clw_wait){is_free, &copy, HUGE_VAL, false});
-  clw_use use = to_use(access, false);
+  clw_use use = clw_use_of(access, false);
   check_not_spoiled(L, &use, NULL);
 }

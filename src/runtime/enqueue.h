@@ -30,6 +30,7 @@ typedef struct clw_request {
   size_t kept_count;
 
   bool on_host;            // `submit` does the work itself, as it must when there is no queue.
+  bool eventless;          // Nobody gets its event, and `submit` copes without one.
   bool after_all, barrier; // It follows all earlier commands of its queue; all later ones follow it.
   // Optional: may raise a better error than the bare status.
   void (*explain)(lua_State *L, const struct clw_request *request, cl_int status);

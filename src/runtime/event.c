@@ -19,9 +19,10 @@ void clw_push_event(lua_State *L, clw_command *command) {
   clw_set_weight(command, EVENT_WEIGHT);
 }
 
-static void export_gate(clw_command *command) {
-  if (command->phase == CLW_GATE && !command->exported) command->counted.state->scheduler->gates_exported++;
+static void export_event(clw_command *command) {
+  if (command->phase == CLW_UNSET && !command->exported) command->counted.state->scheduler->exported_user_count++;
   command->exported = true;
+  clw_follow_if_outside(command);
 }
 
 void clw_push_outside_event(lua_State *L, clw_context *context, cl_event handle) {
@@ -31,8 +32,8 @@ void clw_push_outside_event(lua_State *L, clw_context *context, cl_event handle)
   clw_check_status(L, clRetainEvent(handle), "clRetainEvent", NULL);
   command->event = handle;
   command->user = type == CL_COMMAND_USER;
-  command->phase = command->user ? CLW_GATE : CLW_OUTSIDE;
-  export_gate(command);
+  command->phase = command->user ? CLW_UNSET : CLW_OUTSIDE;
+  export_event(command);
   clw_push_event(L, command);
 }
 
@@ -116,15 +117,8 @@ static int lua_wait_any(lua_State *L) {
   return 1;
 }
 
-static void catch_up(lua_State *L, clw_scheduler *scheduler) {
-  clw_check_status(L, clw_poll(scheduler), "clGetEventInfo", NULL);
-  CLW_EACH(link, &scheduler->busy_queues) {
-    clw_check_status(L, clw_queue_flush(CLW_ITEM(link, clw_queue, busy_link)), "clFlush", NULL);
-  }
-}
-
 static int lua_poll(lua_State *L) {
-  catch_up(L, clw_state_of(L)->scheduler);
+  clw_catch_up(L, clw_state_of(L)->scheduler);
   lua_pushinteger(L, (lua_Integer)clw_run_callbacks(L, false));
   return 1;
 }
@@ -138,7 +132,7 @@ static int context_user_event(lua_State *L) {
   command->event = event;
   command->user = true;
   clw_push_event(L, command);
-  command->phase = CLW_GATE;
+  command->phase = CLW_UNSET;
   return 1;
 }
 
@@ -148,12 +142,12 @@ static int set_user_event(lua_State *L, cl_int outcome) {
     clw_fail(L, CLW_INVALID_ARGUMENT, "make one with ctx:user_event()", "only a user event can be completed or failed");
   }
   clw_command_refresh(command);
-  if (command->phase != CLW_GATE) {
+  if (command->phase != CLW_UNSET) {
     clw_fail(L, CLW_INVALID_ARGUMENT, "make a new one with ctx:user_event()", "the user event is already set");
   }
   clw_check_status(L, clSetUserEventStatus(command->event, outcome), "clSetUserEventStatus", NULL);
   clw_command_end(command, outcome);
-  catch_up(L, command->counted.state->scheduler);
+  clw_catch_up(L, command->counted.state->scheduler);
   lua_settop(L, 1);
   return 1;
 }
@@ -203,7 +197,7 @@ static void get_duration(lua_State *L, void *command) {
 }
 
 static bool is_done(lua_State *L, clw_command *command) {
-  if (command->phase != CLW_DONE) catch_up(L, command->counted.state->scheduler);
+  if (command->phase != CLW_DONE) clw_catch_up(L, command->counted.state->scheduler);
   clw_check_status(L, clw_command_refresh(command), "clGetEventInfo", NULL);
   return command->phase == CLW_DONE;
 }
@@ -235,7 +229,7 @@ static void get_queue(lua_State *L, void *target) {
 }
 
 static void get_handle(lua_State *L, void *command) {
-  export_gate(command);
+  export_event(command);
   is_done(L, command);
   clw_get_handle(L, command);
 }
@@ -250,7 +244,7 @@ static void *native(void *command) { return ((clw_command *)command)->event; }
 // An on_complete entry has a claim of its own, which must not keep a released user event waiting.
 static void release(lua_State *L, void *command) {
   (void)L;
-  clw_abandon_gate(command);
+  clw_abandon_user_event(command);
 }
 
 #define TYPE(name) CLW_CONSTANT(CL_COMMAND_, name)

@@ -5,9 +5,13 @@
 #include "runtime/queue.h"
 
 static clw_failure failure_of(const clw_command *command) {
-  return (clw_failure){command->status,  command->call,
-                       command->serial,  command->cause ? command->cause : command->serial,
-                       command->context, command->queue};
+  return (clw_failure){command->status,
+                       command->batched,
+                       command->call,
+                       command->serial,
+                       command->cause ? command->cause : command->serial,
+                       command->context,
+                       command->queue};
 }
 
 static void spoil(const clw_use *use, clw_failure failure) {
@@ -48,6 +52,17 @@ void clw_raise_failure(lua_State *L, clw_failure failure, const clw_context *con
                      .call = failure.call,
                      .status = failure.status,
                      .device = context ? context->device->name : NULL};
+  if (failure.status == CLW_NVIDIA_KERNEL_FAULT) {
+    error.hint =
+        "a kernel went outside its memory, and this driver's context stays unusable after that: run the script "
+        "again with CLW_DEBUG=1, which names the launch";
+  }
+  if (failure.batched) {
+    if (!error.hint)
+      error.hint = "run the script with CLW_DEBUG=1, which names the launch; what they wrote has no valid result";
+    clw_raise(L, &error, "one of several launches, or the command after them, failed with %s",
+              clw_status_text(failure.status).text);
+  }
   if (failure.status != CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST) {
     clw_raise(L, &error, "a command (%s) failed with %s", failure.call ? failure.call : "a wrapped event",
               clw_status_text(failure.status).text);
@@ -75,7 +90,8 @@ static void forget(clw_queue *queue) {
 }
 
 void clw_forget_failure(const clw_command *command) {
-  if (command->queue && command->queue->failure.serial == command->serial) forget(command->queue);
+  uint64_t first = command->batched ? command->cause : command->serial;
+  if (command->queue && command->queue->failure.serial == first) forget(command->queue);
 }
 
 void clw_report_failures(lua_State *L, clw_context *context, clw_queue *queue) {

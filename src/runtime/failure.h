@@ -3,7 +3,15 @@
 #ifndef CLW_FAILURE_H
 #define CLW_FAILURE_H
 
+#include "device/device.h"
 #include "runtime/command.h"
+
+enum { CLW_NVIDIA_KERNEL_FAULT = -9999 };
+
+// Whether a call has failed only because a kernel did.
+static inline bool clw_is_kernel_fault(const clw_device *device, cl_int status) {
+  return status == CLW_NVIDIA_KERNEL_FAULT && clw_has_quirk(device, CLW_QUIRK_FAULT_FAILS_QUERIES);
+}
 
 // Notes the failure of a command that is ending, for finish and for the memory that it writes.
 void clw_record_failure(const clw_command *command);

@@ -8,7 +8,7 @@
 #include "base/module.h"
 #include "base/status.h"
 #include "base/table.h"
-#include "runtime/context.h"
+#include "runtime/queue.h"
 #include "runtime/trace.h"
 #include "runtime/wait.h"
 
@@ -23,12 +23,18 @@ void clw_allocation_init(lua_State *L, clw_allocation *allocation, void *holder,
   allocation->label = clw_copy_string(L, label);
 }
 
+void clw_allocation_cede(clw_allocation *allocation) {
+  clw_list_remove(&allocation->link);
+  if (allocation->budgeted) allocation->context->ledger.used -= allocation->size;
+  allocation->context = NULL;
+  clw_set_weight(allocation->holder, 0);
+}
+
 void clw_allocation_end(clw_allocation *allocation) {
   clw_context *context = allocation->context;
   if (allocation->holder) clw_free_string(allocation->holder->state, allocation->label);
   if (!context) return;
-  clw_list_remove(&allocation->link);
-  if (allocation->budgeted) context->ledger.used -= allocation->size;
+  clw_allocation_cede(allocation);
   if (context->trace_id) clw_trace_memory(context);
 }
 
@@ -103,7 +109,8 @@ static size_t room_in(const clw_ledger *ledger) { return ledger->budget - ledger
 void clw_raise_refused_memory(lua_State *L, clw_context *context, size_t size, cl_int status, const char *call) {
   const clw_ledger *ledger = &context->ledger;
   const char *name = context->device->name, *largest = describe_largest(L, context);
-  clw_error error = {.call = call,
+  clw_error error = {.code = CLW_GPU_OOM,
+                     .call = call,
                      .device = name,
                      .status = status,
                      .limit = "global_mem_size",
@@ -195,20 +202,27 @@ static cl_int obtain(clw_context *context, void *holder, size_t size, const clw_
   return supply->create(holder);
 }
 
-void clw_allocate(lua_State *L, clw_context *context, clw_allocation *allocation, size_t size,
-                  const clw_supply *supply) {
-  if (!supply->on_host) check_largest_allocation(L, context, size);
+static void obtain_or_raise(lua_State *L, clw_context *context, void *holder, size_t size, const clw_supply *supply) {
   clw_relieve_pressure(L, size);
   for (int step = 0;; step++) {
     if (!supply->on_host) make_room(L, context, size);
     clw_check_open(L, context);
-    cl_int status = obtain(context, allocation->holder, size, supply);
-    if (status == CL_SUCCESS) break;
-    bool shortage = status == CL_MEM_OBJECT_ALLOCATION_FAILURE || status == CL_OUT_OF_HOST_MEMORY;
-    if (shortage && clw_reclaim(L, step)) continue;
-    if (status == CL_MEM_OBJECT_ALLOCATION_FAILURE) clw_raise_refused_memory(L, context, size, status, supply->call);
+    cl_int status = obtain(context, holder, size, supply);
+    if (status == CL_SUCCESS) return;
+    bool no_room = status == CL_MEM_OBJECT_ALLOCATION_FAILURE || status == CL_OUT_OF_RESOURCES;
+    if ((no_room || status == CL_OUT_OF_HOST_MEMORY) && clw_reclaim(L, step)) continue;
+    if (no_room) clw_raise_refused_memory(L, context, size, status, supply->call);
     clw_raise_status(L, status, supply->call, context->device->name);
   }
+}
+
+void clw_allocate(lua_State *L, clw_context *context, clw_allocation *allocation, size_t size,
+                  const clw_supply *supply) {
+  if (!supply->on_host) check_largest_allocation(L, context, size);
+  clw_collect_if_due(L, size + OVERHEAD);
+  clw_check_open(L, context);
+  if (!supply->inherit || !supply->inherit(allocation->holder))
+    obtain_or_raise(L, context, allocation->holder, size, supply);
   clw_ledger *ledger = &context->ledger;
   allocation->context = context;
   allocation->size = size;
@@ -224,6 +238,7 @@ void clw_allocate(lua_State *L, clw_context *context, clw_allocation *allocation
 static int context_memory(lua_State *L) {
   clw_context *context = clw_check(L, 1, &clw_context_class, NULL);
   clw_poll(context->counted.state->scheduler);
+  clw_flush_all(context->counted.state->scheduler);
   size_t count = 0;
   const clw_allocation *list = list_allocations(L, context, &count);
   lua_createtable(L, 0, 6);
@@ -250,6 +265,7 @@ static int context_memory(lua_State *L) {
 static int context_trim(lua_State *L) {
   clw_context *context = clw_check(L, 1, &clw_context_class, NULL);
   clw_poll(context->counted.state->scheduler);
+  clw_flush_all(context->counted.state->scheduler);
   clw_pool_empty(context);
   return 0;
 }

@@ -30,6 +30,8 @@ typedef struct clw_supply {
   bool (*reuse)(void *holder); // Optional: takes the memory from the pool.
   cl_int (*create)(void *holder);
   bool on_host; // Pinned memory, which no device limit or budget applies to.
+  // Optional: takes the storage of released memory that commands still use, which it has ceded.
+  bool (*inherit)(void *holder);
 } clw_supply;
 
 // `label` may be NULL.
@@ -38,6 +40,8 @@ void clw_allocation_init(lua_State *L, clw_allocation *allocation, void *holder,
 void clw_allocate(lua_State *L, struct clw_context *context, clw_allocation *allocation, size_t size,
                   const clw_supply *supply);
 
+// For a holder that has given its storage to another, and lives on without it.
+void clw_allocation_cede(clw_allocation *allocation);
 void clw_allocation_end(clw_allocation *allocation);
 
 // Call before taking `size` bytes of any kind: collects and waits if too much dead memory has piled up.

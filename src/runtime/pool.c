@@ -13,7 +13,10 @@ typedef struct entry {
 } entry;
 
 void clw_pool_init(clw_pool *pool) {
-  for (size_t i = 0; i < CLW_POOL_BUCKETS; i++) clw_list_init(&pool->buckets[i]);
+  for (size_t i = 0; i < CLW_POOL_BUCKETS; i++) {
+    clw_list_init(&pool->buckets[i]);
+    clw_list_init(&pool->released[i]);
+  }
   clw_list_init(&pool->device.by_age);
   clw_list_init(&pool->pinned.by_age);
 }

@@ -23,6 +23,7 @@ typedef struct clw_shelf {
 
 typedef struct clw_pool {
   clw_link buckets[CLW_POOL_BUCKETS];
+  clw_link released[CLW_POOL_BUCKETS]; // Buffers that only commands hold, by size; see memory/buffer.c.
   clw_shelf device, pinned;
 } clw_pool;
 

@@ -3,7 +3,6 @@
 #include <math.h>
 
 #include "base/args.h"
-#include "base/collector.h"
 #include "base/module.h"
 #include "runtime/enqueue.h"
 #include "runtime/event.h"
@@ -15,15 +14,25 @@
 static void destroy(clw_counted *counted) {
   clw_queue *queue = (clw_queue *)counted;
   clw_list_remove(&queue->link);
-  if (queue->handle) clReleaseCommandQueue(queue->handle);
+  if (queue->context->last_queue == queue) queue->context->last_queue = NULL;
+  if (!queue->handle) return;
+  // Every command of clw's has ended, so this does not wait.
+  if (queue->out_of_order && !queue->exported && clw_has_quirk(queue->device, CLW_QUIRK_QUEUE_RELEASE_HANGS))
+    clFinish(queue->handle);
+  clReleaseCommandQueue(queue->handle);
 }
 
+// So that a poll can see its commands end, and free it.
+static void unclaimed(clw_counted *counted) { clw_queue_flush((clw_queue *)counted); }
+
 static clw_queue *new_shell(lua_State *L, clw_context *context, clw_device *device) {
-  static const clw_lifetime lifetime = {.destroy = destroy};
+  static const clw_lifetime lifetime = {.destroy = destroy, .unclaimed = unclaimed};
   clw_queue *queue = clw_new(L, &lifetime, sizeof *queue, context);
   clw_list_append(&context->queues, &queue->link);
   clw_list_init(&queue->busy_link);
+  clw_list_init(&queue->unflushed_link);
   clw_list_init(&queue->running);
+  clw_list_init(&queue->held);
   queue->context = context;
   queue->device = device;
   return queue;
@@ -90,10 +99,33 @@ clw_queue *clw_service_queue(lua_State *L, const clw_context *context) {
   return context->service_queue;
 }
 
+cl_int clw_queue_fence(clw_queue *queue) {
+  if (queue->unfenced_count == 0) return CL_SUCCESS;
+  cl_event event = NULL;
+  cl_int status = clEnqueueMarkerWithWaitList(queue->handle, 0, NULL, &event);
+  if (status != CL_SUCCESS) return status;
+  CLW_ITEM(queue->running.prev, clw_command, link)->event = event;
+  queue->unfenced_count = 0;
+  return CL_SUCCESS;
+}
+
 cl_int clw_queue_flush(clw_queue *queue) {
-  cl_int status = queue->unflushed ? clFlush(queue->handle) : CL_SUCCESS;
-  if (status == CL_SUCCESS) queue->unflushed = false;
+  if (clw_list_empty(&queue->unflushed_link)) return CL_SUCCESS;
+  cl_int status = clw_queue_fence(queue);
+  if (status == CL_SUCCESS) status = clFlush(queue->handle);
+  // The events tell of a kernel's fault too, and better.
+  if (clw_is_kernel_fault(queue->device, status)) status = CL_SUCCESS;
+  if (status == CL_SUCCESS) clw_list_remove(&queue->unflushed_link);
   return status;
+}
+
+cl_int clw_flush_all(clw_scheduler *scheduler) {
+  cl_int first_failure = CL_SUCCESS;
+  CLW_EACH(link, &scheduler->unflushed_queues) {
+    cl_int status = clw_queue_flush(CLW_ITEM(link, clw_queue, unflushed_link));
+    if (first_failure == CL_SUCCESS) first_failure = status;
+  }
+  return first_failure;
 }
 
 bool clw_queue_is_idle(clw_scheduler *scheduler, void *data) {
@@ -129,7 +161,7 @@ static cl_int submit_barrier(const void *unused, const clw_submission *to) {
   return clEnqueueBarrierWithWaitList(to->queue, CLW_EVENTS(to));
 }
 
-static clw_command *enqueue_fence(lua_State *L, clw_order order, bool barrier) {
+static clw_command *enqueue_marker(lua_State *L, clw_order order, bool barrier) {
   clw_request request = {.call = barrier ? "clEnqueueBarrierWithWaitList" : "clEnqueueMarkerWithWaitList",
                          .name = barrier ? "barrier" : "marker",
                          .order = order,
@@ -140,28 +172,29 @@ static clw_command *enqueue_fence(lua_State *L, clw_order order, bool barrier) {
 }
 
 void clw_include_outside_work(lua_State *L, clw_queue *queue) {
-  if (queue->exported) enqueue_fence(L, (clw_order){.queue = queue}, false);
+  if (queue->exported) enqueue_marker(L, (clw_order){.queue = queue}, false);
 }
 
-static int push_fence(lua_State *L, bool barrier) {
+static int push_marker(lua_State *L, bool barrier) {
   static const char *const names[] = {"wait", NULL};
   clw_queue *queue = clw_check(L, 1, &clw_queue_class, NULL);
   clw_check_options(L, 2, names);
   clw_order order = clw_read_order(L, 2, queue->context);
   order.queue = queue;
-  clw_push_event(L, enqueue_fence(L, order, barrier));
+  clw_push_event(L, enqueue_marker(L, order, barrier));
   return 1;
 }
 
-static int queue_marker(lua_State *L) { return push_fence(L, false); }
+static int queue_marker(lua_State *L) { return push_marker(L, false); }
 
-static int queue_barrier(lua_State *L) { return push_fence(L, true); }
+static int queue_barrier(lua_State *L) { return push_marker(L, true); }
 
 static int queue_flush(lua_State *L) {
   clw_queue *queue = clw_check(L, 1, &clw_queue_class, NULL);
   if (queue->held_count) clw_poll(queue->counted.state->scheduler);
-  queue->unflushed = true;
-  clw_check_status(L, clw_queue_flush(queue), "clFlush", queue->device->name);
+  // Also for what C code has put on it.
+  cl_int status = clw_list_empty(&queue->unflushed_link) ? clFlush(queue->handle) : clw_queue_flush(queue);
+  clw_check_status(L, status, "clFlush", queue->device->name);
   return 0;
 }
 
@@ -182,7 +215,10 @@ static int context_queue(lua_State *L) {
   clw_device *device = clw_push_option(L, 2, "device") ? clw_check_context_device(L, context, 3) : context->device;
   bool out_of_order = clw_option_flag(L, 2, "out_of_order", false);
   bool profiling = clw_option_flag(L, 2, "profiling", context->profiling);
-  clw_collect_if_due(L, QUEUE_WEIGHT);
+  // A closed queue goes only when a poll has seen its commands end.
+  clw_scheduler *scheduler = context->counted.state->scheduler;
+  if (scheduler->busy_count > 2 * scheduler->busy_after_poll) clw_poll(scheduler);
+  clw_relieve_pressure(L, QUEUE_WEIGHT);
   clw_queue *queue = clw_queue_new(L, context, device, out_of_order, profiling);
   clw_push_queue(L, queue);
   clw_set_weight(queue, QUEUE_WEIGHT);
@@ -196,6 +232,7 @@ static void get_out_of_order(lua_State *L, void *queue) { lua_pushboolean(L, ((c
 static void get_profiling(lua_State *L, void *queue) { lua_pushboolean(L, ((clw_queue *)queue)->profiling); }
 
 static void get_handle(lua_State *L, void *queue) {
+  clw_check_status(L, clw_queue_fence(queue), "clEnqueueMarkerWithWaitList", NULL);
   ((clw_queue *)queue)->exported = true;
   clw_get_handle(L, queue);
 }

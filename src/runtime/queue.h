@@ -5,18 +5,21 @@
 
 typedef struct clw_queue {
   clw_counted counted;
-  clw_link link, busy_link; // In the context's queues; in the scheduler's, while a command is running.
+  clw_link link;                      // In the context's queues.
+  clw_link busy_link, unflushed_link; // In the scheduler's lists.
   clw_context *context;
   clw_device *device;
   cl_command_queue handle;
-  bool out_of_order, profiling, unflushed;
+  bool out_of_order, profiling;
+  bool polled;   // It counts in the scheduler's `polled_count`.
   bool exported; // C code may enqueue on it too.
   unsigned trace_id;
   clw_failure failure; // The first since the last finish.
 
-  clw_link running, *cursor; // The cursor is where a poll has got to.
-  size_t running_count, held_count, held_barriers;
-  bool one_stays, barrier_stays; // While held commands are being let go.
+  clw_link running, held;
+  size_t running_count, held_count;
+  size_t unfenced_count;     // The last running commands, which no event covers yet.
+  clw_command *held_barrier; // The newest.
 } clw_queue;
 
 extern const clw_class clw_queue_class;
@@ -31,8 +34,20 @@ void clw_push_outside_queue(lua_State *L, clw_context *context, cl_command_queue
 clw_queue *clw_default_queue(lua_State *L, const clw_context *context);
 clw_queue *clw_service_queue(lua_State *L, const clw_context *context);
 
-// Costs nothing when there is nothing new.
+// Each costs nothing when there is nothing new. A fence gives the running commands an event, and a flush fences too.
+cl_int clw_queue_fence(clw_queue *queue);
 cl_int clw_queue_flush(clw_queue *queue);
+cl_int clw_flush_all(clw_scheduler *scheduler);
+
+// The command whose event tells when this one has ended, or NULL before a fence.
+static inline clw_command *clw_fence_of(clw_command *command) {
+  if (command->event) return command;
+  const clw_queue *queue = command->queue;
+  if (queue->unfenced_count == queue->running_count) return NULL;
+  while (!command->event && command->link.next != &queue->running)
+    command = CLW_ITEM(command->link.next, clw_command, link);
+  return command->event ? command : NULL;
+}
 
 // A clw_condition.
 bool clw_queue_is_idle(clw_scheduler *scheduler, void *queue);

@@ -7,9 +7,11 @@
 
 #include "base/args.h"
 #include "base/os.h"
+#include "base/os_file.h"
 #include "runtime/queue.h"
 
 #define ENDING "\n]}\n"
+enum { RECORDS_BETWEEN_SAVES = 256 };
 
 typedef struct clw_trace_note {
   size_t size, bytes;
@@ -27,20 +29,46 @@ static struct {
   int failure;
   unsigned last_id;
   double start;
+  long whole_until; // The records before this position are on the disk, with room for the ending after them.
+  size_t unsaved_count;
 } trace;
 
 static int64_t nanoseconds(void) { return (int64_t)((clw_os_now() - trace.start) * 1e9); }
 
+// What could be written stays a valid trace.
+static void give_up(void) {
+  fprintf(stderr, "clw: the trace is cut short, because CLW_TRACE cannot be written: %s\n", strerror(errno));
+  if (trace.whole_until > 0) clw_os_close_with_ending(trace.file, (uint64_t)trace.whole_until, ENDING);
+  else fclose(trace.file);
+  trace.file = NULL;
+}
+
+// Leaves the file valid as it stands. A pipe gets its ending only when it is closed.
+static void save(void) {
+  long position = ftell(trace.file);
+  trace.unsaved_count = 0;
+  if (position >= 0) fputs(ENDING, trace.file);
+  if (fflush(trace.file) != 0 || ferror(trace.file)) {
+    give_up();
+  } else if (position >= 0) {
+    trace.whole_until = position;
+    fseek(trace.file, position, SEEK_SET);
+  }
+}
+
 static void close_file(void) {
   clw_os_lock(CLW_LOCK_TRACE);
-  fputs(ENDING, trace.file);
-  fclose(trace.file);
+  if (trace.file) save();
+  if (trace.file) {
+    fputs(ENDING, trace.file);
+    fclose(trace.file);
+  }
   trace.file = NULL;
   clw_os_unlock(CLW_LOCK_TRACE);
 }
 
-void clw_trace_open(void) {
-  const char *path = clw_environment("CLW_TRACE");
+void clw_trace_open(lua_State *L) {
+  const char *path = clw_environment_flag(L, "CLW_TRACE") ? clw_environment("CLW_TRACE") : NULL;
   clw_os_lock(CLW_LOCK_TRACE);
   if (path && !trace.tried) {
     trace.tried = true;
@@ -52,6 +80,7 @@ void clw_trace_open(void) {
             "{\"ph\":\"M\",\"pid\":0,\"name\":\"process_name\",\"args\":{\"name\":\"clw\"}}",
             trace.file);
       atexit(close_file);
+      save();
     }
   }
   clw_os_unlock(CLW_LOCK_TRACE);
@@ -59,12 +88,7 @@ void clw_trace_open(void) {
 
 void clw_trace_flush(void) {
   clw_os_lock(CLW_LOCK_TRACE);
-  long position = trace.file ? ftell(trace.file) : -1;
-  if (position >= 0) {
-    fputs(ENDING, trace.file);
-    fflush(trace.file);
-    fseek(trace.file, position, SEEK_SET);
-  }
+  if (trace.file) save();
   clw_os_unlock(CLW_LOCK_TRACE);
 }
 
@@ -82,6 +106,7 @@ static bool begin(char phase, unsigned process) {
 // Every record ends inside its "args".
 static void end(void) {
   fputs("}}", trace.file);
+  if (++trace.unsaved_count >= RECORDS_BETWEEN_SAVES) save();
   clw_os_unlock(CLW_LOCK_TRACE);
 }
 

@@ -5,7 +5,7 @@
 #include "runtime/enqueue.h"
 
 // Opens the file if CLW_TRACE names one.
-void clw_trace_open(void);
+void clw_trace_open(lua_State *L);
 
 // Gives the context a `trace_id` if tracing is on. Nothing below is called for a context without one.
 void clw_trace_context(lua_State *L, clw_context *context);

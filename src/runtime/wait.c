@@ -1,90 +1,52 @@
+// A wait never blocks in the driver, whose own waits know neither a timeout nor Ctrl-C, and hang on some failures. It
+// polls, asks its condition, and sleeps until a callback rings or a short time has passed. So a lost callback, or a
+// condition that watches too little, costs time but never correctness.
+//
+// A wait that is over at its first poll enqueues nothing. One that is not flushes and fences every queue.
 #include "runtime/wait.h"
 
 #include <math.h>
-#include <stdlib.h>
 
 #include "base/error.h"
 #include "base/os.h"
 #include "runtime/callbacks.h"
 #include "runtime/failure.h"
 #include "runtime/queue.h"
+#include "runtime/signal.h"
 
-// A GPU's work is often over before a sleeping thread would have woken. A CPU device needs the core itself.
-#define SPIN_SECONDS 0.005
 // A callback may come before the status shows, or never, so sleeps are bounded, and short at first.
 #define SHORTEST_SLEEP 0.001
 #define LONGEST_SLEEP 0.05
-// NVIDIA's callbacks come milliseconds late, so a wait for a GPU looks again after this share of its time so far.
-#define GPU_SLEEP_SHARE 0.01
-
-// Shared with the drivers' threads, whose callbacks can outlive the Lua state.
-typedef struct clw_signal {
-  clw_monitor *monitor;
-  size_t references;
-  uint64_t rings;
-} clw_signal;
-
-static clw_signal *signal_of(clw_scheduler *scheduler) {
-  if (scheduler->signal) return scheduler->signal;
-  clw_signal *signal = malloc(sizeof *signal);
-  if (!signal) return NULL;
-  *signal = (clw_signal){clw_monitor_new(), 1, 0};
-  if (signal->monitor) return scheduler->signal = signal;
-  free(signal);
-  return NULL;
-}
-
-static void ring_and_drop(clw_signal *signal) {
-  clw_monitor_enter(signal->monitor);
-  signal->rings++;
-  bool last = --signal->references == 0;
-  clw_monitor_wake_all(signal->monitor);
-  clw_monitor_leave(signal->monitor);
-  if (!last) return;
-  clw_monitor_free(signal->monitor);
-  free(signal);
-}
-
-static void CL_CALLBACK on_event_end(cl_event event, cl_int status, void *signal) {
-  (void)event;
-  (void)status;
-  ring_and_drop(signal);
-}
-
-void clw_signal_close(clw_scheduler *scheduler) {
-  if (scheduler->signal) ring_and_drop(scheduler->signal);
-  scheduler->signal = NULL;
-}
+// Without callbacks, a wait does not sleep at all at first, and then for this share of its time so far.
+#define SPIN_SECONDS 0.005
+#define POLLED_SLEEP_SHARE 0.01
 
 void clw_watch(clw_command *command) {
-  clw_scheduler *scheduler = command->counted.state->scheduler;
   if (command->phase == CLW_DONE || command->phase == CLW_HELD) return;
-  if (command->phase == CLW_GATE && !command->exported) return;
-  // If either call fails, the bounded sleeps still end the wait.
-  if (command->queue) clw_queue_flush(command->queue);
-  if (command->queue && !clw_is_cpu(command->queue->device)) {
-    scheduler->watches_gpu = true;
-    if (scheduler->may_spin) return;
-  }
-  clw_signal *signal = command->watched ? NULL : signal_of(scheduler);
-  if (!signal) return;
+  if (command->phase == CLW_UNSET && !command->exported) return;
+  if (command->queue && (clw_queue_flush(command->queue) != CL_SUCCESS || command->queue->polled)) return;
+  command = clw_fence_of(command);
+  if (command->watched) return;
   command->watched = true;
-  clw_monitor_enter(signal->monitor);
-  signal->references++;
-  clw_monitor_leave(signal->monitor);
-  if (clSetEventCallback(command->event, CL_COMPLETE, on_event_end, signal) != CL_SUCCESS) ring_and_drop(signal);
+  clw_ring_at_end(clw_scheduler_of(command), command->event);
 }
 
-// Sleeps unless the signal has rung since `*seen`. True if it has rung.
-static bool sleep_on(clw_scheduler *scheduler, uint64_t *seen, double seconds) {
-  clw_signal *signal = signal_of(scheduler);
-  if (!signal) return false;
-  clw_monitor_enter(signal->monitor);
-  if (signal->rings == *seen) clw_monitor_wait(signal->monitor, seconds);
-  bool rang = signal->rings != *seen;
-  *seen = signal->rings;
-  clw_monitor_leave(signal->monitor);
-  return rang;
+// Whatever the wait is for may stand behind any queue's work. Only a missing fence is sure to keep it from ending.
+static void start_all(clw_scheduler *scheduler) {
+  CLW_EACH(link, &scheduler->unflushed_queues) {
+    clw_queue *queue = CLW_ITEM(link, clw_queue, unflushed_link);
+    cl_int status = clw_queue_flush(queue);
+    if (queue->unfenced_count == 0) continue;
+    scheduler->failed_status = status;
+    scheduler->failed_call = "clEnqueueMarkerWithWaitList";
+  }
+}
+
+static void lend_thread(clw_scheduler *scheduler) {
+  if (scheduler->busy_count == 0) return;
+  const clw_queue *queue = CLW_ITEM(scheduler->busy_queues.next, clw_queue, busy_link);
+  cl_event last = CLW_ITEM(queue->running.prev, clw_command, link)->event;
+  if (last && clw_has_quirk(queue->device, CLW_QUIRK_WAITING_THREAD_WORKS)) clw_lend_thread(scheduler, last);
 }
 
 typedef struct hook {
@@ -120,23 +82,23 @@ static bool wait_loop(lua_State *L, clw_scheduler *scheduler, const clw_wait *wa
   hook before = L ? hook_of(main_thread) : (hook){0};
   double start = clw_os_now(), elapsed = 0, sleep = SHORTEST_SLEEP, probed = 0;
   for (;;) {
-    bool spun = scheduler->may_spin = elapsed < SPIN_SECONDS;
-    scheduler->watches_gpu = false;
-    scheduler->failed_query = CL_SUCCESS;
+    scheduler->failed_status = CL_SUCCESS;
     cl_int status = clw_poll(scheduler);
     bool over = wait->is_over(scheduler, wait->data);
-    scheduler->may_spin = false;
     // A callback may enqueue more, or set the user event that the wait is for.
     bool called = L && wait->callbacks && clw_run_callbacks(L, !over && clw_is_stuck(scheduler)) > 0;
     if (over && !called) return true;
-    if (L) clw_check_status(L, status ? status : scheduler->failed_query, "clGetEventInfo", NULL);
+    start_all(scheduler);
+    if (L) clw_check_status(L, status, "clGetEventInfo", NULL);
+    if (L) clw_check_status(L, scheduler->failed_status, scheduler->failed_call, NULL);
     elapsed = clw_os_now() - start;
     if (elapsed >= wait->seconds) return called && wait->is_over(scheduler, wait->data);
     if (called) before = hook_of(main_thread);
-    if (called || (scheduler->watches_gpu && spun)) continue;
+    if (called || !clw_list_empty(&scheduler->woken) || (scheduler->polled_count && elapsed < SPIN_SECONDS)) continue;
     if (L) check_interrupt(L, main_thread, before);
-    if (scheduler->watches_gpu) sleep = fmin(sleep, elapsed * GPU_SLEEP_SHARE);
-    bool rang = sleep_on(scheduler, &scheduler->rings_seen, fmin(sleep, wait->seconds - elapsed));
+    if (scheduler->polled_count) sleep = fmin(sleep, elapsed * POLLED_SLEEP_SHARE);
+    lend_thread(scheduler);
+    bool rang = clw_sleep(scheduler, fmin(sleep, wait->seconds - elapsed));
     if (elapsed - probed >= 2 * LONGEST_SLEEP) {
       probed = elapsed;
       clw_fail_lost_queues(scheduler);
@@ -151,18 +113,18 @@ bool clw_wait_quietly(clw_scheduler *scheduler, const clw_wait *wait) { return w
 
 void clw_wait_or_time_out(lua_State *L, const clw_wait *wait, const char *what) {
   if (clw_wait_for(L, wait)) return;
-  bool gated = clw_is_stuck(clw_state_of(L)->scheduler);
+  bool stuck = clw_is_stuck(clw_state_of(L)->scheduler);
   lua_pushnumber(L, wait->seconds);
   const char *seconds = lua_tostring(L, -1);
   clw_fail(L, CLW_TIMEOUT,
-           gated ? "it waits for a user event: complete() or fail() that first"
+           stuck ? "it waits for a user event: complete() or fail() that first"
                  : "the work goes on: wait again, or allow longer",
            "%s did not finish within %s s", what, seconds);
 }
 
 bool clw_has_settled(clw_scheduler *scheduler, void *unused) {
   (void)unused;
-  CLW_EACH(link, &scheduler->busy_queues) clw_queue_is_idle(scheduler, CLW_ITEM(link, clw_queue, busy_link));
+  if (scheduler->busy_count) clw_queue_is_idle(scheduler, CLW_ITEM(scheduler->busy_queues.prev, clw_queue, busy_link));
   return clw_is_stuck(scheduler);
 }
 

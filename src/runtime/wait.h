@@ -1,4 +1,4 @@
-// The one gate that waits. It sleeps until a driver's callback wakes it, and looks for Ctrl-C meanwhile.
+// The one gate that waits.
 #ifndef CLW_WAIT_H
 #define CLW_WAIT_H
 
@@ -31,7 +31,5 @@ void clw_watch(clw_command *command);
 
 // A condition: everything has ended that can end without a user event being set.
 bool clw_has_settled(clw_scheduler *scheduler, void *unused);
-
-void clw_signal_close(clw_scheduler *scheduler);
 
 #endif

@@ -36,8 +36,8 @@ static cell check_cell(lua_State *L, bool writes) {
   lua_settop(L, 3);
   // A kernel that is still in the queue would never see the value that it is meant to answer.
   clw_scheduler *scheduler = view->object.state->scheduler;
-  CLW_EACH(link, &scheduler->busy_queues) clw_queue_flush(CLW_ITEM(link, clw_queue, busy_link));
   if (scheduler->held_count) clw_poll(scheduler);
+  clw_flush_all(scheduler);
   return (cell){view->block->host + clw_check_element(L, view, 2), view->dtype};
 }
 

@@ -237,15 +237,15 @@ static size_t read_alignment(lua_State *L, int options) {
 }
 
 static clw_block *new_block(lua_State *L, const clw_contents *request, int options) {
-  static const clw_supply supply = {"clSVMAlloc", NULL, create, false};
+  static const clw_supply supply = {"clSVMAlloc", .create = create};
   clw_context *context = request->context;
   bool uninitialized = request->uninitialized || request->source;
   size_t page = clw_option_flag(L, options, "pages", false) ? clw_os_page_size() : 1;
   size_t align = clw_max(clw_max(read_alignment(L, options), page), DRIVER_ALIGNMENT);
   svm_mode mode = COARSE;
   if (!choose_mode(L, context, options, &mode)) {
-    clw_buffer_options fallback = {request->label, CLW_READS | CLW_WRITES, false, uninitialized,
-                                   &clw_svm_fallback_type};
+    clw_buffer_options fallback = {request->label, CLW_READS | CLW_WRITES,  false,
+                                   uninitialized,  request->source != NULL, &clw_svm_fallback_type};
     return clw_buffer_new(L, context, request->size, &fallback);
   }
   svm_block *self = clw_block_new(L, &clw_svm_type, sizeof *self, context, context, request->label);
@@ -253,6 +253,7 @@ static clw_block *new_block(lua_State *L, const clw_contents *request, int optio
   // The room that alignment needs is real memory, so it counts.
   size_t counted = clw_round_up(request->size, page) + (align - DRIVER_ALIGNMENT);
   self->mode = mode;
+  context->has_atomics |= mode == ATOMICS;
   block->size = request->size;
   block->guard = clw_guard_size(L, context, counted);
   self->allocation_size = clw_max(counted, 1) + 2 * block->guard;

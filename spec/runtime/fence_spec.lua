@@ -1,0 +1,163 @@
+local layer = require "spec.support.layer"
+
+-- `events()` is how many the driver has handed out and clw still holds.
+local PRELUDE = [[
+  local h = require "spec.support.checks"
+  local ctx <close> = clw.context(OPTIONS)
+  local add = ctx:kernel "kernel void add(global const int *x, global int *y) { y[0] += x[0]; }"
+  local one, x, y = ctx:buffer("int", { 1 }), ctx:buffer("int", { 0 }), ctx:buffer("int", { 0 })
+  local function events() return layer.live("event") end
+  local function fences() return layer.calls("clEnqueueMarkerWithWaitList") end
+  add(1, x, y); ctx:finish(); layer.reset_calls()
+]]
+
+local function run(source, options)
+  local env = { CLW_FORCE_QUIRKS = "sticky_failures,starts_unflushed" }
+  for name, value in pairs(options and options.env or {}) do env[name] = value end
+  return layer.run(PRELUDE:gsub("OPTIONS", options and options.context or "") .. source, { env = env })
+end
+
+describe("a plain launch, where failures are sticky, #layer", function()
+  it("asks for an event only now and then, and is still held back at the queue's limit", function()
+    run [[
+      for _ = 1, 200 do add(1, one, x) end
+      assert.same({ 0, 0 }, { events(), fences() })
+      for _ = 1, 5000 do
+        add(1, one, x)
+        assert.is_true(events() <= 6)
+      end
+      assert.equal(5200, x[1])
+      assert.is_true(fences() <= 10)
+      assert.equal(0, events())]]
+  end)
+
+  it("is fenced by the read after it, by finish, by a poll and by another queue, but not by an allocation", function()
+    run [[
+      add(1, one, x)
+      assert.same({ 1, 0 }, { x[1], fences() })
+      for _ = 1, 20 do
+        local temporary <close> = ctx:buffer("int", 1 + math.random(20))
+        add(1, one, temporary)
+      end
+      assert.equal(0, fences())
+      ctx:finish()
+      assert.equal(1, fences())
+      add(1, one, x); clw.poll(); clw.poll()
+      assert.equal(2, fences())
+      local other = ctx:queue()
+      add(1, one, x)
+      add({ 1, queue = other }, x, y)
+      assert.equal(3, fences())
+      assert.equal(3, y[1])]]
+  end)
+
+  it("frees its memory for a script that only asks how much is used", function()
+    run [[
+      local before = ctx:memory().used
+      do local temporary <close> = ctx:buffer("int", 1000); add(1, one, temporary) end
+      while ctx:memory().used > before do end]]
+  end)
+
+  it("is reported once if it fails, and spoils all that its batch wrote", function()
+    run [[
+      local z = ctx:buffer("int", { 0 })
+      add(1, one, z); z:read()
+      layer.fail_event { call = "clEnqueueNDRangeKernel", nth = 2 }
+      add(1, one, x); add(1, one, y); add(1, one, x)
+      local marker = ctx.default_queue:marker()
+      while not marker.done do end
+      assert.equal(1, z[1])
+      h.contains(h.raises("clw-event-failed", y.read, y), "one of several launches", "CLW_DEBUG=1")
+      assert.equal(-5, h.raises("clw-event-failed", ctx.finish, ctx).status)
+      ctx:finish()
+      layer.fail_event { call = "clEnqueueNDRangeKernel" }
+      add(1, one, x)
+      h.raises("clw-event-failed", x.read, x)
+      ctx:finish()
+      assert.equal(1, x[1])]]
+  end)
+
+  it("fails the launches on other queues that took its output", function()
+    run [[
+      local other = ctx:queue()
+      layer.fail_event { call = "clEnqueueNDRangeKernel" }
+      add(1, one, x)
+      add({ 1, queue = other }, x, y)
+      h.raises("clw-event-failed", other.finish, other)]]
+  end)
+
+  it("is named by debug mode, as the hint says", function()
+    run([[
+      add(1, one, x)
+      layer.fail_event { call = "clEnqueueNDRangeKernel" }
+      h.contains(h.raises("clw-event-failed", add, 1, one, y), "a command (clEnqueueNDRangeKernel)")]],
+      { context = "{ debug = true }" })
+  end)
+
+  it("keeps its event on a queue that is out of order or that C code shares, and for kernel:launch", function()
+    run [[
+      local shared, unordered = ctx:queue(), ctx:queue { out_of_order = true }
+      assert.is_userdata(shared.handle)
+      for _, queue in ipairs { shared, unordered } do
+        add({ 1, queue = queue }, one, x)
+        assert.equal(1, events())
+        x:read()
+      end
+      assert.is_true(add:launch(1, one, x).duration >= 0)
+      assert.same({ 3, 0 }, { x[1], fences() })]]
+  end)
+
+  it("ends, failed, when the driver tells of a kernel's fault by failing the query", function()
+    run([[
+      add(1, one, x)
+      clw.poll(); ctx:finish()
+      layer.fail { call = "clFlush", status = -9999, times = math.huge }
+      layer.fail { call = "clGetEventInfo", status = -9999, times = math.huge }
+      add(1, one, x)
+      h.contains(h.raises("clw-event-failed", ctx.finish, ctx), "went outside its memory")
+      layer.heal()]], { env = { CLW_FORCE_QUIRKS = "sticky_failures,starts_unflushed,fault_fails_queries" } })
+  end)
+end)
+
+describe("the driver #layer", function()
+  it("gets a flush after each command, unless it starts without one", function()
+    run([[
+      add(1, one, x); y:fill(1)
+      assert.equal(2, layer.calls("clFlush"))]], { env = { CLW_FORCE_QUIRKS = "-starts_unflushed" } })
+  end)
+
+  it("is waited on for a command that has ended, since its status alone synchronizes nothing", function()
+    run [[
+      add:launch(1, one, x):wait()
+      assert.is_true(layer.calls("clWaitForEvents") >= 1)]]
+  end)
+
+  it("gets a waiting thread if it wants one, and timeouts still work #threads", function()
+    run([[
+      local spin = ctx:kernel "kernel void spin(global int *x, int n) { while (n--) x[0] = x[0] * x[0] + n; }"
+      local event = spin:launch(1, x, 30000000)
+      h.raises("clw-timeout", event.wait, event, 0.002)
+      event:wait()
+      assert.is_true(layer.calls("clRetainEvent") > 0)]],
+      { env = { CLW_FORCE_QUIRKS = "waiting_thread_works" } })
+  end)
+
+  it("is not left with an unset user event, if that would make it hang", function()
+    run([[
+      local other = clw.context()
+      local given_out, refused = other:user_event(), other:user_event()
+      assert.is_userdata(given_out.handle)
+      layer.fail { call = "clSetUserEventStatus" }
+      refused:release()
+      other:release()
+      assert.equal(0, layer.unset_user_events())]], { env = { CLW_FORCE_QUIRKS = "unset_user_event_hangs" } })
+  end)
+
+  it("may refuse memory with CL_OUT_OF_RESOURCES", function()
+    run [[
+      layer.fail { call = "clCreateBuffer", status = -5, times = 2 }
+      assert.equal(0, ctx:buffer("int", 100)[100])
+      layer.fail { call = "clCreateBuffer", status = -5, times = math.huge }
+      assert.equal(-5, h.raises("clw-gpu-oom", ctx.buffer, ctx, "int", 200).status)]]
+  end)
+end)
