@@ -88,8 +88,8 @@ return function(power, on_gpu)
       python = "xp.sum(a, axis=1)" },
     { name = "standardize", title = "standardize T's columns", inputs = { T }, goals = FUSED,
       python = "(a - xp.mean(a, axis=0)) / xp.std(a, axis=0)",
-      numexpr = "m = a.mean(axis=0); d = xp.evaluate('a - m'); s = xp.sqrt(xp.einsum('ij,ij->j', d, d) / len(a));"
-        .. "xp.evaluate('d / s', out=d)" },
+      numexpr = "m = a.mean(axis=0); d = xp.evaluate('a - m'); s = xp.sqrt(xp.einsum('ij,ij->j', d, d));"
+        .. "s /= len(a) ** 0.5; xp.evaluate('d / s', out=d)" },
     { name = "softmax", title = "softmax of M's rows", inputs = { M }, goals = FUSED,
       python = "xp.softmax(a)",
       numexpr = "m = a.max(axis=1, keepdims=True); e = xp.evaluate('exp(a - m)'); s = e.sum(axis=1, keepdims=True);"

@@ -205,6 +205,37 @@ describe("tile.run", function()
       end
     end)
 
+    it("the rest of an array whose memory the driver refuses to share #layer", function()
+      h.needs(ctx.device.host_unified_memory, "memory shared with the host")
+      require("spec.support.layer").run [[
+        local tiling, ctx, tile = require "spec.support.tiling", clw.context(), clw.tile
+        local axpy, REHEARSAL = tiling.kernels(ctx).axpy, 2
+        -- The first tile of x and of y, and then the second of each. x only goes up.
+        for nth, copied in ipairs { 4096, 2 * 4096, 3072, 2 * 3072 } do
+          local x, y = tiling.counting(1024), tiling.counting(1024)
+          ctx:trim()
+          layer.fail { call = "clCreateBuffer", nth = REHEARSAL + nth, status = -37 }
+          local report = tile.run(axpy, { rows = 256 }, 2, x, y)
+          assert.same({ 1, copied, 0 }, { layer.heal(), report.copied, report.retries })
+          assert.same(tiling.sequence(1024, 3, 3), y:totable())
+
+          layer.fail { call = "clCreateBuffer", nth = nth, status = -37 }
+          for t, xs, ys in tile.each(ctx, { rows = 256 }, x, tile.inout(y)) do axpy(t.count, 2, xs, ys) end
+          assert.equal(1, (layer.heal()))
+          assert.same(tiling.sequence(1024, 5, 5), y:totable())
+        end]]
+    end)
+
+    it("a read-only file, where a driver might write to what it shares", function()
+      local own, path, y = h.context(), h.temp_dir() .. "/x.npy", counting(1024)
+      h.needs(own.device.host_unified_memory, "memory shared with the host")
+      require("clw.core").private.force_quirks(own.device, "-host_pointers_in_place")
+      clw.save(path, counting(1024))
+      local x <close> = clw.open(path)
+      assert.equal(4096, tile.run(tiling.kernels(own).axpy, { rows = 256 }, 2, x, y).copied)
+      assert.same(tiling.sequence(1024, 3, 3), y:totable())
+    end)
+
     it("each array only the ways that it needs, into buffers that it allocates once #layer", function()
       require("spec.support.layer").run [[
         layer.pose("discrete")
