@@ -131,11 +131,11 @@ case("a second process of its own, when the script runs a command", function(ctx
 end)
 
 case("overlapping sub-buffers released oldest first", function(ctx, k)
-  local step, windows = ctx.device.mem_base_addr_align // 32, 600
-  local data = ctx:buffer("int", (windows + 3) * step)
-  for i = 1, windows do k.add(1, data:slice(i * step + 1, (i + 3) * step - i % 2), 2 * step, 1) end
+  local step, views = ctx.device.mem_base_addr_align // 32, 600
+  local data = ctx:buffer("int", (views + 3) * step)
+  for i = 1, views do k.add(1, data:slice(i * step + 1, (i + 3) * step - i % 2), 2 * step, 1) end
   assert.same({ 0, 1, 2, 1, 0 }, {
-    data[step], data[step + 1], data[windows * step], data[(windows + 2) * step], data[(windows + 2) * step + 1],
+    data[step], data[step + 1], data[views * step], data[(views + 2) * step], data[(views + 2) * step + 1],
   })
   data:release()
   ctx:trim()

@@ -176,6 +176,7 @@ describe("commands see memory in program order", function()
     local function held() return { 1, queue = ctx:queue(), wait = { gate } } end
 
     it("a write to a disjoint slice", function()
+      h.needs(require("clw.core").private.quirks(ctx.device).concurrent_sub_buffers, "concurrent sub-buffers")
       local left, right = buffer:slice(1, #buffer // 2), buffer:slice(#buffer // 2 + 1)
       k.fill(held(), left, 1, 1, 0)
       k.fill:launch({ 1, queue = ctx:queue() }, right, 1, 2, 0):wait(30)

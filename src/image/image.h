@@ -22,6 +22,7 @@ typedef struct clw_image {
   size_t offset;
   clw_counted *sub_buffer; // Keeps the sub-buffer that it was made from.
   clw_block *stand_in;     // Where the driver refused that: the buffer that kernels get, with a copy of the pixels.
+  bool owns_buffer;        // It holds a reference to `layout.buffer`, which is that of `stand_in`.
   bool readonly;
   bool uncleared; // Its zeros are still to be written.
 

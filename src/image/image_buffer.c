@@ -39,7 +39,8 @@ static cl_int create_with_stand_in(void *holder) {
   if (status != CL_SUCCESS) return status;
   image->layout.buffer = memory;
   status = clw_create_native_image(image);
-  clReleaseMemObject(memory); // The image has retained it.
+  if (status != CL_SUCCESS) clReleaseMemObject(memory);
+  image->owns_buffer = status == CL_SUCCESS;
   return status;
 }
 

@@ -12,6 +12,7 @@ static void destroy(clw_block *block) {
   clw_image *image = (clw_image *)block;
   clw_discard_mappings(block);
   if (block->memory) clReleaseMemObject(block->memory);
+  if (image->owns_buffer) clReleaseMemObject(image->layout.buffer);
   clw_drop(image->sub_buffer);
   clw_drop(image->stand_in);
   clw_drop(image->unsaved);
