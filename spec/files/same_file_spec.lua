@@ -25,6 +25,7 @@ describe("two maps of one file", function()
     local ints = clw.open(raw)
     assert.equal("int", ints.dtype)
     local header = #bytes - ints.size
+    assert.equal(header + 4, require("clw.core").private.root_offset(ints:slice(2)))
     assert.is_false(ints:overlaps(bytes:slice(1, header)))
     assert.is_true(ints:slice(1, 1):overlaps(bytes:slice(header + 4, header + 4)))
     assert.is_false(ints:slice(1, 1):overlaps(bytes:slice(header + 5)))

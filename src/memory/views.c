@@ -129,9 +129,17 @@ static int memory_overlaps(lua_State *L) {
   return 1;
 }
 
+static int private_root_offset(lua_State *L) {
+  const clw_view *view = clw_check_view(L, 1, "the memory");
+  lua_pushinteger(L, (lua_Integer)view->block->resource.root_offset + (lua_Integer)view->offset);
+  return 1;
+}
+
 void clw_open_views(lua_State *L) {
   static const luaL_Reg methods[] = {{"slice", memory_slice},       {"rows", memory_rows},
                                      {"reshape", memory_reshape},   {"reinterpret", memory_reinterpret},
                                      {"overlaps", memory_overlaps}, {NULL, NULL}};
+  static const luaL_Reg private_functions[] = {{"root_offset", private_root_offset}, {NULL, NULL}};
   clw_add_methods(L, &clw_memory_class, methods);
+  clw_add_private(L, private_functions);
 }

@@ -113,6 +113,11 @@ function private.dtype(dtype) end
 ---@return integer bytes
 function private.free_room(ctx, wanted) end
 
+---The byte at which memory starts, counted so that all memories that overlap it agree: for a mapped file, in the file.
+---@param memory clw.Memory
+---@return integer
+function private.root_offset(memory) end
+
 ---All the checks of a launch, without enqueueing.
 ---@param kernel clw.Kernel
 ---@param range clw.Range
