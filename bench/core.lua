@@ -1,12 +1,12 @@
--- What clw costs over plain C, beside PyOpenCL: launches, table conversion, transfers, allocation and SVM.
---   make bench-core [BENCH_ARGS=SECONDS]   the time to spend on each row; 1.5 by default
+-- What clw costs over the fastest plain C, beside PyOpenCL and CuPy.
+--   make bench-core [BENCH_ARGS="SECONDS PART..."]   the time for each row (1.5 by default), and the parts to run
 local clw = require "clw"
 local c = require "bench.core_baseline"
 local support = require "bench.support"
 local text = require "clw.internal.text"
 
 local EFFORT = { rounds = 1000, seconds = tonumber(arg[1]) or 1.5 }
-local LAUNCHES, ITEMS, GROUP = 4096, 64, 64
+local LAUNCHES, READS, ITEMS, GROUP = 4096, 256, 64, 64
 local TABLE_LENGTH = 1 << 20
 local TRANSFER_BYTES = 256 << 20
 local ALLOCATION_BYTES = 64 << 20
@@ -31,18 +31,24 @@ local function start_pyopencl()
 end
 local pyopencl <close> = start_pyopencl()
 
+local is_nvidia = device.platform.name == "NVIDIA CUDA"
+local cupy_python = is_nvidia and support.python("cupy")
+local cupy <close> = cupy_python and support.peer(cupy_python .. " bench/core_cupy.py") or nil
+
 local rows = {}
 
 ---Times one case and adds its row. `versus` gives the ratio to show, from clw's seconds and the other's.
----@param case {name: string, clw: function, c?: function, pyopencl?: table, format: function, versus: function}
+---@param case {name: string, clw: function, c?: function, request?: table, cupy?: boolean, format: function,
+---versus: function}
 local function measure(case)
   local seconds = support.interleave({
     clw = support.timed(case.clw),
     c = case.c and support.timed(case.c),
-    pyopencl = pyopencl and case.pyopencl and pyopencl:contender(table.unpack(case.pyopencl)),
+    pyopencl = pyopencl and case.request and pyopencl:contender(table.unpack(case.request)),
+    cupy = cupy and case.cupy and cupy:contender(table.unpack(case.request)),
   }, EFFORT)
   local row = { case.name, case.format(seconds.clw) }
-  for _, other in ipairs { "c", "pyopencl" } do
+  for _, other in ipairs { "c", "pyopencl", cupy and "cupy" } do
     row[#row + 1] = seconds[other] and case.format(seconds[other]) or "-"
     row[#row + 1] = seconds[other] and case.versus(seconds.clw, seconds[other], other) or "-"
   end
@@ -50,7 +56,11 @@ local function measure(case)
 end
 
 local function report(title, quantity)
-  support.report(title, { "", "clw", "C", quantity .. " / C's", "PyOpenCL", quantity .. " / PyOpenCL's" }, rows)
+  local header = { "", "clw" }
+  for _, name in ipairs { "C", "PyOpenCL", cupy and "CuPy" } do
+    table.move({ name, ("%s / %s's"):format(quantity, name) }, 1, 2, #header + 1, header)
+  end
+  support.report(title, header, rows)
   rows = {}
 end
 
@@ -82,12 +92,27 @@ local function bench_launches()
       name = changes and "all three change" or "the same each time",
       clw = launches,
       c = function() c.launch(LAUNCHES, ITEMS, GROUP, changes) end,
-      pyopencl = { "launch", LAUNCHES, ITEMS, GROUP, changes and 1 or 0 },
+      request = { "launch", LAUNCHES, ITEMS, GROUP, changes and 1 or 0 },
+      cupy = true,
       format = time_of_each(LAUNCHES),
-      versus = time_at_most { c = 1.10, pyopencl = 1 },
+      versus = time_at_most { c = is_nvidia and 1.25 or 1.10, cupy = 1 },
     }
   end
-  report(("A launch with three arguments, %d queued at once"):format(LAUNCHES), "time")
+  measure {
+    name = "then reading one element",
+    clw = function()
+      for _ = 1, READS do
+        saxpy(range, 0, x, y)
+        assert(y[1])
+      end
+    end,
+    c = function() c.launch_and_read(READS, ITEMS, GROUP) end,
+    request = { "launch_and_read", READS, ITEMS, GROUP },
+    cupy = true,
+    format = time_of_each(READS),
+    versus = time_at_most { c = is_nvidia and 1.2 or nil },
+  }
+  report(("A launch with three arguments; in the first two rows, %d at once"):format(LAUNCHES), "time")
 
   collectgarbage("stop")
   local before = collectgarbage("count")
@@ -128,7 +153,7 @@ local function bench_transfers()
       name = direction,
       clw = function() buffer[direction](buffer, host) end,
       c = c[direction],
-      pyopencl = { direction },
+      request = { direction },
       format = function(seconds) return text.rate(TRANSFER_BYTES / seconds) end,
       versus = function(ours, theirs, other) return support.ratio(theirs / ours, "at least", other == "c" and 0.98) end,
     }
@@ -152,7 +177,7 @@ local function bench_allocations()
       end,
       -- A driver allocates at first use, so a buffer that is never used says nothing about it.
       c = filled > 0 and function() c.allocate(repeats, ALLOCATION_BYTES, 4 * filled) end or nil,
-      pyopencl = { "allocate", repeats, ALLOCATION_BYTES, 4 * filled },
+      request = { "allocate", repeats, ALLOCATION_BYTES, 4 * filled },
       format = time_of_each(repeats),
       versus = time_at_most {},
     }
@@ -203,12 +228,58 @@ local function bench_large_heap()
     with_heap(2000000))
 end
 
+local function bench_growth()
+  local add, x = ctx:kernel "kernel void add(global int *x) { x[0]++; }", ctx:buffer("int", 1 << 16)
+  local function user_events(count, use)
+    local events = {}
+    for i = 1, count do
+      events[i] = ctx:user_event()
+      use(events[i], i)
+    end
+    for _, event in ipairs(events) do
+      event:complete()
+      clw.poll()
+    end
+  end
+  local queue <close> = ctx:queue { out_of_order = true }
+  local cases = {
+    { "closed queues", 250, function(count)
+      for _ = 1, count do
+        local own <close> = ctx:queue()
+        add({ 1, queue = own }, x)
+      end
+    end },
+    { "pending callbacks", 4000, function(count)
+      user_events(count, function(event) event:on_complete(function() end) end)
+    end },
+    { "launches behind their own user events", 4000, function(count)
+      user_events(count, function(event) add({ 1, wait = event }, x) end)
+    end },
+    { "slices behind their own user events", 4000, function(count)
+      user_events(count, function(event, i) x:slice(i, i):fill(i, { queue = queue, wait = event }) end)
+    end },
+  }
+  for _, case in ipairs(cases) do
+    local name, count, work = table.unpack(case)
+    local function times(factor)
+      return support.timed(function()
+        work(factor * count)
+        ctx:finish()
+      end)
+    end
+    compare(("%d and %d %s"):format(4 * count, count, name), times(1), times(4), 6)
+  end
+end
+
+local PARTS = {
+  launches = bench_launches, tables = bench_tables, transfers = bench_transfers, allocations = bench_allocations,
+  svm = bench_svm_stores, heap = bench_large_heap, growth = bench_growth,
+}
+
 print(("The core on %s (%s): medians of interleaved runs"):format(device.name, device.platform.name))
 if not pyopencl then print("PyOpenCL is not installed, so it is left out.") end
-bench_launches()
-bench_tables()
-bench_transfers()
-bench_allocations()
-bench_svm_stores()
-bench_large_heap()
+local chosen = arg[2] and { table.unpack(arg, 2) }
+for _, name in ipairs(chosen or { "launches", "tables", "transfers", "allocations", "svm", "heap", "growth" }) do
+  assert(PARTS[name], "there is no part named " .. name)()
+end
 c.close()

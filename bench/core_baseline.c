@@ -1,5 +1,5 @@
-// The plain C side of bench/core.lua, as the Lua module bench.core_baseline. It has a context and a profiling queue of
-// its own, on clw's device, and makes the OpenCL calls that clw makes.
+// The plain C side of bench/core.lua, as the Lua module bench.core_baseline. It has a context of its own on clw's
+// device, and is the fastest C that does each job: no events and no profiling, but where a case says so.
 #define CL_TARGET_OPENCL_VERSION 120
 #include <CL/cl.h>
 #include <lauxlib.h>
@@ -8,11 +8,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-// As in clw: with this many launches in flight, wait for the older half.
-enum { QUEUE_DEPTH = 1024 };
-
 static cl_context context;
-static cl_command_queue queue;
+static cl_command_queue queue, profiling_queue;
 static cl_program program;
 static cl_kernel kernel;
 static cl_mem small[2], large;
@@ -41,7 +38,9 @@ static int open_device(lua_State *L) {
   cl_int status;
   context = clCreateContext(NULL, 1, &device, NULL, NULL, &status);
   check(L, status);
-  queue = clCreateCommandQueue(context, device, CL_QUEUE_PROFILING_ENABLE, &status);
+  queue = clCreateCommandQueue(context, device, 0, &status);
+  check(L, status);
+  profiling_queue = clCreateCommandQueue(context, device, CL_QUEUE_PROFILING_ENABLE, &status);
   check(L, status);
   program = clCreateProgramWithSource(context, 1, &source, NULL, &status);
   check(L, status);
@@ -65,6 +64,7 @@ static int close_device(lua_State *L) {
   clReleaseKernel(kernel);
   clReleaseProgram(program);
   clReleaseCommandQueue(queue);
+  clReleaseCommandQueue(profiling_queue);
   clReleaseContext(context);
   return 0;
 }
@@ -76,31 +76,30 @@ static void set_arguments(lua_State *L, size_t turn) {
   check(L, clSetKernelArg(kernel, 2, sizeof(cl_mem), &small[1 - turn % 2]));
 }
 
-static void retire(lua_State *L, cl_event ring[QUEUE_DEPTH], size_t first, size_t end) {
-  check(L, clWaitForEvents(1, &ring[(end - 1) % QUEUE_DEPTH]));
-  for (size_t i = first; i < end; i++) {
-    cl_int status;
-    check(L, clGetEventInfo(ring[i % QUEUE_DEPTH], CL_EVENT_COMMAND_EXECUTION_STATUS, sizeof status, &status, NULL));
-    check(L, status);
-    check(L, clReleaseEvent(ring[i % QUEUE_DEPTH]));
+// launch(count, items, group, changing): constant arguments are set once.
+static int launch(lua_State *L) {
+  size_t count = check_size(L, 1), items = check_size(L, 2), group = check_size(L, 3);
+  bool changing = lua_toboolean(L, 4);
+  for (size_t i = 0; i < count; i++) {
+    if (changing || i == 0) set_arguments(L, i);
+    check(L, clEnqueueNDRangeKernel(queue, kernel, 1, NULL, &items, &group, 0, NULL, NULL));
   }
+  check(L, clFinish(queue));
+  return 0;
 }
 
-// launch(count, items, group, changing): constant arguments are set once, as clw sets them.
-static int launch(lua_State *L) {
-  size_t count = check_size(L, 1), items = check_size(L, 2), group = check_size(L, 3), retired = 0;
-  bool changing = lua_toboolean(L, 4);
-  cl_event ring[QUEUE_DEPTH];
-  luaL_argcheck(L, count > 0, 1, "must be positive");
+// launch_and_read(count, items, group): on a profiling queue, as clw's is, and with the one event that tells of a
+// failure.
+static int launch_and_read(lua_State *L) {
+  size_t count = check_size(L, 1), items = check_size(L, 2), group = check_size(L, 3);
+  set_arguments(L, 0);
   for (size_t i = 0; i < count; i++) {
-    if (i - retired == QUEUE_DEPTH) {
-      retire(L, ring, retired, retired + QUEUE_DEPTH / 2);
-      retired += QUEUE_DEPTH / 2;
-    }
-    if (changing || i == 0) set_arguments(L, i);
-    check(L, clEnqueueNDRangeKernel(queue, kernel, 1, NULL, &items, &group, 0, NULL, &ring[i % QUEUE_DEPTH]));
+    float first;
+    cl_event event;
+    check(L, clEnqueueNDRangeKernel(profiling_queue, kernel, 1, NULL, &items, &group, 0, NULL, NULL));
+    check(L, clEnqueueReadBuffer(profiling_queue, small[1], CL_TRUE, 0, sizeof first, &first, 0, NULL, &event));
+    check(L, clReleaseEvent(event));
   }
-  retire(L, ring, retired, count);
   return 0;
 }
 
@@ -151,8 +150,9 @@ static int round_trip(lua_State *L) {
 int luaopen_bench_core_baseline(lua_State *L);
 int luaopen_bench_core_baseline(lua_State *L) {
   static const luaL_Reg functions[] = {
-      {"open", open_device}, {"close", close_device}, {"launch", launch},         {"write", write_large},
-      {"read", read_large},  {"allocate", allocate},  {"round_trip", round_trip}, {NULL, NULL},
+      {"open", open_device},  {"close", close_device}, {"launch", launch},     {"launch_and_read", launch_and_read},
+      {"write", write_large}, {"read", read_large},    {"allocate", allocate}, {"round_trip", round_trip},
+      {NULL, NULL},
   };
   luaL_newlib(L, functions);
   return 1;

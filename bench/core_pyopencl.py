@@ -13,7 +13,7 @@ platform_name, device_name, source, launch_bytes, transfer_bytes = sys.argv[1:]
 device = next(d for p in cl.get_platforms() if p.name.strip() == platform_name
               for d in p.get_devices() if d.name.strip() == device_name)
 context = cl.Context([device])
-queue = cl.CommandQueue(context, properties=cl.command_queue_properties.PROFILING_ENABLE)
+queue = cl.CommandQueue(context)
 pool = cl.tools.MemoryPool(cl.tools.ImmediateAllocator(queue))
 
 kernel, = cl.Program(context, source).build().all_kernels()
@@ -42,6 +42,13 @@ def launch(count, items, group, changing):
     queue.finish()
 
 
+def launch_and_read(count, items, group):
+    first = numpy.empty(1, numpy.float32)
+    for _ in range(count):
+        kernel(queue, (items,), (group,), 0, x, y)
+        cl.enqueue_copy(queue, first, y)
+
+
 def write():
     cl.enqueue_copy(queue, large, host)
 
@@ -60,7 +67,7 @@ def allocate(count, size, filled):
         buffer.release()
 
 
-CASES = {case.__name__: case for case in (launch, write, read, allocate)}
+CASES = {case.__name__: case for case in (launch, launch_and_read, write, read, allocate)}
 
 for line in sys.stdin:
     name, *words = line.split()
