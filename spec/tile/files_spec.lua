@@ -30,6 +30,15 @@ assert (np.load(sys.argv[1] + "/y.npy") == 3 * np.arange(5000) + 7).all()]], { f
     assert.same(expected:totable(), y:totable())
   end)
 
+  it("knows them by another name, and with another header", function()
+    local axpy, folder = tiling.kernels(h.context()).axpy, h.temp_dir()
+    clw.save(folder .. "/x.npy", tiling.counting(640))
+    assert(require("lfs").link(folder .. "/x.npy", folder .. "/x.raw"))
+    local x, raw = clw.open(folder .. "/x.npy"), clw.open(folder .. "/x.raw", "r+", { dtype = "int" })
+    tile.run(axpy, { rows = 32 }, 1, x:slice(1, 320), tile.output(raw:slice(-480, -161)))
+    assert.same(tiling.sequence(320), x:slice(161, 480):totable())
+  end)
+
   local STREAM = [[
     local clw = require "clw"
     local path, count, most_resident = arg[1], clw.size(arg[2]), clw.size(arg[3])

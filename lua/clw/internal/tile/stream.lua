@@ -1,4 +1,5 @@
 -- A host array that is cut into tiles: which way its data goes, and which other arrays of the run share its memory.
+local private = require("clw.core").private
 local Ranges = require "clw.internal.tile.ranges"
 
 -- Smaller files stay resident: dropping their pages would only slow the next run.
@@ -23,8 +24,7 @@ local FAULT_AROUND = 2 << 20
 ---@field replaces_input boolean Its results overwrite data that the run reads.
 ---@field aliased boolean Its results overwrite another stream's memory.
 ---@field writers clw.internal.Stream[] The streams through which one tile overwrites rows of this that another reads.
----@field private file? string
----@field private start integer Its first byte, within its file or else the address space.
+---@field private start integer Its first byte, counted alike for all arrays that can overlap it.
 ---@field overlaps_earlier boolean Some of its memory is also that of a stream before it.
 ---@field bucket_rows integer About a tile's rows. Saved rows are filed in buckets this long, to be found at once.
 ---@field private saved table<integer, clw.internal.SavedRows[]> Copies of overwritten rows that a tile still needs.
@@ -43,9 +43,7 @@ function Stream.new(array, name)
     shape = shape,
     columns = columns,
     row_bytes = columns * array.element_size,
-    -- Two maps of one file have different addresses, but the same memory.
-    file = array.path,
-    start = array.path and array.offset * array.element_size or array.address,
+    start = private.root_offset(array),
     writers = {},
     overlaps_earlier = false,
     bucket_rows = 1,
@@ -64,10 +62,7 @@ end
 
 ---@param other clw.internal.Stream
 ---@return boolean
-function Stream:overlaps(other)
-  return self.file == other.file
-    and math.max(self.start, other.start) < math.min(self.start + self.array.size, other.start + other.array.size)
-end
+function Stream:overlaps(other) return self.array:overlaps(other.array) end
 
 ---Whether each row is the same memory in both.
 ---@param other clw.internal.Stream
@@ -158,7 +153,7 @@ end
 ---@param first integer
 ---@param stop integer
 function Stream:evict(first, stop)
-  if not self.file or self.array.size <= EVICT_ABOVE then return end
+  if not self.array.path or self.array.size <= EVICT_ABOVE then return end
   self:cut(self.array, math.max(first - FAULT_AROUND // self.row_bytes - 1, 0), stop):evict()
 end
 
