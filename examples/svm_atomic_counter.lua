@@ -12,7 +12,7 @@ end
 -- Atomics that the host sees too need OpenCL C 2.0 or later. A CPU's plain atomics already are such.
 local take_tickets = ctx:kernel [[
   int take(volatile global int *counter) {
-  #if __OPENCL_C_VERSION__ == 200 || defined(__opencl_c_atomic_scope_all_devices)
+  #if __OPENCL_C_VERSION__ == 200 || __OPENCL_C_VERSION__ >= 300 && defined(__opencl_c_atomic_scope_all_devices)
     return atomic_fetch_add_explicit((volatile global atomic_int *)counter, 1, memory_order_relaxed,
                                      memory_scope_all_svm_devices);
   #else

@@ -1,4 +1,6 @@
--- No driver that the specs run on has pipes, so the layer poses as one: see spec/layer/pipes.c.
+-- Of the tested drivers only Intel's has pipes. So that every run checks the host's side, the layer poses as such a
+-- driver too: see spec/layer/pipes.c.
+local clw = require "clw"
 local h = require "spec.support.helper"
 local layer = require "spec.support.layer"
 
@@ -83,5 +85,103 @@ describe("a pipe", function()
       checks.contains(raises("clw-invalid-kernel-arg", k.fill, 1, ctx:pipe("int", 4), 0, 0, 0).message, "a pipe of int")
       raises("clw-invalid-kernel-arg", k.send_pair, 1, ctx:pipe("long", 4))
       assert.is_true(clw.limits.check(k.send_pair, 1, ctx:pipe(pair, 4)))]=])
+  end)
+end)
+
+describe("a real pipe", function()
+  local ray = clw.struct("ray", { { "id", "int" }, { "direction", "float4" } })
+  local SOURCE = [[
+    kernel void send(write_only pipe int out, global const int *values, global int *refused) {
+      int value = values[get_global_id(0)];
+      if (write_pipe(out, &value) != 0) atomic_inc(refused);
+    }
+    kernel void send_in_order(write_only pipe int out, int first, int count) {
+      for (int value = first; value < first + count; value++) write_pipe(out, &value);
+    }
+    kernel void drain(read_only pipe int in, global int *values, global int *count) {
+      int value;
+      for (*count = 0; read_pipe(in, &value) == 0; ++*count) values[*count] = value;
+    }
+    kernel void cast(write_only pipe ray out, ray given) { write_pipe(out, &given); }
+    kernel void catch_ray(read_only pipe ray in, global ray *caught) { read_pipe(in, caught); }
+    typedef float real;
+    kernel void halve(read_only pipe int in, write_only pipe real out) {
+      int whole;
+      while (read_pipe(in, &whole) == 0) { real part = whole / 2.0f; write_pipe(out, &part); }
+    }
+    kernel void total(read_only pipe real in, global real *sum) {
+      for (real part; read_pipe(in, &part) == 0;) *sum += part;
+    }]]
+
+  local ctx, k
+  setup(function() ctx = h.shared_context() end)
+
+  local function needs_pipes()
+    h.needs((ctx.device.pipe_max_packet_size or 0) > 0, "pipes")
+    k = k or ctx:program(SOURCE, { options = "-cl-std=CL2.0", types = { ray } }):kernels()
+  end
+
+  local function drained(pipe)
+    local values, count = ctx:buffer("int", 2 * pipe.packets), ctx:buffer("int", 1)
+    k.drain(1, pipe, values, count)
+    return table.move(values:totable(), 1, count[1], 1, {})
+  end
+
+  it("carries a packet from each work-item, once", function()
+    needs_pipes()
+    local pipe, refused = ctx:pipe("int", 1000), ctx:buffer("int", 1)
+    k.send(1000, pipe, ctx:buffer("int", h.sequence(1000)), refused)
+    local received = drained(pipe)
+    table.sort(received)
+    assert.same({ h.sequence(1000), 0, {} }, { received, refused[1], drained(pipe) })
+  end)
+
+  it("holds as many packets as were asked for, and refuses the rest", function()
+    needs_pipes()
+    local pipe = ctx:pipe("int", 10)
+    assert.same({ 4, 10 }, { pipe.packet_size, pipe:info().max_packets })
+    k.send_in_order(1, pipe, 1, 16)
+    assert.same(h.sequence(10), drained(pipe))
+  end)
+
+  it("keeps program order across queues, behind a user event", function()
+    needs_pipes()
+    local pipe, start = ctx:pipe("int", 12), ctx:user_event()
+    k.send_in_order({ 1, queue = ctx:queue(), wait = { start } }, pipe, 1, 4)
+    k.send_in_order({ 1, queue = ctx:queue() }, pipe, 5, 4)
+    k.send_in_order(1, pipe, 9, 4)
+    start:complete()
+    assert.same(h.sequence(12), drained(pipe))
+  end)
+
+  it("chains kernels, and lasts until they end although it is released", function()
+    needs_pipes()
+    local wholes, parts, sum = ctx:pipe("int", 8), ctx:pipe("float", 8), ctx:buffer("float", 1)
+    local start = ctx:user_event()
+    k.send_in_order({ 1, wait = { start } }, wholes, 1, 5)
+    k.halve(1, wholes, parts)
+    k.total(1, parts, sum)
+    wholes:release()
+    parts:release()
+    start:complete()
+    assert.equal(7.5, sum[1])
+  end)
+
+  it("carries structs", function()
+    needs_pipes()
+    local pipe, caught = ctx:pipe(ray, 2), ctx:buffer(ray, 1)
+    k.cast(1, pipe, { id = 3, direction = { 1, 2, 3, 4 } })
+    k.catch_ray(1, pipe, caught)
+    assert.same({ 3, 4 }, { caught[1].id, caught[1].direction[4] })
+  end)
+
+  it("reaches only a pipe parameter of its type", function()
+    needs_pipes()
+    local sum = ctx:buffer("float", 1)
+    assert.same({ "read_only", "write_only" }, { k.halve.args[1].access, k.halve.args[2].access })
+    for _, wrong in ipairs { ctx:pipe("int", 4), ctx:pipe("float2", 4), sum, 0 } do
+      h.contains(h.raises("clw-invalid-kernel-arg", k.total, 1, wrong, sum).message, "'in'", "a pipe of float")
+    end
+    h.raises("clw-invalid-kernel-arg", k.total, 1, ctx:pipe("float", 4), ctx:pipe("float", 4))
   end)
 end)

@@ -101,6 +101,7 @@ describe("ops.map", function()
   end)
 
   it("gives floats when an expression of integers has a fraction", function()
+    s.needs_doubles(ctx)
     local a = ctx:buffer("int", { 1, 3 })
     local result = ops.map("a * k", { a = a, k = 0.5 })
     assert.equal("double", result.dtype)
@@ -125,6 +126,7 @@ describe("ops.map", function()
   it("compares the index exactly with a Lua number, beside floats #heavy", function()
     local f, k = ctx:buffer("half", (1 << 24) + 8), (1 << 24) + 5
     assert.equal(k + 1, ops.reduce("(i < k) + (k - 1 == i)", { f = f, k = k }))
+    s.needs_doubles(ctx)
     assert.equal(k, ops.reduce("i < k", { f = f, k = k + 0.0 }))
   end)
 

@@ -60,10 +60,12 @@ for a in names:
 
   it("keep the values of mixed types", function()
     gives("long", { -4294967296 }, ctx:buffer("int", { -1 }) - ctx:buffer("uint", { 4294967295 }))
+    s.needs_doubles(ctx)
     gives("double", { 16777217.5 }, ctx:buffer("int", { 16777217 }) + ctx:buffer("float", { 0.5 }))
   end)
 
   it("give floats for a division or a Lua float", function()
+    s.needs_doubles(ctx)
     local a = ctx:buffer("int", { 7, -1, 1 })
     gives("double", { 3.5, -0.25, math.huge }, a / ctx:buffer("int", { 2, 4, 0 }))
     gives("double", { 3.5, -0.5, 0.5 }, a * 0.5)

@@ -65,6 +65,7 @@ s.each_variant(function(variant)
 
     for dtype, facts in pairs(NORMALS) do
       it("draws normal " .. dtype .. " by Box-Muller, with the same bits on every device", function()
+        if dtype == "double" then s.needs_doubles(ctx) end
         local bits, tolerance, digest = table.unpack(facts)
         local drawn, out = words(7, 2000, bits), ops.random(ctx:buffer(dtype, 1999), { seed = 7, dist = "normal" })
         local function fraction(word) return (word < 0 and word + 2 ^ 64 or word) / 2 ^ bits end

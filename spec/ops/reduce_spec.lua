@@ -93,6 +93,7 @@ describe("reductions", function()
   end)
 
   it("keep what rounding takes from a sum of doubles", function()
+    s.needs_doubles(ctx)
     local x = ctx:buffer("double", 3000):fill(0.1)
     assert.near(300, ops.sum(x), 300 * 2 ^ -52)
   end)

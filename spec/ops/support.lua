@@ -8,6 +8,8 @@ local support = {}
 
 support.ALL_TYPES = { "char", "uchar", "short", "ushort", "int", "uint", "long", "ulong", "half", "float", "double" }
 
+function support.needs_doubles(ctx) h.needs(ctx.device.extensions.cl_khr_fp64, "doubles") end
+
 local LOW_LIMITS = { max_work_group_size = 64, local_mem_size = 16 * 1024 }
 
 -- A device gets one set of kernels, so the others are forced on it here.
@@ -31,8 +33,11 @@ function support.each_variant(define, has_chains)
       end
       -- Builds are slow on CPUs, so every type is tried there only in a soak.
       local function types(main, others)
-        if h.soak or h.driver == "nvidia" and variant.main then return support.ALL_TYPES end
-        return variant.main and main or others
+        local all, usable = h.soak or h.driver == "nvidia" and variant.main, {}
+        for _, dtype in ipairs(all and support.ALL_TYPES or variant.main and main or others) do
+          if dtype ~= "double" or clw.device().extensions.cl_khr_fp64 then usable[#usable + 1] = dtype end
+        end
+        return usable
       end
       define { name = variant.name, main = variant.main, open = open, types = types }
     end

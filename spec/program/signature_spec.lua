@@ -1,5 +1,6 @@
 local clw = require "clw"
 local h = require "spec.support.helper"
+local private = require("clw.core").private
 
 local function elements(kernel)
   local found = {}
@@ -108,6 +109,7 @@ describe("signatures", function()
   it("do not guess the layout of a packed struct", function()
     local kernel, out = program:kernel("packed"), ctx:buffer("int", 1)
     h.raises("clw-invalid-kernel-arg", kernel, 1, out, { i = 1 })
+    h.needs(h.driver ~= "rusticl", "unaligned members in a struct parameter")
     kernel(1, out, clw.value(clw.struct("tight", { { "bytes", "uchar", 5 } }), { bytes = { 0, 9, 0, 0, 0 } }))
     assert.equal(9, out[1])
   end)
@@ -143,7 +145,6 @@ describe("signatures", function()
     assert.same({ { a = "short" }, {} }, { elements(kernels.k), elements(kernels.idle) })
     kernels.rest:launch(1):wait()
 
-    local private = require("clw.core").private
     local bare = private.build_program(ctx, { source = source }, "-w", false)
     private.program_data(bare).parts = { { text = source, options = "", types = {} } }
     assert.same({ a = "short" }, elements(bare:kernel("k")))
@@ -170,7 +171,7 @@ describe("signatures", function()
   end)
 
   it("refuse a typedef of a sampler that PoCL would crash on", function()
-    h.needs(h.driver == "pocl", "that fault")
+    h.needs(private.quirks(ctx.device).typedefs_hide_opaque_types, "a fault with typedefs of samplers")
     local source = "#define NAME(T) typedef sampler_t T;\nNAME(lookup) kernel void k(lookup s) {}"
     h.contains(h.raises("clw-unsupported", ctx.kernel, ctx, source).message, "parameter 's'")
   end)
@@ -193,7 +194,7 @@ describe("signatures", function()
   end)
 
   it("are refused for a name that would abort the driver", function()
-    h.needs(h.driver == "pocl", "a limit on names")
+    h.needs(private.quirks(ctx.device).kernel_names_are_file_names, "a limit on names")
     h.raises("clw-unsupported", ctx.kernel, ctx, ("kernel void %s() {}"):format(("k"):rep(300)))
   end)
 
@@ -235,7 +236,21 @@ describe("linking", function()
 
   it("names a function that no part defines", function()
     h.needs(h.driver ~= "oclgrind", "a check for undefined functions")
-    h.contains(h.raises("clw-build-failed", ctx.link, ctx, { apply }), "scaled")
+    h.contains(h.raises("clw-build-failed", ctx.link, ctx, { apply }).message, "scaled")
+  end)
+
+  it("joins a part that has signed arithmetic with one that has none", function()
+    local twice = ctx:program("int twice(int n) { return 2 * n; }", { compile_only = true })
+    local run = ctx:program([[
+      typedef int whole; int twice(int n);
+      kernel void run(global whole *out, whole n) { *out = twice(n); }]], { compile_only = true })
+    local out = ctx:buffer("int", 1)
+    ctx:link({ twice, run }):kernel()(1, out, 21)
+    assert.equal(42, out[1])
+  end)
+
+  it("fails for a part that is given twice", function()
+    h.raises("clw-build-failed", ctx.link, ctx, { scale, apply, scale })
   end)
 
   it("refuses what cannot be linked or run", function()

@@ -192,7 +192,7 @@ describe("source", function()
           { defines = { A = values[1], B = values[2], C = values[3], D = values[4], E = values[5] } })(1, out)
         for i, value in ipairs(values) do assert(out[i] == value, i) end
       ]], { env = { LOCPATH = locales } }))
-      if result.stdout == "no locale" then pending("localedef is missing") end
+      h.needs(result.stdout ~= "no locale", "localedef")
       assert.equal("0,5", result.stdout)
     end)
   end)
@@ -285,6 +285,21 @@ describe("source", function()
       h.contains(h.raises("clw-build-failed", ctx.program, ctx, sized, { defines = { N = 2 ^ 4 } }), "N is a float")
     end)
 
+    it("names a missing function first, with no remarks on stages or on earlier kernels", function()
+      h.needs(h.driver ~= "oclgrind", "a check for undefined functions")
+      local unique = h.temp_dir():gsub("%W", "") -- so that no cache has them
+      local earlier = ctx:kernel(("kernel void %s(global int *x) { while (*x) x++; *x = 1; }"):format(unique))
+      assert.same({ 1 }, results(earlier, 1))
+      assert.equal("", earlier.program.log)
+      local source = ("int absent(int n); kernel void %s(global int *x) { *x = absent(1); }"):format(unique)
+      local err = h.raises("clw-build-failed", ctx.program, ctx, source)
+      h.contains(err.message, "absent")
+      h.contains(err.hint, "define each function")
+      for _, chatter in ipairs { "<unknown>", "instructions", "started" } do
+        assert.is_nil(err.log:find(chatter, 1, true), err.log)
+      end
+    end)
+
     it("leaves the terminal alone, and warnings go to the log", function()
       local result = h.exits(h.run_lua(([[
         local ctx = require("clw").context()
@@ -292,6 +307,7 @@ describe("source", function()
         assert(not pcall(ctx.program, ctx, "nonsense"))
       ]]):format(h.temp_dir():gsub("%W", ""))))
       assert.equal("", result.stderr)
+      h.needs(h.driver ~= "rusticl", "a log for a build that succeeds")
       assert.equal(1, select(2, result.stdout:gsub("warning: [^\n]*look at", "")))
     end)
   end)
@@ -304,7 +320,23 @@ describe("a compiler's log", function()
 
   it("loses what NVIDIA's compiler says of every kernel", function()
     local log = "(): Warning: Function k is a kernel, so overriding noinline attribute.\n\n"
-    assert.same({ "", {} }, { diagnostics.parse(log) })
+    assert.same({ "", {} }, { diagnostics.parse(log, nil, { logs_noinline_warnings = true }) })
+  end)
+
+  it("keeps the cause, and loses stages and stale remarks, only where the driver has that quirk", function()
+    for quirk, log in pairs {
+      logs_progress = "Compilation started\nLinking done\nremark: <unknown>:0:0: 9 instructions\ncause\nDone.\n",
+      logs_stale_remarks = "cause\n<unknown>:0:0: loop not vectorized<unknown>:0:0: 6 instructions\na b.cl:3:1: old\n",
+    } do
+      assert.equal("cause\n", (diagnostics.parse(log, nil, { [quirk] = true })))
+      assert.equal(log, (diagnostics.parse(log, nil, {})))
+    end
+  end)
+
+  it("has its paths unescaped only where the driver escapes them", function()
+    local log = "caf\\303\\251\\134.cl:1:1: error: wrong"
+    assert.equal("café\\.cl", select(2, diagnostics.parse(log, nil, { logs_escaped_paths = true }))[1].file)
+    assert.equal("caf\\303\\251\\134.cl", select(2, diagnostics.parse(log, nil, {}))[1].file)
   end)
 
   it("gives the same place in every dialect", function()
@@ -321,7 +353,7 @@ describe("a compiler's log", function()
       '"a:b.cl", line 2: catastrophic error: wrong',
     } do
       local expected = { file = "a:b.cl", line = 2, column = 1, severity = "error", message = "wrong", text = "second" }
-      assert.same({ expected }, select(2, diagnostics.parse(log, joined)), log)
+      assert.same({ expected }, select(2, diagnostics.parse(log, joined, {})), log)
     end
   end)
 end)

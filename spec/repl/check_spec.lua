@@ -94,7 +94,14 @@ describe("clw check", function()
       { report.ok, report.error.code, last.file, last.line, last.column, last.severity, last.text })
   end)
 
+  it("takes empty options, as a makefile's unset variable gives", function()
+    h.write_file(folder .. "/plain.cl", "kernel void f(global int *x) { x[0] = 1; }\n")
+    h.contains(command.run({ "check", "--options", "", "plain.cl" }, { cwd = folder }).stdout, "fits")
+    h.contains(command.run({ "check", "--options=", "plain.cl" }, { cwd = folder }).stdout, "fits")
+  end)
+
   it("shows warnings, which fail only with -Werror", function()
+    h.needs(h.driver ~= "rusticl", "a log for a build that succeeds")
     h.write_file(folder .. "/warns.cl", "#warning look here\nkernel void f(global int *x) { x[0] = ONE; }\n")
     local shown = command.run({ "check", "warns.cl", "-DONE" }, { cwd = folder }).stdout
     assert.matches("^warns%.cl:1:2: warning: look here.*fits", shown)

@@ -209,7 +209,9 @@ describe("SVM", function()
       h.defer(function() shared:atomic_store(2, 1) end)
       repeat until shared:atomic_load(1) > 0 or clw.now() > deadline
       for _ = 1, 20000 do shared:atomic_add(1, 1) end
-      if ctx.device.max_compute_units > 1 then k.add:launch(1, shared:slice(3), 1, 1):wait(60) end
+      -- Intel's runtime counts the caller's thread among its units, and starts a worker for each of the others.
+      local workers = ctx.device.max_compute_units - (h.driver == "intel" and 1 or 0)
+      if workers > 1 then k.add:launch(1, shared:slice(3), 1, 1):wait(60) end
       shared:atomic_store(2, 1)
       assert.equal(added[1] + 20000, shared[1])
     end)

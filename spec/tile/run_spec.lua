@@ -179,6 +179,7 @@ describe("tile.run", function()
 
     it("nothing that a device which shares host memory can use as it is", function()
       h.needs(ctx.device.host_unified_memory, "memory shared with the host")
+      h.needs(ctx.device.mem_base_addr_align <= 128 * 8, "an alignment of at most 128 bytes")
       assert.equal(0, copied(kernels.axpy, {}, 2, counting(64), counting(64)))
       assert.equal(0, copied(kernels.axpy, {}, 2, tile.input(counting(64)), tile.output(counting(64))))
       assert.equal(256, copied(kernels.axpy, {}, 2, counting(65):slice(2), counting(64)))
@@ -187,6 +188,7 @@ describe("tile.run", function()
 
     it("tiles that overlap, unless the driver is known to take them", function()
       h.needs(ctx.device.host_unified_memory, "memory shared with the host")
+      h.needs(ctx.device.mem_base_addr_align <= 128 * 8, "an alignment of at most 128 bytes")
       local private = require("clw.core").private
       for _, safe in ipairs { false, private.quirks(ctx.device).overlapping_host_pointers or nil } do
         local own = h.context()

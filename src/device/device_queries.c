@@ -17,6 +17,7 @@ static const clw_constant execution[] = {CLW_CONSTANT(CL_EXEC_, KERNEL), CLW_CON
 static const clw_constant partitions[] = {CLW_CONSTANT(CL_DEVICE_PARTITION_, EQUALLY),
                                           CLW_CONSTANT(CL_DEVICE_PARTITION_, BY_COUNTS),
                                           CLW_CONSTANT(CL_DEVICE_PARTITION_, BY_AFFINITY_DOMAIN),
+                                          CLW_CONSTANT(CL_DEVICE_PARTITION_, BY_NAMES_INTEL),
                                           {0}};
 static const clw_constant domains[] = {CLW_CONSTANT(CL_DEVICE_AFFINITY_DOMAIN_, NUMA),
                                        CLW_CONSTANT(CL_DEVICE_AFFINITY_DOMAIN_, L4_CACHE),

@@ -43,6 +43,21 @@ enum {
   X(NO_ROW_ARRAY_COPIES, CLW_NVIDIA | CLW_UNTESTED)                                                                    \
   X(LONE_BUFFER_IMAGE_CRASHES, CLW_OLD_POCL | CLW_POCL_REMOTE)                                                         \
   X(COMPILES_EACH_GROUP_SIZE, CLW_POCL)                                                                                \
+  X(BUILDS_WRITE_TO_STDERR, CLW_POCL | CLW_OCLGRIND | CLW_NVIDIA)                                                      \
+  X(FULL_CACHE_IS_FATAL, CLW_LOCAL_POCL)                                                                               \
+  X(RENAMES_BUILTIN_NAMESAKES, CLW_POCL)                                                                               \
+  X(TYPEDEFS_HIDE_OPAQUE_TYPES, CLW_POCL)                                                                              \
+  X(KERNEL_NAMES_ARE_FILE_NAMES, CLW_POCL)                                                                             \
+  X(NO_KERNEL_NAMES_FAILS, CLW_NVIDIA | CLW_INTEL_CPU | CLW_UNTESTED)                                                  \
+  X(ARG_INFO_NEEDS_PARAMETERS, CLW_NVIDIA)                                                                             \
+  X(LINKER_TAKES_ARG_INFO, CLW_POCL | CLW_OCLGRIND | CLW_NVIDIA | CLW_RUSTICL | CLW_UNTESTED)                          \
+  X(LINKER_KEEPS_NO_LOG, CLW_POCL | CLW_NVIDIA | CLW_UNTESTED)                                                         \
+  X(REPEATED_LINK_INPUT_HANGS, CLW_RUSTICL)                                                                            \
+  X(LINKS_ONE_SPIRV_VERSION, CLW_RUSTICL)                                                                              \
+  X(LOGS_PROGRESS, CLW_INTEL_CPU)                                                                                      \
+  X(LOGS_STALE_REMARKS, CLW_POCL)                                                                                      \
+  X(LOGS_NOINLINE_WARNINGS, CLW_NVIDIA)                                                                                \
+  X(LOGS_ESCAPED_PATHS, CLW_INTEL_CPU)                                                                                 \
   X(INT_OFFSETS, CLW_NVIDIA)
 
 #define CLW_QUIRK_CONSTANT(name, drivers) CLW_QUIRK_##name,

@@ -101,9 +101,9 @@ static int private_create_kernel(lua_State *L) {
   kernel->context = program->context;
   kernel->program = clw_retain(program);
   kernel->parameter_count = count;
-  // PoCL renames a kernel that is called like a built-in function.
   kernel->driver_name = clw_copy_string(L, name);
-  kernel->name = kernel->driver_name + (strncmp(name, "_cl_", 4) == 0 ? 4 : 0);
+  bool renames = clw_has_quirk(kernel->context->device, CLW_QUIRK_RENAMES_BUILTIN_NAMESAKES);
+  kernel->name = kernel->driver_name + (renames && strncmp(name, "_cl_", 4) == 0 ? 4 : 0);
   kernel->exported = lua_islightuserdata(L, HANDLE);
   cl_kernel handle = kernel->exported ? lua_touserdata(L, HANDLE) : clw_create_kernel_handle(L, program, name);
   clw_check_status(L, clRetainKernel(handle), "clRetainKernel", NULL);

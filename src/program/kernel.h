@@ -36,6 +36,8 @@ typedef struct clw_fit {
   size_t most_items, local_size;
 } clw_fit;
 
+enum { CLW_REMEMBERED_SHAPES = 16 };
+
 typedef struct clw_kernel {
   clw_counted counted;
   clw_context *context;
@@ -60,6 +62,7 @@ typedef struct clw_kernel {
     size_t rank, range[3], group[3];
     bool round_up;
   } chosen;
+  uint64_t launched_shapes[CLW_REMEMBERED_SHAPES]; // The latest first; see program/cache.h.
 
   size_t parameter_count;
   clw_parameter parameters[];

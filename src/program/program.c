@@ -7,6 +7,7 @@
 #include "base/module.h"
 #include "base/os.h"
 #include "base/table.h"
+#include "program/cache.h"
 
 // Compiled code, and the compiler's state that drivers keep with it.
 #define PROGRAM_WEIGHT CLW_MIB
@@ -53,12 +54,14 @@ typedef struct build {
 
 static cl_program create_from_binaries(lua_State *L, build *job) {
   const unsigned char **binaries = clw_scratch(L, job->device_count, sizeof *binaries);
-  size_t *sizes = clw_scratch(L, job->device_count, sizeof *sizes);
+  size_t *sizes = clw_scratch(L, job->device_count, sizeof *sizes), total = 0;
   for (cl_uint i = 0; i < job->device_count; i++) {
     lua_rawgeti(L, -1, i + 1);
     binaries[i] = (const unsigned char *)luaL_checklstring(L, -1, &sizes[i]);
+    total += sizes[i];
     lua_pop(L, 1);
   }
+  clw_check_cache(L, job->program->context->device, total);
   job->call = "clCreateProgramWithBinary";
   return clCreateProgramWithBinary(job->program->context->handle, job->device_count, job->devices, sizes, binaries,
                                    NULL, &job->status);
@@ -73,6 +76,7 @@ static cl_program create_from_il(lua_State *L, build *job) {
   }
   size_t size = 0;
   const char *il = luaL_checklstring(L, -1, &size);
+  clw_check_cache(L, context->device, size);
   job->call = "clCreateProgramWithIL";
   return clCreateProgramWithIL(context->handle, il, size, &job->status);
 }
@@ -93,6 +97,7 @@ static void create(lua_State *L, build *job) {
   cl_program handle = NULL;
   if (clw_push_option(L, INPUT, "link")) {
     read_inputs(L, job);
+    clw_check_cache(L, job->program->context->device, 0);
   } else if (clw_push_option(L, INPUT, "binaries")) {
     handle = create_from_binaries(L, job);
   } else if (clw_push_option(L, INPUT, "il")) {
@@ -101,6 +106,7 @@ static void create(lua_State *L, build *job) {
     lua_getfield(L, INPUT, "source");
     size_t size = 0;
     const char *source = luaL_checklstring(L, -1, &size);
+    clw_check_cache(L, job->program->context->device, size);
     job->call = "clCreateProgramWithSource";
     handle = clCreateProgramWithSource(job->program->context->handle, 1, &source, &size, &job->status);
   }
@@ -125,7 +131,7 @@ static void run_compiler(void *data) {
   }
 }
 
-// Clang writes "2 warnings generated." to stderr even when its log is captured.
+// Such as "2 warnings generated."
 static bool is_not_chatter(const char *line) {
   return !(line[0] >= '1' && line[0] <= '9' && strstr(line, " generated.\n"));
 }
@@ -168,7 +174,11 @@ static int private_build_program(lua_State *L) {
                .compile_only = lua_toboolean(L, COMPILE_ONLY)};
   for (cl_uint i = 0; i < job.device_count; i++) job.devices[i] = context->devices[i]->id;
   create(L, &job);
-  clw_os_filter_stderr(run_compiler, &job, is_not_chatter);
+  if (clw_has_quirk(context->device, CLW_QUIRK_BUILDS_WRITE_TO_STDERR)) {
+    clw_os_filter_stderr(run_compiler, &job, is_not_chatter);
+  } else {
+    run_compiler(&job);
+  }
   if (job.status == CL_SUCCESS) {
     const char *log = read_log(L, &job);
     push_program(L, job.program);
@@ -192,23 +202,24 @@ static int private_program_data(lua_State *L) {
 
 static cl_int ask(void *target, cl_uint id, size_t size, void *value, size_t *size_returned) {
   const clw_program *program = target;
+  const clw_device *device = program->context->device;
   if (id >= CL_PROGRAM_BUILD_STATUS) {
-    return ask_build(&(build_query){program->handle, program->context->device->id}, id, size, value, size_returned);
+    return ask_build(&(build_query){program->handle, device->id}, id, size, value, size_returned);
   }
-  size_t kernels = 0;
-  cl_int status =
-      id == CL_PROGRAM_KERNEL_NAMES ? ask(target, CL_PROGRAM_NUM_KERNELS, sizeof kernels, &kernels, NULL) : CL_SUCCESS;
-  if (status != CL_SUCCESS) return status;
-  // NVIDIA's driver crashes when it is asked for the names of no kernels.
-  if (id == CL_PROGRAM_KERNEL_NAMES && kernels == 0) {
+  // The answer takes a compilation, so the field is absent while there is no room for one.
+  if (id == CL_PROGRAM_BINARY_SIZES && !clw_cache_has_room(device)) return CL_INVALID_OPERATION;
+  if (id == CL_PROGRAM_KERNEL_NAMES && clw_has_quirk(device, CLW_QUIRK_NO_KERNEL_NAMES_FAILS)) {
+    size_t kernels = 0;
+    cl_int status = clGetProgramInfo(program->handle, CL_PROGRAM_NUM_KERNELS, sizeof kernels, &kernels, NULL);
     if (size_returned) *size_returned = 0;
-    return CL_SUCCESS;
+    if (status != CL_SUCCESS || kernels == 0) return status;
   }
   return clGetProgramInfo(program->handle, id, size, value, size_returned);
 }
 
 static void get_binaries(lua_State *L, void *target) {
   clw_program *program = target;
+  clw_check_cache(L, program->context->device, 0);
   size_t count = program->context->device_count;
   size_t *sizes = clw_scratch(L, count, sizeof *sizes);
   char **binaries = clw_scratch(L, count, sizeof *binaries);

@@ -61,7 +61,7 @@ local function take_option(request, word, next_word)
     return
   end
   value = value or next_word()
-  if not value or value == "" or value:find("^%-%-%l") then
+  if not value or value == "" and not option.may_be_empty or value:find("^%-%-%l") then
     arguments.refuse(option.flag .. " needs a value", ("write %s %s"):format(option.flag, option.value))
   elseif option.repeats then
     request[option.key] = request[option.key] or {}

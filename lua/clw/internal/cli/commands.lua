@@ -8,6 +8,7 @@ commands.EXIT = { ok = 0, failed = 1, usage = 2, no_device = 3 }
 ---@field key string Its field in a request.
 ---@field value? string What it takes, if anything.
 ---@field repeats? boolean
+---@field may_be_empty? boolean
 ---@field about string
 
 ---@class clw.internal.Command
@@ -41,7 +42,8 @@ commands.list = {
     options = {
       { flag = "-D", key = "defines", value = "NAME[=VALUE]", repeats = true, about = "define a macro" },
       { flag = "-I", key = "include", value = "FOLDER", repeats = true, about = "look here for #include files" },
-      { flag = "--options", key = "options", value = "TEXT", about = "more options for the compiler" },
+      { flag = "--options", key = "options", value = "TEXT", may_be_empty = true,
+        about = "more options for the compiler" },
       { flag = "--kernel", key = "kernel", value = "NAME", about = "check only this kernel" },
       { flag = "--range", key = "range", value = "X[,Y[,Z]]", about = "the work-items of the launch" },
       { flag = "--group", key = "group", value = "X[,Y[,Z]]", about = "the work-items of a group" },

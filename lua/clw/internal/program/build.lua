@@ -1,17 +1,19 @@
 -- Compiling, linking and loading: from what the user gave to a program whose data says where it came from.
 local binary = require "clw.internal.program.binary"
 local builtin = require "clw.internal.program.builtin"
+local checks = require "clw.internal.checks"
 local diagnostics = require "clw.internal.program.diagnostics"
 local driver = require "clw.internal.program.driver"
 local headers = require "clw.internal.program.headers"
-local pocl = require "clw.internal.program.pocl"
+local opaque_types = require "clw.internal.program.opaque_types"
 local private = require("clw.core").private
-local refuse = require("clw.internal.checks").refuse
 local script = require "clw.internal.program.script"
 local settings = require "clw.internal.program.settings"
 local source = require "clw.internal.program.source"
 local spirv = require "clw.internal.program.spirv"
 local unit = require "clw.internal.program.unit"
+
+local refuse = checks.refuse
 
 local build = {}
 
@@ -27,7 +29,10 @@ local build = {}
 local BAD_OPTIONS = { [-43] = "build", [-66] = "compiler", [-67] = "linker" }
 local SOURCE_HINT = "give a string of OpenCL C, {file = path}, {il = bytes} or {binary = bytes}"
 
----@class clw.internal.BuildJob
+local read_forms = checks.options { file = settings.TEXT, il = checks.string, binary = checks.string }
+local read_link_options = checks.options { options = checks.any }
+
+---@class clw.internal.BuildRequest
 ---@field what string completes "cannot ..."
 ---@field input table
 ---@field options string
@@ -35,14 +40,31 @@ local SOURCE_HINT = "give a string of OpenCL C, {file = path}, {il = bytes} or {
 ---@field unit? clw.internal.Unit
 ---@field parts? clw.internal.Part[] of a link
 
----@param job clw.internal.BuildJob
+-- How compilers word it.
+local BAD_OPTION = { "^Build option", "unknown argument", "line argument", "^Couldn't create Clang invocation" }
+local BAD_LINK = { "[Ll]inking", "Unresolved extern", "Symbols not found" }
+local VERSIONS_DIFFER = "Conflicting SPIR%-V versions"
+
+---@param log string
+---@param patterns string[]
+---@return boolean
+local function says_any(log, patterns)
+  for _, pattern in ipairs(patterns) do
+    if log:find(pattern) then
+      return true
+    end
+  end
+  return false
+end
+
+---@param request clw.internal.BuildRequest
 ---@param log string
 ---@param status? integer
 ---@return string
-local function hint_for(job, log, status)
-  local joined = job.unit
-  if BAD_OPTIONS[status] or log:find("^Build option") or log:find("unknown argument") or log:find("line argument") then
-    return ("the driver does not take the %s options '%s'"):format(BAD_OPTIONS[status] or "build", job.options)
+local function hint_for(request, log, status)
+  local joined = request.unit
+  if BAD_OPTIONS[status] or says_any(log, BAD_OPTION) then
+    return ("the driver does not take the %s options '%s'"):format(BAD_OPTIONS[status] or "build", request.options)
   elseif joined and not joined.main.folder and joined.main.text:find("^[^\n;{#]+%.%w+\n$") then
     return ("to build a file, write {file = %q}"):format(joined.main.text:sub(1, -2))
   elseif joined and log:find("file not found", 1, true) then
@@ -51,15 +73,17 @@ local function hint_for(job, log, status)
       folders[index] = folder == "" and "./" or folder
     end
     return ("add its folder to the option 'include'; searched: %s"):format(table.concat(folders, ", "))
-  elseif job.input.link or log:find("[Ll]inking") or log:find("Unresolved extern") then
+  elseif log:find(VERSIONS_DIFFER) then
+    return "this driver cannot link these parts: build their sources as one program"
+  elseif request.input.link or says_any(log, BAD_LINK) then
     return "define each function once, or build the parts with compile_only = true and pass them all to ctx:link"
   end
-  local float = job.settings.whole_floats[1]
+  local float = request.settings.whole_floats[1]
   return "correct the source; the error's field 'log' has all that the compiler said"
     .. (float and (" (the define %s is a float: where C needs an integer, use math.tointeger)"):format(float) or "")
 end
 
----PoCL and NVIDIA keep no log of a link that fails, but do say what each source lacks when it is built alone.
+---A driver that keeps no log of a failed link does say what each source lacks when it is built alone.
 ---@param ctx table
 ---@param parts table[]
 ---@return string log
@@ -71,7 +95,8 @@ local function undefined_functions(ctx, parts)
       code[#code + 1], logs[#logs + 1] = source.code(part.text), not alone and log or nil
     end
   end
-  local said = builtin.as_written(table.concat(logs)):gsub("Unresolved extern function '", "Cannot find symbol ")
+  local said = builtin.as_written(table.concat(logs), private.quirks(ctx.device))
+    :gsub("Unresolved extern function '", "Cannot find symbol ")
   for name in said:gmatch("Cannot find symbol ([%w_]+)") do
     if not table.concat(code):find("%f[%w_]" .. name .. "%s*%b()%s*{") then
       lines[#lines + 1] = ("error: no program defines '%s'\n"):format(name)
@@ -80,29 +105,42 @@ local function undefined_functions(ctx, parts)
   return table.concat(lines)
 end
 
+---Gives each source some signed arithmetic, whose promise not to overflow raises its SPIR-V to version 1.4.
+---@param parts clw.internal.Part[] is changed
+local function level_versions(parts)
+  for index, part in ipairs(parts) do
+    local text = part.text and ("%s\nint clw_part_%d(int clw_n) { return 3 * clw_n; }\n"):format(part.text, index)
+    parts[index] = { text = text, il = part.il, options = part.options, types = part.types }
+  end
+end
+
 ---@param ctx table
----@param job clw.internal.BuildJob
+---@param request clw.internal.BuildRequest
 ---@return table program
 ---@return clw.internal.ProgramData
-local function run(ctx, job)
-  local program, raw_log, status, call = driver.build(ctx, job.input, job.options, job.settings.compile_only)
-  if not program and driver.choked_on_arg_info(raw_log) then
-    if job.parts then
-      program, raw_log = driver.rebuild(ctx, job.parts, job.options, private.build_program)
+local function run(ctx, request)
+  local quirks, options, compile_only = private.quirks(ctx.device), request.options, request.settings.compile_only
+  local program, raw_log, status, call = driver.build(ctx, request.input, options, compile_only)
+  local unexplained = quirks.linker_keeps_no_log and request.parts and raw_log == ""
+  if not program and quirks.arg_info_needs_parameters and (unexplained or raw_log:find("ptxas[^\n]*Parsing error")) then
+    if request.parts then
+      program, raw_log = driver.rebuild(ctx, request.parts, options, private.build_program)
     else
-      program, raw_log = private.build_program(ctx, job.input, job.options, job.settings.compile_only)
+      program, raw_log = private.build_program(ctx, request.input, options, compile_only)
     end
-  elseif not program and raw_log == "" and job.parts then
-    -- A linker that keeps no log may have met the same fault.
-    program, raw_log = driver.rebuild(ctx, job.parts, job.options, private.build_program)
-    raw_log = program and raw_log or undefined_functions(ctx, job.parts)
   end
-  local log, list = diagnostics.parse(raw_log, job.unit)
+  if not program and quirks.links_one_spirv_version and request.parts and raw_log:find(VERSIONS_DIFFER) then
+    level_versions(request.parts)
+    program, raw_log = driver.rebuild(ctx, request.parts, options)
+  elseif not program and unexplained then
+    raw_log = undefined_functions(ctx, request.parts)
+  end
+  local log, list = diagnostics.parse(raw_log, request.unit, quirks)
   if not program then
     private.raise {
       code = "clw-build-failed",
-      message = ("cannot %s for '%s'%s"):format(job.what, ctx.device.name, diagnostics.summary(log, list)),
-      hint = hint_for(job, log, status),
+      message = ("cannot %s for '%s'%s"):format(request.what, ctx.device.name, diagnostics.summary(log, list)),
+      hint = hint_for(request, log, status),
       log = log,
       diagnostics = list,
       device = ctx.device.name,
@@ -112,7 +150,7 @@ local function run(ctx, job)
   end
   ---@cast program -nil
   local data = private.program_data(program)
-  data.log, data.diagnostics, data.unlinked = log, list, job.settings.compile_only
+  data.log, data.diagnostics, data.unlinked = log, list, request.settings.compile_only
   return program, data
 end
 
@@ -156,7 +194,7 @@ local function from_source(ctx, main, wanted)
   end
   preludes[#preludes + 1] = wanted.defines ~= "" and headers.parse("<defines>", wanted.defines) or nil
 
-  local prepare = pocl.drives(ctx) and pocl.mark_typedefs or nil
+  local prepare = private.quirks(ctx.device).typedefs_hide_opaque_types and opaque_types.mark_typedefs or nil
   local joined = unit.assemble(main, preludes, folders, table.concat(wanted.flags, " "), prepare)
   local program, data = run(ctx, {
     what = main.folder and ("build '%s'"):format(main.name) or "build the program",
@@ -185,8 +223,8 @@ local function from_il(ctx, bytes, wanted)
   refuse_source_options(wanted, "SPIR-V")
   local module, signatures = spirv.read(bytes)
   local options = table.concat(wanted.flags, " ")
-  local job = { what = "build the SPIR-V module", input = { il = module }, options = options, settings = wanted }
-  local program, data = run(ctx, job)
+  local program, data =
+    run(ctx, { what = "build the SPIR-V module", input = { il = module }, options = options, settings = wanted })
   data.parts, data.signatures = { { il = module, options = options, types = wanted.types } }, signatures
   return program
 end
@@ -202,8 +240,8 @@ local function from_binary(ctx, bytes, wanted)
   end
   local binaries, signatures = binary.decode(bytes, ctx.devices)
   local options = table.concat(wanted.flags, " ")
-  local job = { what = "load the binary", input = { binaries = binaries }, options = options, settings = wanted }
-  local program, data = run(ctx, job)
+  local program, data =
+    run(ctx, { what = "load the binary", input = { binaries = binaries }, options = options, settings = wanted })
   data.signatures = signatures
   return program
 end
@@ -221,12 +259,11 @@ function build.program(ctx, given, options, call)
   elseif type(given) ~= "table" then
     refuse(("%s needs a source, not a %s"):format(call, private.class_of(given) or type(given)), SOURCE_HINT)
   end
-  local form, value = next(private.check_options(given, { "file", "il", "binary" }, call .. "'s source"))
-  if type(value) ~= "string" or next(given, form) or form == "file" and value:find("\0", 1, true) then
+  local forms = read_forms(given, call .. "'s source")
+  local form, value = next(forms)
+  if not form or next(forms, form) then
     refuse("the source table must hold one string: file, il or binary", SOURCE_HINT)
-  end
-  ---@cast value string
-  if form == "file" then
+  elseif form == "file" then
     return from_source(ctx, read_main(value), wanted)
   end
   return (form == "il" and from_il or from_binary)(ctx, value, wanted)
@@ -238,20 +275,23 @@ end
 ---@return table program
 function build.link(ctx, programs, options)
   private.check(ctx, "context", "the context")
-  local wanted = settings.parse(private.check_options(options, { "options" }, "ctx:link"), "ctx:link")
+  local wanted = settings.parse(read_link_options(options, "ctx:link"), "ctx:link")
   refuse_source_options(wanted, "compiled programs")
   if type(programs) ~= "table" or #programs == 0 then
     refuse("ctx:link needs a list of programs", "write ctx:link {a, b}, each built with compile_only = true")
   end
 
-  local inputs, parts, signatures = {}, {}, {}
+  local inputs, parts, signatures, seen = {}, {}, {}, {}
   for index = 1, #programs do
     inputs[index] = programs[index]
     private.check(inputs[index], "program", ("program %d"):format(index))
     local data = private.program_data(inputs[index])
     if data.unlinked == false then
       refuse(("program %d is already linked"):format(index), "build it with compile_only = true")
+    elseif seen[inputs[index].handle] and private.quirks(ctx.device).repeated_link_input_hangs then
+      refuse(("cannot link program %d a second time"):format(index), "list each program once", "clw-build-failed")
     end
+    seen[inputs[index].handle] = true
     table.move(data.parts or {}, 1, #(data.parts or {}), #parts + 1, parts)
     for name, parameters in pairs(data.signatures or {}) do
       signatures[name] = parameters
@@ -259,9 +299,9 @@ function build.link(ctx, programs, options)
   end
 
   local flags = table.concat(wanted.flags, " ")
-  local job = { what = "link the programs", input = { link = inputs }, options = flags, settings = wanted }
-  job.parts = parts
-  local program, data = run(ctx, job)
+  local request = { what = "link the programs", input = { link = inputs }, options = flags, settings = wanted }
+  request.parts = parts
+  local program, data = run(ctx, request)
   data.parts, data.signatures, data.link_flags = parts, signatures, flags
   data.unlinked = flags:find("-create-library", 1, true) ~= nil
   return program

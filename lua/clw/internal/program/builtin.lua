@@ -30,11 +30,12 @@ for number, name in ipairs(builtin.NAMES) do
   NUMBERS[name] = number
 end
 
----PoCL puts "_cl_" before every name that a built-in function has too, such as a kernel `step` or a parameter `length`.
+---Undoes the "_cl_" before a name that a built-in function has too, such as a kernel `step` or a parameter `length`.
 ---@param text string from the driver
+---@param quirks table<string, boolean>
 ---@return string
-function builtin.as_written(text)
-  return (text:gsub("%f[%w_]_cl_", ""))
+function builtin.as_written(text, quirks)
+  return quirks.renames_builtin_namesakes and (text:gsub("%f[%w_]_cl_", "")) or text
 end
 
 ---Splits a type as a driver spells it into the name at its core and the number of pointers to that.

@@ -8,8 +8,39 @@ local unit = require "clw.internal.program.unit"
 local diagnostics = {}
 
 local SEVERITIES = { error = "error", ["fatal error"] = "error", warning = "warning", note = "note" }
-local NVIDIA_CHATTER = "is a kernel, so overriding noinline attribute"
 local MAX_QUOTED_ERRORS, MAX_QUOTED_WIDTH = 3, 160
+
+-- By quirk, the lines that are neither a diagnostic nor the cause of a failure.
+local CHATTER = {
+  logs_noinline_warnings = { "is a kernel, so overriding noinline attribute" },
+  logs_stale_remarks = { "^%S.-:%d+:%d+: " },
+  logs_progress = {
+    "^Compilation %l+$", "^Linking %l+$", "^Device build %l+$", "^Options used by backend compiler:", "^remark: ",
+    '^Kernel ".*" was .*vectorized', "^Failed to build device program$", "^Done%.$",
+  },
+}
+
+---@param line string
+---@param quirks table<string, boolean>
+---@return boolean
+local function is_chatter(line, quirks)
+  for quirk, patterns in pairs(CHATTER) do
+    for _, pattern in ipairs(quirks[quirk] and patterns or {}) do
+      if line:find(pattern) then
+        return true
+      end
+    end
+  end
+  return false
+end
+
+---@param place string
+---@return string
+local function unescaped(place)
+  return (place:gsub("\\([0-3][0-7][0-7])", function(octal)
+    return string.char(tonumber(octal, 8))
+  end))
+end
 
 ---@param line string
 ---@return string? severity
@@ -17,7 +48,7 @@ local MAX_QUOTED_ERRORS, MAX_QUOTED_WIDTH = 3, 160
 ---@return string? message
 local function split_entry(line)
   local label, rest = line:match("^([%a ]+): (.*)")
-  if SEVERITIES[label] then -- PoCL puts the severity first
+  if SEVERITIES[label] then -- the severity may come first
     local place, message = rest:gsub(" <Spelling=.-:%d+:%d+>:", ":", 1):match("^(.-:%d+:%d+): (.*)")
     return SEVERITIES[label], place, message or rest
   end
@@ -82,23 +113,25 @@ end
 
 ---@param log string
 ---@param joined? clw.internal.Unit
----@return string log with true places and without repeats
+---@param quirks table<string, boolean>
+---@return string log with true places, and without repeats or chatter
 ---@return clw.Diagnostic[]
-function diagnostics.parse(log, joined)
+function diagnostics.parse(log, joined, quirks)
   local resolve, lines, list, seen = place_resolver(joined), {}, {}, {}
   local repeated = false
-  for line in builtin.as_written(log):gsub("\0", ""):gmatch("[^\r\n]+") do
+  for line in builtin.as_written(log, quirks):gsub("\0", ""):gmatch("[^\r\n]+") do
     local severity, place, message = split_entry(line)
     if severity then
-      local entry = place and resolve(place) or {}
+      local entry = place and resolve(quirks.logs_escaped_paths and unescaped(place) or place) or {}
       entry.severity, entry.message, entry.text = severity, message or "", entry.text and as_utf8(entry.text)
-      if place then
-        line = ("%s:%d:%d: %s: %s"):format(entry.file, entry.line, entry.column, severity, message)
+      local restated = place and ("%s:%d:%d: %s: %s"):format(entry.file, entry.line, entry.column, severity, message)
+        or line
+      repeated = seen[restated] and (severity ~= "note" or repeated)
+      seen[restated] = true
+      if not repeated then
+        list[#list + 1], lines[#lines + 1] = entry, restated .. "\n"
       end
-      repeated = seen[line] and (severity ~= "note" or repeated)
-      seen[line], list[#list + 1] = true, not repeated and entry or nil
-    end
-    if line:find("%S") and not (severity and repeated) and not line:find(NVIDIA_CHATTER, 1, true) then
+    elseif line:find("%S") and not is_chatter(line, quirks) then
       lines[#lines + 1] = line .. "\n"
     end
   end

@@ -10,7 +10,7 @@ local driver = {}
 ---@field options string
 ---@field types clw.Struct[]
 
----Builds with argument information, which PoCL otherwise drops as soon as it gets any option.
+---Builds with argument information, from which the signatures come.
 ---@param ctx table
 ---@param input table
 ---@param options string
@@ -21,19 +21,15 @@ local driver = {}
 ---@return string? call
 function driver.build(ctx, input, options, compile_only)
   local with_info = ("-cl-kernel-arg-info " .. options):gsub(" +", " "):gsub(" $", "")
-  local program, log, status, call = private.build_program(ctx, input, with_info, compile_only)
-  if input.link and not program then
-    -- PoCL's linker needs that option too, but the standard does not oblige a linker to know it.
-    return private.build_program(ctx, input, options, compile_only)
+  if not input.link then
+    return private.build_program(ctx, input, with_info, compile_only)
+  elseif private.quirks(ctx.device).linker_takes_arg_info then
+    local program, log = private.build_program(ctx, input, with_info, compile_only)
+    if program then
+      return program, log
+    end
   end
-  return program, log, status, call
-end
-
----NVIDIA's compiler describes the arguments of a kernel that has none in a way that its own assembler rejects.
----@param log string
----@return boolean
-function driver.choked_on_arg_info(log)
-  return log:find("ptxas[^\n]*Parsing error") ~= nil
+  return private.build_program(ctx, input, options, compile_only)
 end
 
 ---Builds a whole program from its parts.

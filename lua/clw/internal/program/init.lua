@@ -22,13 +22,14 @@ local function kernel_names(program, wanted)
   return program.kernel_names or {}
 end
 
----@param driver_names string[]
+---@param program table
 ---@param name any
----@return string one of `driver_names`
-local function choose_kernel(driver_names, name)
-  local names = {}
+---@return string name as the driver has it
+local function choose_kernel(program, name)
+  local driver_names, names = kernel_names(program, "kernels"), {}
+  local quirks = private.quirks(program.context.device)
   for index, candidate in ipairs(driver_names) do
-    names[index] = builtin.as_written(candidate)
+    names[index] = builtin.as_written(candidate, quirks)
     if name == candidate or name == names[index] or name == nil and #driver_names == 1 then
       return candidate
     end
@@ -56,14 +57,14 @@ local function create_kernel(program, name, native_handle)
 end
 
 function program_methods.kernel(program, name)
-  return create_kernel(program, choose_kernel(kernel_names(program, "kernels"), name))
+  return create_kernel(program, choose_kernel(program, name))
 end
 
 function program_methods.kernels(program)
   local kernels = {}
   for index, name in ipairs(kernel_names(program, "kernels")) do
     kernels[index] = create_kernel(program, name)
-    kernels[builtin.as_written(name)] = kernels[index]
+    kernels[kernels[index].name] = kernels[index]
   end
   return require("clw.internal.text").list(kernels)
 end

@@ -1,10 +1,23 @@
 -- Checks the options of a build and turns them into what the compiler needs. Macros and folders never travel in the
 -- driver's option string, where quotes, commas and spaces are misread and a missing value is fatal.
-local private = require("clw.core").private
-local refuse = require("clw.internal.checks").refuse
+local checks = require "clw.internal.checks"
 local source = require "clw.internal.program.source"
 
+local refuse = checks.refuse
+
 local settings = {}
+
+settings.TEXT = checks.kind("a string without zero bytes", function(value)
+  return type(value) == "string" and not value:find("\0", 1, true) and value or nil
+end)
+
+local read_options = checks.options {
+  defines = checks.described(checks.table, "a table such as {NAME = value}"),
+  include = checks.one_or_list(checks.described(settings.TEXT, "a folder's name")),
+  types = checks.one_or_list(checks.described(checks.object("struct"), "a clw.struct type")),
+  options = checks.default(checks.described(settings.TEXT, 'a string such as "-cl-mad-enable"'), ""),
+  compile_only = checks.default(checks.flag, false),
+}
 
 -- Any other word without a dash is taken for a second source file, which crashes Oclgrind.
 local TAKES_VALUE = { ["-x"] = true, ["-s"] = true, ["-include"] = true, ["-Xclang"] = true, ["-mllvm"] = true }
@@ -97,14 +110,11 @@ local function split_words(text)
   return words
 end
 
----@param text any
+---@param text string
 ---@return string[] flags
 ---@return string[] define_lines
 ---@return string[] folders
 local function parse_flags(text)
-  if type(text) ~= "string" or text:find("\0", 1, true) then
-    refuse("the option 'options' must be a string without zero bytes", 'for example options = "-cl-mad-enable"')
-  end
   local words, flags, lines, folders = split_words(text), {}, {}, {}
   local index = 1
   while words[index] do
@@ -131,23 +141,6 @@ local function parse_flags(text)
   return flags, lines, folders
 end
 
----@param value any nil, one item or a list of them
----@param option string
----@param what string
----@param accepts fun(item: any): boolean
----@return any[]
-local function list_of(value, option, what, accepts)
-  local list = type(value) == "table" and value or { value }
-  local count = 0
-  for _ in pairs(list) do
-    count = count + 1
-    if not accepts(list[count]) then
-      refuse(("the option '%s' must be a list of %s"):format(option, what), ("write %s = {a, b}"):format(option))
-    end
-  end
-  return table.move(list, 1, count, 1, {})
-end
-
 ---Adds a struct and those inside it. Of two namesakes the source would see only the first.
 ---@param structs table a list that is also keyed by name
 ---@param struct clw.Struct
@@ -166,29 +159,11 @@ local function add_struct(structs, struct)
   end
 end
 
----@param value any
----@return clw.Struct[]
-local function parse_types(value)
-  local function is_struct(item)
-    return private.class_of(item) == "struct"
-  end
-  local structs = {}
-  for _, struct in ipairs(list_of(value, "types", "clw.struct types", is_struct)) do
-    add_struct(structs, struct)
-  end
-  return structs
-end
-
 ---@param options any
 ---@param call string
 ---@return clw.internal.BuildSettings
 function settings.parse(options, call)
-  options = private.check_options(options, { "defines", "include", "types", "options", "compile_only" }, call)
-  if options.defines ~= nil and type(options.defines) ~= "table" then
-    refuse("the option 'defines' must be a table", "write defines = {NAME = value}")
-  elseif options.compile_only ~= nil and type(options.compile_only) ~= "boolean" then
-    refuse("the option 'compile_only' must be a boolean", "write compile_only = true")
-  end
+  options = read_options(options, call)
 
   local lines, whole_floats = {}, {}
   for name, value in pairs(options.defines or {}) do
@@ -201,22 +176,23 @@ function settings.parse(options, call)
   table.sort(lines)
   table.sort(whole_floats)
 
-  local flags, flag_lines, flag_folders = parse_flags(options.options == nil and "" or options.options)
-  local folders = list_of(options.include, "include", "folder names", function(folder)
-    return type(folder) == "string" and not folder:find("\0", 1, true)
-  end)
+  local flags, flag_lines, flag_folders = parse_flags(options.options)
+  local folders, structs = options.include or {}, {}
   table.move(flag_folders, 1, #flag_folders, #folders + 1, folders)
   for index, folder in ipairs(folders) do
     folders[index] = folder:gsub("[^/]$", "%0/")
+  end
+  for _, struct in ipairs(options.types or {}) do
+    add_struct(structs, struct)
   end
 
   return {
     defines = table.concat(lines) .. table.concat(flag_lines),
     whole_floats = whole_floats,
     folders = folders,
-    types = parse_types(options.types),
+    types = structs,
     flags = flags,
-    compile_only = options.compile_only == true,
+    compile_only = options.compile_only,
   }
 end
 

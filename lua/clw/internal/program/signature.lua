@@ -1,13 +1,17 @@
 -- The parameters of a program's kernels, in the form by which the core converts arguments.
 local arg_info = require "clw.internal.program.arg_info"
 local builtin = require "clw.internal.program.builtin"
-local pocl = require "clw.internal.program.pocl"
+local opaque_types = require "clw.internal.program.opaque_types"
 local private = require("clw.core").private
 local probe = require "clw.internal.program.probe"
+local refuse = require("clw.internal.checks").refuse
 local source = require "clw.internal.program.source"
 local typedefs = require "clw.internal.program.typedefs"
 
 local signature = {}
+
+-- A file's name has at most 255 bytes, and the driver adds a suffix.
+local LONGEST_FILE_NAME = 250
 
 ---@param parameter clw.core.Param
 ---@param named {element: string?, size: integer?, align: integer?, struct: table?}
@@ -21,14 +25,15 @@ local function set_element(parameter, named)
 end
 
 ---@param arg table as the driver describes it
+---@param quirks table<string, boolean>
 ---@return clw.core.Param
 ---@return string? name of a type that only the compiler can resolve
-local function classify(arg)
-  local spelling = builtin.as_written(arg.type)
+local function classify(arg, quirks)
+  local spelling = builtin.as_written(arg.type, quirks)
   local name, pointers = builtin.parse(spelling)
   local access = arg.access ~= "none" and pointers == 0 and arg.access or nil
   local parameter = {
-    name = builtin.as_written(arg.name),
+    name = builtin.as_written(arg.name, quirks),
     type = spelling,
     address_space = arg.address_space,
     const = arg.const == true or arg.address_space == "constant",
@@ -79,9 +84,10 @@ end
 ---@return table<clw.core.Param, string> the type names that are still to be resolved
 local function describe(program, name)
   local described, parameters, unresolved = arg_info.describe(program, name), {}, {}
+  local quirks = private.quirks(program.context.device)
   for index = 1, described.num_args do
     if described.args then
-      local parameter, type_name = classify(described.args[index])
+      local parameter, type_name = classify(described.args[index], quirks)
       parameters[index], unresolved[parameter] = parameter, type_name
     else
       parameters[index] = { name = "arg" .. index, type = "?", address_space = "private", const = false }
@@ -97,13 +103,14 @@ end
 ---@return table<string, clw.core.Param[]>
 local function resolve_all(program, data)
   local signatures, types_by_part, waiting = {}, {}, {}
+  local quirks = private.quirks(program.context.device)
   for _, name in ipairs(program.kernel_names) do
     local parameters, unresolved = data.signatures[name], {}
     if not parameters then
       parameters, unresolved = describe(program, name)
     end
     signatures[name] = parameters
-    local part = next(unresolved) and defining_part(program.context, data.parts, builtin.as_written(name))
+    local part = next(unresolved) and defining_part(program.context, data.parts, builtin.as_written(name, quirks))
     for _, parameter in ipairs(part and parameters or {}) do
       local type_name = unresolved[parameter]
       if part and type_name then
@@ -143,8 +150,12 @@ function signature.of(program, name)
       data.signatures[name] = parameters
     end
   end
-  if pocl.drives(program.context) then
-    pocl.check_kernel(name, data.signatures[name])
+  local quirks = private.quirks(program.context.device)
+  if quirks.kernel_names_are_file_names and #name > LONGEST_FILE_NAME then
+    refuse(("the name of the kernel '%s...' is too long for the driver"):format(name:sub(1, 40)),
+      ("shorten it to %d bytes"):format(LONGEST_FILE_NAME), "clw-unsupported")
+  elseif quirks.typedefs_hide_opaque_types then
+    opaque_types.check_kernel(builtin.as_written(name, quirks), data.signatures[name])
   end
   return data.signatures[name]
 end

@@ -1,19 +1,9 @@
--- What PoCL builds without complaint and then crashes on, or gets wrong.
-local builtin = require "clw.internal.program.builtin"
+-- For a driver that knows images and samplers only by their own type names: the quirk typedefs_hide_opaque_types.
 local declarations = require "clw.internal.program.declarations"
-local private = require("clw.core").private
+local refuse = require("clw.internal.checks").refuse
 local source = require "clw.internal.program.source"
 
-local pocl = {}
-
--- It names a file after each kernel, and aborts if it cannot.
-local LONGEST_NAME = 250
-
----@param ctx table
----@return boolean
-function pocl.drives(ctx)
-  return ctx.device.platform.name == "Portable Computing Language"
-end
+local opaque_types = {}
 
 ---@param spelling string
 ---@return boolean
@@ -22,10 +12,9 @@ local function is_image_or_sampler(spelling)
   return name == "sampler_t" or name:find("^image%dd[%w_]*_t$") ~= nil
 end
 
----It knows images and samplers only by their own type names, so their typedefs have to become macros. This lists each
----among the file's directives, under the name "typedef".
+---Their typedefs have to become macros. This lists each among the file's directives, under the name "typedef".
 ---@param file clw.internal.SourceFile
-function pocl.mark_typedefs(file)
+function opaque_types.mark_typedefs(file)
   if not file.text:find("typedef", 1, true) then
     return
   end
@@ -46,25 +35,16 @@ function pocl.mark_typedefs(file)
   end
 end
 
----@param message string
----@param hint string
-local function refuse(message, hint)
-  private.raise { code = "clw-unsupported", message = message, hint = hint }
-end
-
+---Refuses a kernel with a typedef that `mark_typedefs` could not see.
 ---@param name string
 ---@param parameters clw.core.Param[]
-function pocl.check_kernel(name, parameters)
-  if #name > LONGEST_NAME then
-    local message = ("the name of the kernel '%s...' is too long for PoCL"):format(name:sub(1, 40))
-    refuse(message, ("shorten it to %d bytes"):format(LONGEST_NAME))
-  end
+function opaque_types.check_kernel(name, parameters)
   for _, parameter in ipairs(parameters) do
     if (parameter.kind == "image" or parameter.kind == "sampler") and not is_image_or_sampler(parameter.type) then
-      local message = "PoCL cannot pass an image or a sampler by a typedef: kernel '%s', parameter '%s'"
-      refuse(message:format(builtin.as_written(name), parameter.name), "write the type itself, or use a #define")
+      local message = "the driver cannot pass an image or a sampler by a typedef: kernel '%s', parameter '%s'"
+      refuse(message:format(name, parameter.name), "write the type itself, or use a #define", "clw-unsupported")
     end
   end
 end
 
-return pocl
+return opaque_types
