@@ -1,4 +1,4 @@
-// Goes before every other file here. Names in capitals that a file does not define come from lua/clw/internal/ops/.
+// Goes before every other file here. Names in capitals that a file does not define come from its recipe in Lua.
 // Memory arrives as a base and an offset in elements, since OpenCL cannot pass a view that starts just anywhere.
 
 #ifdef cl_khr_fp64
@@ -14,6 +14,13 @@
 #define SYNC_GROUP() barrier(CLK_LOCAL_MEM_FENCE)
 
 #define VIEW(type, name) ((global type *)name##_base + name##_offset)
+
+// n / d for an n that is not negative, by the numbers that internal/array/division.lua makes of d.
+#define DIVIDE_INT(n, multiplier, shift) (int)((uint)((ulong)(2 * (uint)(n)) * (uint)(multiplier) >> 32) >> (shift))
+#define DIVIDE_LONG(n, multiplier, shift) (long)(mul_hi(2 * (ulong)(n), (ulong)(multiplier)) >> (shift))
+
+// A CPU takes a block of elements at a time, in a private array. That cannot alias memory, so its loops vectorize.
+#define BLOCK 128
 
 // A pack is WIDTH neighbouring elements that move in one instruction, which needs them aligned.
 #define PACK(type) VECTOR(type, WIDTH)
@@ -42,6 +49,16 @@ HELPER ushort to_half(float value) {
   vstore_half_rte(value, 0, (half *)&bits);
   return bits;
 }
+
+HELPER uchar from_bool(uchar byte) { return byte != 0; }
+
+#ifdef cl_khr_fp64
+// Rounds to a float whose last bit is set if anything was lost, so that rounding that to half rounds only once.
+HELPER float to_odd_float(double value) {
+  float near = value;
+  return near == value || near != near ? near : as_float(as_uint(near) - (fabs(near) > fabs(value)) | 1);
+}
+#endif
 
 // An element that is only moved, such as a vector or a struct: ITEM_PARTS parts of the type ITEM_PART.
 #ifdef ITEM_PART

@@ -1,27 +1,47 @@
-// out[i] = expression, one tile for each work-group. Follows operands.cl.
+// Stores the loader `x`, one tile for each work-group. With PLACED, the loader `place` says where each element goes.
 
-KERNEL(GROUP) map(ulong count, global void *out_base, ulong out_offset, OPERAND_PARAMETERS) {
+#define STEPS (PACKS * WIDTH)
+#define TILE (STEPS * GROUP)
+
+#ifdef PLACED
+#define PLACE_OF(at) place_at(PLACE_ARGUMENTS, at)
+#define LOADERS X_PARAMETERS, PLACE_PARAMETERS
+#else
+#define PLACE_OF(at) (at)
+#define LOADERS X_PARAMETERS
+#endif
+
+// The stores come last, since no load may pass a store that could alias it.
+KERNEL(GROUP) map(long count, global void *out_base, long out_offset, long row, LOADERS) {
   global OUT *out = VIEW(OUT, out);
-  ulong tile = (ulong)get_group_id(0) * TILE;
+  long tile = (long)get_group_id(0) * TILE;
+  uint length = min(count - tile, (long)TILE), own = get_local_id(0);
+  x_value values[STEPS];
 
-  RESULT values[PACKS * WIDTH];
-  if (IS_WHOLE_AND_ALIGNED(tile, count) && IS_PACK_ALIGNED(out)) {
-    evaluate_packs(values, tile, OPERAND_ARGUMENTS);
+#if !defined(PLACED) && !defined(ITEMS)
+  if (length == TILE && IS_PACK_ALIGNED(out) && x_is_packed(X_ARGUMENTS)) {
+#pragma unroll
+    for (int pack = 0; pack < PACKS; pack++)
+      x_pack(X_ARGUMENTS, values + pack * WIDTH, tile + (pack * GROUP + own) * WIDTH);
 #pragma unroll
     for (int pack = 0; pack < PACKS; pack++) {
       OUT encoded[WIDTH];
 #pragma unroll
       for (int lane = 0; lane < WIDTH; lane++) encoded[lane] = ENCODE_OUT(values[pack * WIDTH + lane]);
-      PACK_AT(OUT, out + tile + PLACE_IN_TILE(pack, 0)) = PACK_OF(OUT, encoded);
+      PACK_AT(OUT, out + tile + (pack * GROUP + own) * WIDTH) = PACK_OF(OUT, encoded);
     }
-  } else {
-    // The stores come last, since no load may pass a store that could alias it.
-    ulong first = tile + get_local_id(0);
-#pragma unroll
-    for (int step = 0; step < PACKS * WIDTH; step++)
-      if (first + step * GROUP < count) values[step] = VALUE_AT(first + step * GROUP);
-#pragma unroll
-    for (int step = 0; step < PACKS * WIDTH; step++)
-      if (first + step * GROUP < count) out[first + step * GROUP] = ENCODE_OUT(values[step]);
+    return;
   }
+#endif
+
+  if (own >= length) return;
+#pragma unroll
+  for (int step = 0; step < STEPS; step++) {
+    // Past the end an item repeats its first element, so that no branch keeps a load from starting early.
+    uint at = own + step * GROUP;
+    values[step] = x_at(X_ARGUMENTS, tile + (at < length ? at : own));
+  }
+#pragma unroll
+  for (int step = 0; step < STEPS; step++)
+    if (own + step * GROUP < length) out[PLACE_OF(tile + own + step * GROUP)] = ENCODE_OUT(values[step]);
 }

@@ -1,7 +1,12 @@
 // What the reductions share: a partial result, and how terms and other partial results join it. Nothing depends on
-// timing, so a result is the same on every run. Follows operands.cl.
+// timing, so a result is the same on every run. It reads the loader `x`.
+
+#define RESULT x_value
 
 #ifdef GROUP
+// A work-group takes a tile of PACKS rows, and each work-item one pack of every row.
+#define TILE (PACKS * GROUP * WIDTH)
+#define PLACE_IN_TILE(pack, lane) (((pack)*GROUP + (uint)get_local_id(0)) * WIDTH + (lane))
 #define TERMS (PACKS * WIDTH)
 #define PLACE_OF_TERM(term) PLACE_IN_TILE((term) / WIDTH, (term) % WIDTH)
 #define EACH_TERM _Pragma("unroll") for

@@ -11,17 +11,19 @@ HELPER partial merge_group(partial own, local partial *shared) {
   return own;
 }
 
-KERNEL(GROUP) reduce(ulong count, global void *partials, OPERAND_PARAMETERS) {
+KERNEL(GROUP) reduce(ulong count, global void *partials, long first_index, X_PARAMETERS) {
   local partial shared[GROUP];
   partial own = nothing();
   for (ulong tile = (ulong)get_group_id(0) * TILE; tile < count; tile += (ulong)get_num_groups(0) * TILE) {
     RESULT terms[TERMS];
-    if (IS_WHOLE_AND_ALIGNED(tile, count)) {
-      evaluate_packs(terms, tile, OPERAND_ARGUMENTS);
+    if (tile + TILE <= count && x_is_packed(X_ARGUMENTS)) {
+      EACH_TERM(int pack = 0; pack < PACKS; pack++) {
+        x_pack(X_ARGUMENTS, terms + pack * WIDTH, tile + PLACE_IN_TILE(pack, 0));
+      }
     } else {
       EACH_TERM(int term = 0; term < TERMS; term++) {
         ulong at = tile + PLACE_OF_TERM(term);
-        terms[term] = at < count ? VALUE_AT(at) : IDENTITY;
+        terms[term] = at < count ? x_at(X_ARGUMENTS, at) : IDENTITY;
       }
     }
     own = absorb(own, terms, first_index + tile);

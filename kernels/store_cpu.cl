@@ -22,7 +22,9 @@ HELPER bool should_bypass_caches(global const OUT *out, ulong count) {
 
 HELPER void store_block(global OUT *out, const OUT *block, int length, bool uncached) {
   int done = 0;
+#ifndef ITEMS
   if (uncached)
     for (; done + WIDTH <= length; done += WIDTH) STORE_UNCACHED(vload16(0, block + done), PACK_AT(OUT, out + done));
+#endif
   for (; done < length; done++) out[done] = block[done];
 }

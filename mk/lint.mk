@@ -48,4 +48,5 @@ format: lint-tools ## Format the C sources
 	@clang-format -i $(C_FILES)
 
 reference: ## Write docs/reference.md from the type definitions
+	$(RUN_LUA) scripts/elementwise_types.lua >lua/clw/types/elementwise.d.lua
 	$(RUN_LUA) scripts/reference.lua >docs/reference.md

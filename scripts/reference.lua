@@ -58,11 +58,15 @@ local function add_type(entry)
     add(api.by_name[parent] and "\nIt has all that %s has." or "\nIt is also a %s.", linked(parent))
   end
   add_fields(entry)
+  local has_ops = false
   for _, member in ipairs(entry.members) do
-    if member.kind == "function" then
+    if member.same_as then
+      has_ops = true
+    elseif member.kind == "function" then
       add_function(member)
     end
   end
+  if has_ops then add("\nEach function of %s that takes one first is also its method.", link("clw.ops")) end
 end
 
 local objects, tables, links = {}, {}, {}

@@ -25,20 +25,18 @@ rawset(clw, "wrap", function(kind, handle, options)
   return object
 end)
 
-for _, operator in ipairs { "add", "sub", "mul", "div", "unm" } do
-  private.classes.memory.metatable["__" .. operator] = function(a, b)
-    return (require("clw.internal.ops.operators")[operator](a, b))
+-- clw.ops loads at the first use of an operator or of one of its methods, and then takes these places.
+local memory = private.classes.memory
+for operator in ("add sub mul div unm idiv mod pow band bor bxor bnot shl shr lt le"):gmatch("%a+") do
+  memory.metatable["__" .. operator] = function(a, b)
+    require "clw.ops"
+    return (memory.metatable["__" .. operator](a, b))
   end
 end
-
-for _, operator in ipairs { "mod", "pow", "idiv" } do
-  private.classes.memory.metatable["__" .. operator] = function()
-    private.raise {
-      code = "clw-invalid-argument",
-      message = "memory has the operators +, -, * and / only",
-      hint = 'write the rest in OpenCL C, as in clw.ops.map("pow(x, 2.0f)", {x = x})',
-    }
-  end
+for _, class in ipairs { memory, private.classes.context } do
+  setmetatable(class.methods, {
+    __index = function(methods, name) return require "clw.ops" and rawget(methods, name) end,
+  })
 end
 
 ---What loads on first use: the module, and the field of it if it is not the whole.

@@ -1,6 +1,6 @@
 local clw = require "clw"
-local Target = require "clw.internal.ops.target"
-local types = require "clw.internal.ops.types"
+local Target = require "clw.internal.array.target"
+local types = require "clw.internal.array.types"
 local h = require "spec.support.helper"
 local s = require "spec.ops.support"
 

@@ -5,7 +5,7 @@ local SCRIPT = [[
   local clw = require "clw"
   local ops, ctx = clw.ops, clw.context()
   assert(ctx.device.platform.name == "Oclgrind")
-  require("clw.internal.ops.target").of(ctx).shape = arg[1]
+  require("clw.internal.array.target").of(ctx).shape = arg[1]
   local count = math.tointeger(arg[2])
   local all = ops.random(ctx:buffer("float", count + 1), { seed = 1 })
 

@@ -1,7 +1,7 @@
 -- What the specs of clw.ops share: contexts for every kernel shape, test data, and comparisons.
 local assert = require "luassert"
 local clw = require "clw"
-local Target = require "clw.internal.ops.target"
+local Target = require "clw.internal.array.target"
 local h = require "spec.support.helper"
 
 local support = {}

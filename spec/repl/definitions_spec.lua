@@ -2,6 +2,7 @@
 local api = require "clw.internal.help.api"
 local clw = require "clw"
 local h = require "spec.support.helper"
+require "clw.ops" -- which adds methods
 local private = require("clw.core").private
 
 local function described(class)
@@ -155,5 +156,8 @@ describe("the definitions", function()
   it("are what docs/reference.md says", function()
     local generated = h.exits(h.run { h.lua, "scripts/reference.lua" }).stdout
     assert(generated == h.read_file("docs/reference.md"), "docs/reference.md is out of date: run `make reference`")
+    generated = h.exits(h.run { h.lua, "scripts/elementwise_types.lua" }).stdout
+    assert(generated == h.read_file("lua/clw/types/elementwise.d.lua"),
+      "a definition is out of date: run `make reference`")
   end)
 end)

@@ -136,7 +136,7 @@ inputs.astype(np.float16).astype(np.float64).tofile(sys.argv[1] + "/rounded")
 
   it("an unknown name is refused, naming the nearest", function()
     h.contains(h.raises("clw-invalid-argument", clw.array, "flaot", 1).hint, "float")
-    for _, name in ipairs { "", "float1", "float5", "float04", "int\0", "bool", "void", 4, false } do
+    for _, name in ipairs { "", "float1", "float5", "float04", "int\0", "boolean", "void", 4, false } do
       h.raises("clw-invalid-argument", clw.array, name, 1)
     end
   end)

@@ -78,6 +78,9 @@ static int object_index(lua_State *L) {
   if (lua_rawget(L, MEMBERS_UPVALUE) != LUA_TNIL)
     return clw_protected_call(L, object->state, get_member, lua_tostring(L, 2));
   if (class->plain || lua_type(L, 2) != LUA_TSTRING || strcmp(lua_tostring(L, 2), "released") != 0) {
+    // The table of methods may have a metatable that loads more of them.
+    lua_copy(L, 2, 3);
+    if (lua_gettable(L, METHODS_UPVALUE) != LUA_TNIL) return 1;
     raise_unknown_member(L, class);
   }
   lua_pushboolean(L, !clw_is_live(object));

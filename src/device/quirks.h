@@ -58,6 +58,8 @@ enum {
   X(LOGS_STALE_REMARKS, CLW_POCL)                                                                                      \
   X(LOGS_NOINLINE_WARNINGS, CLW_NVIDIA)                                                                                \
   X(LOGS_ESCAPED_PATHS, CLW_INTEL_CPU)                                                                                 \
+  X(CHAINED_GROUPS, CLW_NVIDIA)                                                                                        \
+  X(INLINE_PTX, CLW_NVIDIA)                                                                                            \
   X(INT_OFFSETS, CLW_NVIDIA)
 
 #define CLW_QUIRK_CONSTANT(name, drivers) CLW_QUIRK_##name,

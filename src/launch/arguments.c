@@ -58,6 +58,7 @@ static void check_element(lua_State *L, const clw_parameter *parameter, const cl
   }
   if (!is_struct(parameter)) {
     if (!wanted || wanted == given || (!by_value && clw_can_point_to(wanted, given))) return;
+    if (given == &clw_bool_dtype && wanted == clw_scalar_dtype(CLW_UCHAR)) return;
     if (wanted->scalar == CLW_POINTER && given->scalar == CLW_POINTER) return;
     if (parameter->signless && differ_only_in_sign(wanted, given) && (!by_value || wanted->size == given->size)) return;
   }

@@ -50,7 +50,7 @@ clw_view *clw_push_pointee(lua_State *L, int index) {
 }
 
 bool clw_can_point_to(const clw_dtype *wanted, const clw_dtype *given) {
-  return wanted == given || (clw_is_number(given) && wanted->scalar == given->scalar);
+  return wanted == given || (clw_is_numeric(given) && given->width == 1 && wanted->scalar == given->scalar);
 }
 
 void clw_check_pointer_alignment(lua_State *L, uintptr_t address, size_t align, const char *type, const char *what) {

@@ -55,7 +55,9 @@ void clw_decode(lua_State *L, const clw_dtype *type, const unsigned char *from, 
     return;
   }
   clw_need_stack(L, LUA_MINSTACK);
-  if (type->scalar == CLW_STRUCT) {
+  if (type == &clw_bool_dtype) {
+    lua_pushboolean(L, *from);
+  } else if (type->scalar == CLW_STRUCT) {
     decode_struct(L, type, from, decoding);
   } else if (type->scalar == CLW_POINTER) {
     const clw_pointer_codec *codec = clw_operations(L, &clw_pointer_codec_key);

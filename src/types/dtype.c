@@ -30,6 +30,8 @@ static const clw_dtype builtins[] = {
     FAMILY("double", CLW_DOUBLE, 8, "", ""),
 };
 
+const clw_dtype clw_bool_dtype = TYPE("bool", "uchar", CLW_UCHAR, 1, 1, 1);
+
 // In the order of clw_scalar.
 static const char *const aliases[] = {"int8",  "uint8",  "int16",   "uint16",  "int32",  "uint32",
                                       "int64", "uint64", "float16", "float32", "float64"};
@@ -116,7 +118,8 @@ const clw_dtype *clw_check_dtype(lua_State *L, int index) {
   clw_nearest nearest = {.word = name};
   for (size_t i = 0; i < CLW_COUNT(builtins); i++) clw_nearest_offer(&nearest, builtins[i].name);
   for (size_t i = 0; i < CLW_COUNT(aliases); i++) clw_nearest_offer(&nearest, aliases[i]);
-  if (strcmp(name, "bool") == 0 || strcmp(name, "byte") == 0) nearest.name = "uchar";
+  clw_nearest_offer(&nearest, clw_bool_dtype.name);
+  if (strcmp(name, "byte") == 0) nearest.name = "uchar";
   const char *hint = clw_format(L, "use '%s', another OpenCL C scalar or vector name, or a clw.struct", nearest.name);
   clw_fail(L, CLW_INVALID_ARGUMENT, hint, "unknown element type '%.60s' (did you mean '%s'?)", name, nearest.name);
 }
@@ -127,7 +130,10 @@ static int private_dtype(lua_State *L) {
   lua_createtable(L, 0, 8);
   clw_set_text(L, "name", type->name);
   clw_set_text(L, "c_name", type->c_name);
-  clw_set_text(L, "scalar", numeric ? clw_scalar_dtype(type->scalar)->name : NULL);
+  clw_set_text(L, "scalar",
+               type == &clw_bool_dtype ? type->name
+               : numeric               ? clw_scalar_dtype(type->scalar)->name
+                                       : NULL);
   clw_set_count(L, "size", type->size);
   clw_set_count(L, "align", type->align);
   clw_set_count(L, "width", type->width);
@@ -152,5 +158,6 @@ void clw_open_dtypes(lua_State *L) {
     add_name(L, type, clw_scalar_dtype(type->scalar)->name, type->width);
     add_name(L, type, aliases[type->scalar], type->width);
   }
+  add_name(L, &clw_bool_dtype, clw_bool_dtype.name, 1);
   lua_pop(L, 1);
 }

@@ -52,11 +52,16 @@ const clw_dtype *clw_check_dtype(lua_State *L, int index);
 
 const clw_dtype *clw_scalar_dtype(clw_scalar scalar);
 
+// Lua booleans, stored as uchar. Any byte but 0 is true.
+extern const clw_dtype clw_bool_dtype;
+
 enum { CLW_LONGEST_NAME = 64 };
 bool clw_is_identifier(const char *text);
 
 static inline bool clw_is_numeric(const clw_dtype *type) { return type->scalar < CLW_POINTER; }
-static inline bool clw_is_number(const clw_dtype *type) { return clw_is_numeric(type) && type->width == 1; }
+static inline bool clw_is_number(const clw_dtype *type) {
+  return clw_is_numeric(type) && type->width == 1 && type != &clw_bool_dtype;
+}
 
 // struct.c
 extern const clw_class clw_struct_class;

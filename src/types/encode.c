@@ -32,6 +32,13 @@ static void encode_number(lua_State *L, int index, clw_scalar scalar, unsigned c
   clw_raise_unfit(L, encoding, encoding->code, clw_format(L, "%s holds %s", name, clw_scalar_range(scalar)), problem);
 }
 
+static void encode_bool(lua_State *L, int index, unsigned char *to, const clw_encoding *encoding) {
+  lua_Integer number = lua_toboolean(L, index);
+  if (!lua_isboolean(L, index) && !(clw_to_integer(L, index, &number) && (number == 0 || number == 1)))
+    raise_wrong_kind(L, index, encoding, clw_bool_dtype.name, "true or false");
+  *to = (unsigned char)number;
+}
+
 static void encode_list(lua_State *L, int index, const clw_member *list, unsigned char *to,
                         const clw_encoding *encoding) {
   bool is_table = lua_istable(L, index);
@@ -79,7 +86,9 @@ void clw_encode(lua_State *L, int index, const clw_dtype *type, unsigned char *t
     return;
   }
   clw_need_stack(L, LUA_MINSTACK);
-  if (type->scalar == CLW_STRUCT) {
+  if (type == &clw_bool_dtype) {
+    encode_bool(L, index, to, encoding);
+  } else if (type->scalar == CLW_STRUCT) {
     encode_struct(L, index, type, to, encoding);
   } else if (type->scalar == CLW_POINTER) {
     const clw_pointer_codec *codec = clw_operations(L, &clw_pointer_codec_key);

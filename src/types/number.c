@@ -50,6 +50,12 @@ void clw_convert_numbers(lua_State *L, const clw_dtype *to_type, unsigned char *
                          const unsigned char *from, size_t count) {
   const clw_dtype *to_lane = clw_scalar_dtype(to_type->scalar), *from_lane = clw_scalar_dtype(from_type->scalar);
   for (size_t i = 0; i < count; i++, to += to_type->size, from += from_type->size) {
+    if (to_type == &clw_bool_dtype || from_type == &clw_bool_dtype) {
+      clw_scalar scalar = from_type->scalar;
+      clw_store_real(to_type->scalar, to,
+                     scalar < CLW_HALF ? clw_load_integer(scalar, from) != 0 : clw_load_real(scalar, from) != 0);
+      continue;
+    }
     for (size_t lane = 0; lane < to_type->width; lane++) {
       const unsigned char *value = from + lane * from_lane->size;
       if (convert(to_type->scalar, to + lane * to_lane->size, from_type->scalar, value)) continue;

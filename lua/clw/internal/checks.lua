@@ -49,6 +49,7 @@ end
 ---@class clw.internal.Kind
 ---@field wanted string Follows "give" in a hint.
 ---@field accept fun(value: any): any The value in its one form, or nil if it is not of this kind.
+---@field words? string[] Of a choice.
 ---@field default? any
 ---@field required? boolean
 
@@ -115,9 +116,10 @@ function checks.number(least, most) return bounded("a number", least, most, tonu
 ---@param ... string
 ---@return clw.internal.Kind
 function checks.choice(...)
-  local words = {}
-  for _, word in ipairs { ... } do words[word] = word end
-  return checks.kind(('one of "%s"'):format(table.concat({ ... }, '", "')), function(value) return words[value] end)
+  local words, known = { ... }, {}
+  for _, word in ipairs(words) do known[word] = word end
+  local wanted = ('one of "%s"'):format(table.concat(words, '", "'))
+  return { wanted = wanted, accept = function(value) return known[value] end, words = words }
 end
 
 ---A released one raises `clw-released`.
@@ -183,7 +185,9 @@ end
 ---@param kind clw.internal.Kind
 ---@param value any
 ---@return clw.internal.Kind
-function checks.default(kind, value) return { wanted = kind.wanted, accept = kind.accept, default = value } end
+function checks.default(kind, value)
+  return { wanted = kind.wanted, accept = kind.accept, words = kind.words, default = value }
+end
 
 ---@param kind clw.internal.Kind
 ---@return clw.internal.Kind
@@ -194,8 +198,10 @@ function checks.required(kind) return { wanted = kind.wanted, accept = kind.acce
 ---@param what string
 ---@param call string
 local function refuse_value(kind, value, what, call)
+  local nearest = kind.words and type(value) == "string" and private.nearest(value, kind.words)
   local problem = value == nil and "is missing" or "cannot be " .. checks.show(value)
-  checks.refuse(("%s: %s %s"):format(call, what, problem), "give " .. kind.wanted)
+  checks.refuse(("%s: %s %s"):format(call, what, problem),
+    (nearest and ("did you mean '%s'? "):format(nearest) or "") .. "give " .. kind.wanted)
 end
 
 ---Returns an argument in its one form, or raises.

@@ -1,7 +1,7 @@
 ---@meta _
 
 ---One or more devices, with the memory, programs and queues made for them.
----@class clw.Context: clw.Native
+---@class clw.Context: clw.Native, clw.ops.Creation
 ---@field device clw.Device Its first device.
 ---@field devices clw.Device[] All its devices.
 ---@field default_queue clw.Queue Where commands go unless their option `queue` names another.

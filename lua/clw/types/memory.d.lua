@@ -2,7 +2,7 @@
 
 ---A host array, a mapped file, a buffer or SVM, or a view of one. `m[i]` is element `i`, counted from 1 over all
 ---dimensions; reading outside gives `nil`. `#m` counts elements. On buffers and SVM, `+ - * /` call `ops.map`.
----@class clw.Memory: clw.MemoryObject
+---@class clw.Memory: clw.MemoryObject, clw.ops.Methods
 ---@field [integer] any
 ---@field kind "array"|"pinned"|"buffer"|"svm" Where it is. Files and maps are arrays.
 ---@field dtype string The name of the element type.
@@ -20,11 +20,20 @@
 ---@field mode? "coarse"|"fine"|"atomics"|"buffer" What `ctx:svm` got.
 ---@field access? "r"|"w"|"rw" What kernels may do with device memory.
 ---@operator len: integer
----@operator add(clw.Memory|number): clw.Memory
----@operator sub(clw.Memory|number): clw.Memory
----@operator mul(clw.Memory|number): clw.Memory
----@operator div(clw.Memory|number): clw.Memory
+---@operator add(clw.ops.Operand): clw.Memory
+---@operator sub(clw.ops.Operand): clw.Memory
+---@operator mul(clw.ops.Operand): clw.Memory
+---@operator div(clw.ops.Operand): clw.Memory
 ---@operator unm: clw.Memory
+---@operator idiv(clw.ops.Operand): clw.Memory
+---@operator mod(clw.ops.Operand): clw.Memory
+---@operator pow(clw.ops.Operand): clw.Memory
+---@operator band(clw.ops.Operand): clw.Memory
+---@operator bor(clw.ops.Operand): clw.Memory
+---@operator bxor(clw.ops.Operand): clw.Memory
+---@operator shl(clw.ops.Operand): clw.Memory
+---@operator shr(clw.ops.Operand): clw.Memory
+---@operator bnot: clw.Memory
 local memory = {}
 
 ---Copies the elements out, and waits. Lengths and types must agree.
@@ -195,7 +204,8 @@ function pointer:get() end
 ---@field shape? number[] The length of each dimension.
 
 ---An element type: a scalar or vector name of OpenCL C ("float", "uchar4", "half"), a NumPy name such as "float32",
----or a struct. "int8", "uint8", "int16", "uint16" and "float16" are NumPy's scalars; OpenCL's vectors of those names
+---"bool" (Lua booleans, which a kernel takes as uchar), or a struct.
+---"int8", "uint8", "int16", "uint16" and "float16" are NumPy's scalars; OpenCL's vectors of those names
 ---are "intx8", "uintx8", "intx16", "uintx16" and "floatx16".
 ---@alias clw.Dtype string|clw.Struct
 

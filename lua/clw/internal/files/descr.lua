@@ -14,7 +14,7 @@ local CODES = {}
 for code, name in pairs(TYPES) do
   CODES[name] = code
 end
-TYPES.b1, TYPES["?"] = "uchar", "uchar"
+TYPES.b1, TYPES["?"], CODES.bool = "uchar", "uchar", "b1"
 
 local FOREIGN = {
   O = "an object array (pickled Python objects)", U = "strings", S = "strings", a = "strings", V = "untyped bytes",

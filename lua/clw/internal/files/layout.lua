@@ -61,7 +61,10 @@ end
 ---@param dtype clw.Dtype
 function layout.retype(path, where, dtype)
   local stored, wanted, last = checks.type_facts(where.dtype), checks.type_facts(dtype), where.shape[#where.shape]
-  if wanted.name == stored.name and type(dtype) == "string" then
+  if dtype == "bool" and stored.name == "uchar" then
+    where.dtype = dtype
+    return
+  elseif wanted.name == stored.name and type(dtype) == "string" then
     return
   elseif wanted.scalar ~= stored.name or not (last == wanted.width or last == 4 and wanted.width == 3) then
     fail.argument(

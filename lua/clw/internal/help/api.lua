@@ -3,7 +3,7 @@ local parser = require "clw.internal.help.parser"
 
 local api = {}
 
-api.DEFINITIONS = { "clw", "device", "context", "memory", "program", "command", "image", "error" }
+api.DEFINITIONS = { "clw", "device", "context", "memory", "program", "command", "image", "error", "elementwise" }
 api.RECIPES = { "limits", "tile", "ops", "tune" }
 
 ---@type clw.internal.Entry[] Classes and aliases, in the order of the files.
@@ -13,6 +13,10 @@ api.types = {}
 api.by_name = {}
 
 local FOLDER = debug.getinfo(1, "S").source:match("^@(.*)internal[/\\]help[/\\]api%.lua$") or ""
+
+---@type clw.internal.Entry[] The parts of clw.ops, which many files declare.
+local parts_of_ops = {}
+local HOLDERS = { ["clw.ops.Methods"] = "clw.Memory", ["clw.ops.Creation"] = "clw.Context" }
 
 ---@param path string
 ---@return table<string, clw.internal.Entry> locals
@@ -27,7 +31,9 @@ local function read(path)
   end
   local types, locals = parser.parse(file:read("a"))
   for _, entry in ipairs(types) do
-    if not entry.name:find("^clw%.internal%.") then
+    if HOLDERS[entry.name] or entry.name == "clw.ops" and entry.description == "" then
+      parts_of_ops[#parts_of_ops + 1] = entry
+    elseif not entry.name:find("^clw%.internal%.") then
       api.types[#api.types + 1], api.by_name[entry.name] = entry, entry
     end
   end
@@ -106,6 +112,33 @@ for _, name in ipairs(api.RECIPES) do
     for key, value in pairs(locals[name]) do
       field[key] = value
     end
+  end
+end
+
+for _, name in ipairs(require "clw.internal.ops.groups") do read("internal/ops/" .. name .. ".lua") end
+
+---A function of clw.ops as a method, whose first parameter is the object.
+---@param fn clw.internal.Entry
+---@param class clw.internal.Entry
+---@return clw.internal.Entry
+local function as_method(fn, class)
+  return { kind = "function", name = fn.name, description = fn.description, owner = class, separator = ":",
+    params = table.move(fn.params, 2, #fn.params, 1, {}), returns = fn.returns, same_as = fn }
+end
+
+local ops = api.by_name["clw.ops"]
+for _, part in ipairs(parts_of_ops) do
+  local holder = api.by_name[HOLDERS[part.name]]
+  for _, fn in ipairs(part.members) do
+    fn.owner = ops
+    table.insert(ops.members, fn)
+    if holder then table.insert(holder.members, as_method(fn, holder)) end
+  end
+end
+table.sort(ops.members, function(a, b) return a.name < b.name end)
+for _, class in ipairs { ops, api.by_name["clw.Memory"], api.by_name["clw.Context"] } do
+  for at = #class.parents, 1, -1 do
+    if HOLDERS[class.parents[at]] then table.remove(class.parents, at) end
   end
 end
 

@@ -41,9 +41,11 @@ local pages = {}
 
 ---@param class clw.internal.Entry
 function pages.class(class)
-  local fields, functions = {}, {}
+  local fields, functions, of_ops = {}, {}, {}
   for _, member in ipairs(api.members(class)) do
-    if member.kind == "function" then
+    if member.same_as then
+      of_ops[#of_ops + 1] = ":" .. member.name
+    elseif member.kind == "function" then
       functions[#functions + 1] = { api.signature(member, member.separator .. member.name), summary(member) }
     elseif class.variable then
       fields[#fields + 1] = { "." .. member.name, member.description }
@@ -55,6 +57,7 @@ function pages.class(class)
   for _, rows in ipairs { fields, functions } do
     parts[#parts + 1] = #rows > 0 and listing(rows) or nil
   end
+  parts[#parts + 1] = of_ops[1] and "  From clw.ops:" .. paragraph(table.concat(of_ops, " "))
   return table.concat(parts, class.variable and "\n\n" or "\n")
 end
 

@@ -14,6 +14,7 @@ local parser = {}
 ---@field separator? string Of a member: ":" for a method, else ".".
 ---@field params? clw.internal.Entry[]
 ---@field returns? clw.internal.Entry[]
+---@field same_as? clw.internal.Entry Of a method: the function of clw.ops that it is.
 
 ---Splits "type and then words". A space is part of the type inside brackets or quotes, and next to `|`, `:` or `,`.
 ---@param s string

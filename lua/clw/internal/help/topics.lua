@@ -38,7 +38,7 @@ for _, class in ipairs(api.types) do
     for _, member in ipairs(api.members(class)) do
       if not api.by_name[class.name .. "." .. member.name] then
         add(by_name, name .. member.separator .. member.name, member)
-        add(by_bare_name, member.name, member)
+        if not member.same_as then add(by_bare_name, member.name, member) end
       end
     end
   end
@@ -93,7 +93,8 @@ local function describing(value)
     end
     for name, held in next, holder do
       if rawequal(held, value) and type(held) == "function" then
-        return api.member(class, name)
+        local member = api.member(class, name)
+        return member and member.same_as or member
       end
     end
   end

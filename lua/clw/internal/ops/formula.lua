@@ -1,12 +1,14 @@
--- An expression with a type for each of its variables, and the source that computes it. See kernels/operands.cl.
+-- An expression with a type for each of its variables, as a row of the tree.
 local clw = require "clw"
 local assign_roles = require "clw.internal.ops.roles"
 local expression = require "clw.internal.ops.expression"
 local sources = require "clw.internal.kernel_sources"
-local types = require "clw.internal.ops.types"
+local tree = require "clw.internal.array.tree"
+local types = require "clw.internal.array.types"
 
 -- The size of a value's type, whether it is a float, and whether it is signed.
 local DESCRIBE = "static int3 describe(%s) { return (int3)((int)sizeof%s, (0 ? %s : 1) / 2 > 0, (0 ? %s : -1) < 0); }"
+local GUARDED = { sin = true, cos = true, tan = true } -- by kernels/vector_math.cl
 
 ---@class clw.internal.Variable
 ---@field name string
@@ -19,7 +21,9 @@ local DESCRIBE = "static int3 describe(%s) { return (int3)((int)sizeof%s, (0 ? %
 ---@field arrays clw.internal.Variable[]
 ---@field scalars clw.internal.Variable[]
 ---@field common string The type that all arrays promote to.
----@field largest integer The size of the largest element.
+---@field doubles boolean Whether it may compute in double.
+---@field private rows table<string, clw.internal.Row>
+---@field private scalar_only? boolean It does not build on vectors.
 ---@field private names string[]
 ---@field private own_type? string
 local Formula = {}
@@ -42,6 +46,8 @@ local function working_types(arrays, output, widest)
       integer = types.promote(integer, array.dtype, widest)
     end
   end
+  if common == "bool" then common = "int" end
+  if integer == "bool" then integer = "int" end
   real = real and common
   if output and types.scalars[output].float then
     real = types.promote(real, output, widest)
@@ -89,11 +95,7 @@ function Formula.new(target, call, text, output, ...)
   end
 
   local common, integer, real = working_types(arrays, output, target.widest)
-  local largest = 1
-  for _, array in ipairs(arrays) do
-    array.seen_as = types.scalars[array.dtype].float and real or integer
-    largest = math.max(largest, types.scalars[array.dtype].size)
-  end
+  for _, array in ipairs(arrays) do array.seen_as = types.scalars[array.dtype].float and real or integer end
   local doubles = (real or target.widest) == "double" or integer == "double" or parsed:mentions("double")
   assign_roles(parsed.tokens, kinds)
   for _, scalar in ipairs(scalars) do
@@ -113,7 +115,8 @@ function Formula.new(target, call, text, output, ...)
     scalars = scalars,
     names = names,
     common = common,
-    largest = largest,
+    doubles = doubles,
+    rows = {},
   }, Formula)
 end
 
@@ -144,7 +147,8 @@ end
 ---@param result string
 ---@return boolean
 function Formula:suits_vectors(result)
-  if self.target.shape ~= "cpu" or not types.scalars[result].float then return false end
+  if self.scalar_only or #self.names == 0 or self.target.shape ~= "cpu" then return false end
+  if not types.scalars[result].float then return false end
   local variables = {}
   for _, list in ipairs { self.arrays, self.scalars } do
     for _, variable in ipairs(list) do
@@ -156,39 +160,54 @@ function Formula:suits_vectors(result)
 end
 
 ---@private
----@param recipe clw.internal.Recipe
----@return table<string, clw.Kernel>
-function Formula:build_or_blame(recipe)
-  local kernels, err = clw.try(self.target.build, self.target, recipe)
-  if kernels then return kernels end
-  if err:is("clw-build-failed") then self.expression:blame(err, self.names) end
-  error(err, 0)
+---@param result string
+---@return clw.internal.Row
+function Formula:row(result)
+  local on_vectors = self:suits_vectors(result)
+  local inputs = { self.expression:mentions("i") and "$" .. #self.names + 1 or "0" }
+  for at = 1, #self.names do inputs[at + 1] = "$" .. at end
+  local evaluator = self:evaluator(result, on_vectors and "16" or "")
+  if on_vectors then
+    evaluator = evaluator:gsub("%f[%w_](%a+)%s*%(", function(name)
+      return GUARDED[name] and ("guarded_%s_%s16("):format(name, result) or nil
+    end)
+  end
+  return { c = ("evaluate(%s)"):format(table.concat(inputs, ", ")), lanes = on_vectors or nil,
+    preludes = on_vectors and { sources.vector_math, evaluator } or { evaluator } }
 end
 
----Builds kernels that follow operands.cl.
----@param result string The type to which the expression's value is converted.
----@param files string[]
----@param defines table
----@return table<string, clw.Kernel>
-function Formula:build(result, files, defines)
-  local arrays, scalars = {}, {}
-  for at, array in ipairs(self.arrays) do
-    arrays[at] = ("X(array%d, %s, %s, at)"):format(at, types.storage(array.dtype))
-  end
-  for at, scalar in ipairs(self.scalars) do scalars[at] = ("X(scalar%d, %s)"):format(at, scalar.dtype) end
-  defines["ARRAYS(X, at)"], defines["SCALARS(X)"] = table.concat(arrays, " "), table.concat(scalars, " ")
-  defines.RESULT = result
+---The expression as a tree of the type `dtype`, to which its value is converted as in C.
+---@param dtype string
+---@param inputs clw.internal.Node[] The arrays, then the scalars.
+---@param shape clw.internal.Shape
+---@param first integer The index of the first element.
+---@return clw.internal.Node
+function Formula:node(dtype, inputs, shape, first)
+  local result = dtype ~= "half" and dtype or self.doubles and "double" or "float"
+  self.rows[result] = self.rows[result] or self:row(result)
+  inputs[#inputs + 1] = self.expression:mentions("i") and tree.index(shape, first) or nil
+  -- A constant has no inputs, but a row takes its type from one.
+  inputs[1] = inputs[1] or tree.scalar(0, "int")
+  return tree.cast(tree.rebuild(tree.apply(self.rows[result], result, table.unpack(inputs)), inputs, shape), dtype)
+end
 
-  local recipe = { files = { "operands", table.unpack(files) }, defines = defines }
-  if self:suits_vectors(result) then
-    local lane_types = ("#define LANE_TYPE %s\n#define LANES_TYPE %s16\n"):format(result, result)
-    recipe.prelude, defines.VECTORIZED = lane_types .. sources.vector_math .. self:evaluator(result, "16"), true
-    local kernels, err = clw.try(self.target.build, self.target, recipe)
-    if kernels then return kernels end
-    if not err:is("clw-build-failed") then error(err, 0) end
+---Returns what `work` does, which builds kernels from this formula. Their errors are blamed on the expression.
+---@generic T
+---@param work fun(): T
+---@return T
+function Formula:attempt(work)
+  local value, err = clw.try(work)
+  if not err then return value end
+  if err:is("clw-build-failed") then
+    for _, row in pairs(self.rows) do
+      if row.lanes then
+        self.rows, self.scalar_only = {}, true
+        return self:attempt(work)
+      end
+    end
+    self.expression:blame(err, self.names)
   end
-  recipe.prelude, defines.VECTORIZED = self:evaluator(result, ""), false
-  return self:build_or_blame(recipe)
+  error(err, 0)
 end
 
 ---The type that the compiler gives to the expression: "float", "double", or "long" or "ulong" for any integer.
@@ -197,11 +216,13 @@ function Formula:type_of_value()
   if self.own_type then return self.own_type end
   local value = self.expression:source()
   local describe = DESCRIBE:format(self:parameters(""), value, value, value)
-  local kernels = self:build_or_blame {
-    files = { "probe" },
-    prelude = self:evaluator("float", "") .. "\n" .. describe,
-    defines = { ZEROS = ("0, "):rep(#self.names) .. "0" },
-  }
+  local kernels = self:attempt(function()
+    return self.target:build {
+      files = { "probe" },
+      prelude = self:evaluator("float", "") .. "\n" .. describe,
+      defines = { ZEROS = ("0, "):rep(#self.names) .. "0" },
+    }
+  end)
   -- A queue of its own keeps the answer from waiting for the user's work.
   local queue <close> = self.target.context:queue()
   local facts <close> = self.target.context:buffer("int", 3, { uninitialized = true })

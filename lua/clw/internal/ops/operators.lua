@@ -1,60 +1,59 @@
--- + - * / and unary minus on device memory, with NumPy's result types.
-local private = require("clw.core").private
-local Job = require "clw.internal.ops.job"
-local Variables = require "clw.internal.ops.variables"
-local map = require "clw.internal.ops.map"
-local types = require "clw.internal.ops.types"
+-- Lua's operators on device memory, each as one of the elementwise functions.
+local Call = require "clw.internal.ops.call"
+local apply = require "clw.internal.ops.apply"
+local checks = require "clw.internal.checks"
+local tree = require "clw.internal.array.tree"
 
-local NO_OPTIONS = Job.accepting({})
+local SIDES, OPERAND = { "left", "right" }, { "the operand" }
 
----@param operands table<string, any>
----@param widest "float"|"double"
----@param divides boolean
----@return string
-local function result_type(operands, widest, divides)
-  local dtype, fractional = nil, divides
-  for _, operand in pairs(operands) do
-    if private.class_of(operand) then
-      dtype = types.promote(dtype, operand.dtype, widest)
-    else
-      fractional = fractional or math.type(operand) == "float"
-    end
-  end
-  return fractional and not types.scalars[dtype].float and widest or dtype --[[@as string]]
+local BINARY = {
+  add = { "+", "add" }, sub = { "-", "subtract" }, mul = { "*", "multiply" }, div = { "/", "divide" },
+  idiv = { "//", "floor_divide" }, mod = { "%", "remainder" }, pow = { "^", "pow" },
+  band = { "&", "bitwise_and" }, bor = { "|", "bitwise_or" }, bxor = { "~", "bitwise_xor" },
+  shl = { "<<", "bitwise_left_shift" }, shr = { ">>", "bitwise_right_shift" },
+}
+local UNARY = { unm = { "-", "negative" }, bnot = { "~", "bitwise_invert" } }
+
+local metamethods = {}
+
+---@param call clw.internal.Call
+---@param base clw.Memory
+---@return clw.internal.Node
+local function squared(call, base)
+  local node = call:operand("left", base)
+  local real = apply.RULES.real.operands(node.dtype, call.target.widest) --[[@as string]]
+  return apply.named(call, "square", tree.cast(node, real))
 end
 
----@param symbol string
----@param text string
----@param operands table<string, any>
----@return clw.Memory
-local function apply(symbol, text, operands)
-  local job = Job.new("operator " .. symbol, nil, NO_OPTIONS)
-  local variables = Variables.admit(job, text, operands)
-  if not variables.shape then job:refuse("no operand is device memory", "apply it to a buffer or to SVM") end
-  local dtype = result_type(operands, job:start().widest, symbol == "/")
-  -- Converting the left side is enough for C to work in the result's type. Integers become unsigned, which wrap.
-  variables.text = ("(%s)%s"):format(types.accumulated(dtype), text)
-  return map.compute(job, variables, variables:formula(dtype), dtype)
-end
-
-local operators = {}
-
-for name, symbol in pairs { add = "+", sub = "-", mul = "*", div = "/" } do
-  local text = "left " .. symbol .. " right"
-  operators[name] = function(left, right)
+for event, operator in pairs(BINARY) do
+  local name, row = "operator " .. operator[1], apply.rows[operator[2]]
+  metamethods["__" .. event] = function(left, right)
+    local call = Call.new(name, Call.NO_OPTIONS)
     if left == nil or right == nil then
-      private.raise {
-        code = "clw-invalid-argument",
-        message = ("operator %s: the %s side is nil"):format(symbol, left == nil and "left" or "right"),
-        hint = "each side is device memory or a number",
-      }
+      call:refuse(("the %s side is nil"):format(left == nil and "left" or "right"),
+        "each side is device memory or a number")
+    elseif type(left) == "boolean" or type(right) == "boolean" then
+      call:refuse(("%s is a boolean"):format(type(left) == "boolean" and "left" or "right"),
+        "== never compares elements: write x:equal(y)")
     end
-    return apply(symbol, text, { left = left, right = right })
+    if event == "pow" and right == 2 then return call:result(squared(call, left)) end
+    return call:result(apply.row(call, row, SIDES, left, right))
   end
 end
 
----@param operand clw.Memory
----@return clw.Memory
-function operators.unm(operand) return apply("-", "operand * -1", { operand = operand }) end
+for event, operator in pairs(UNARY) do
+  local name, row = "operator " .. operator[1], apply.rows[operator[2]]
+  metamethods["__" .. event] = function(operand)
+    local call = Call.new(name, Call.NO_OPTIONS)
+    return call:result(apply.row(call, row, OPERAND, operand))
+  end
+end
 
-return operators
+for event, words in pairs { lt = { "<", "less", "greater" }, le = { "<=", "less_equal", "greater_equal" } } do
+  metamethods["__" .. event] = function()
+    checks.refuse(("operator %s: in Lua it gives one boolean, so it cannot compare elements"):format(words[1]),
+      ("write x:%s(y) or x:%s(y), which give bool memory"):format(words[2], words[3]))
+  end
+end
+
+return { metamethods = metamethods }

@@ -1,7 +1,7 @@
 -- The product of two matrices on the device: picks a kernel and launches it.
-local Job = require "clw.internal.ops.job"
-local sizes = require "clw.internal.ops.sizes"
-local types = require "clw.internal.ops.types"
+local Call = require "clw.internal.ops.call"
+local sizes = require "clw.internal.array.sizes"
+local types = require "clw.internal.array.types"
 
 local CPU_STRIP = 6
 
@@ -20,7 +20,7 @@ local function gpu_tile(target, sum_size, m, n)
   for _, tile in ipairs(tiles) do
     local slabs = 2 * tile.TILE_K * (tile.TILE_M + 4 + tile.TILE_N) * sum_size
     local fits = sum_size <= tile.largest_sum and group_of(tile) <= target.group and slabs < target.local_memory
-    if fits and Job.cover(m, tile.TILE_M) * Job.cover(n, tile.TILE_N) >= target.units then return tile end
+    if fits and Call.cover(m, tile.TILE_M) * Call.cover(n, tile.TILE_N) >= target.units then return tile end
   end
   return tiles[#tiles]
 end
@@ -55,19 +55,19 @@ local function starts_on_quad(memory)
 end
 
 ---Computes out = a x b, or adds that to out. All are device memory with two dimensions, and none is empty.
----@param job clw.internal.OpsJob
+---@param call clw.internal.Call
 ---@param a clw.Memory
 ---@param b clw.Memory
 ---@param out clw.Memory
 ---@param resume boolean
-local function product(job, a, b, out, resume)
-  local target, m, k, n = job.target, a.shape[1], table.unpack(b.shape)
+local function product(call, a, b, out, resume)
+  local target, m, k, n = call.target, a.shape[1], table.unpack(b.shape)
   local tile = target.shape == "gpu" and gpu_tile(target, types.scalars[types.accumulated(out.dtype)].size, m, n)
   local aligned = tile and k % tile.TILE_K == 0 and n % 4 == 0
     and starts_on_quad(a) and starts_on_quad(b) and starts_on_quad(out)
   local plan = target:plan(plan_product, a.dtype, b.dtype, out.dtype, tile, aligned)
-  job:launch(plan.kernel, Job.cover(m, plan.rows) * Job.cover(n, plan.columns), plan.group, m, n, k,
-    a.base, a.offset, b.base, b.offset, out.base, out.offset, resume and 1 or 0)
+  call:launch(plan.kernel, Call.cover(m, plan.rows) * Call.cover(n, plan.columns), plan.group, m, n, k,
+    a, a.offset, b, b.offset, out, out.offset, resume and 1 or 0)
 end
 
 return product

@@ -1,16 +1,21 @@
 -- Random numbers from Philox4x32-10.
 local clw = require "clw"
-local Job = require "clw.internal.ops.job"
-local sizes = require "clw.internal.ops.sizes"
-local types = require "clw.internal.ops.types"
+local Call = require "clw.internal.ops.call"
+local checks = require "clw.internal.checks"
+local sizes = require "clw.internal.array.sizes"
+local types = require "clw.internal.array.types"
 
-local OPTIONS = Job.accepting { "seed", "dist" }
+local OPTIONS = Call.accepting {
+  seed = checks.integer(),
+  dist = checks.default(checks.choice("uniform", "normal"), "uniform"),
+}
 local SIGNIFICANT_BITS = { half = 11, float = 24, double = 53 }
 
-local random = {}
+---@class clw.ops.Methods
+local methods = {}
 
 -- Calls without a seed count on from one that differs between runs. math.random is left to the script.
-local last_seed = os.time() << 32 ~ math.floor(clw.now() * 1e9) ~ (tonumber(("%p"):format(random)) or 0) << 16
+local last_seed = os.time() << 32 ~ math.floor(clw.now() * 1e9) ~ (tonumber(("%p"):format(methods)) or 0) << 16
 
 ---@param target clw.internal.Target
 ---@param dtype string
@@ -37,32 +42,36 @@ local function plan_random(target, dtype, dist)
   return { kernel = target:build({ files = files, defines = defines }).random, group = group, tile = tile }
 end
 
----@param job clw.internal.OpsJob
+---@param call clw.internal.Call
 ---@return integer
-local function seed_of(job)
-  local seed = job.options.seed
-  if seed == nil then
-    last_seed = last_seed + 1
-    return last_seed
-  end
-  local integer = type(seed) == "number" and math.tointeger(seed)
-  if not integer then job:refuse(("the seed is the %s '%s'"):format(type(seed), tostring(seed)), "give an integer") end
-  return integer --[[@as integer]]
+local function seed_of(call)
+  if call.options.seed then return call.options.seed end
+  last_seed = last_seed + 1
+  return last_seed
 end
 
+---@class clw.ops.RandomOptions: clw.ops.DeviceOptions
+---@field seed? integer Gives the same bits on every device. Without one, each call differs.
+---@field dist? "uniform"|"normal" Default: "uniform".
+
+---Fills memory with random numbers from Philox4x32-10. Uniform floats lie from 0 to below 1, uniform integers cover
+---their whole type, and normal numbers have mean 0 and variance 1.
 ---@param out clw.Memory
 ---@param options? clw.ops.RandomOptions
----@return clw.Memory
-function random.run(out, options)
-  local job = Job.new("ops.random", options, OPTIONS)
-  local dtype, dist, seed = job:admit("out", out), job:choice("dist", { "uniform", "normal" }), seed_of(job)
-  job:require_writable("out", out)
-  if dist == "normal" and not types.scalars[dtype].float then
-    job:refuse(("out holds %s, but normal numbers have fractions"):format(dtype), "give half, float or double memory")
+---@return clw.Memory out
+function methods.random(out, options)
+  local call = Call.new("ops.random", OPTIONS, options)
+  local dtype, dist, seed = call:admit("out", out), call.options.dist, seed_of(call)
+  call:require_writable("out", out)
+  if dtype == "bool" then
+    call:refuse("out holds bool", "compare uniform numbers with the chance of true, as in u:less(0.5)")
   end
-  local plan = job:start():plan(plan_random, dtype, dist)
-  job:launch(plan.kernel, Job.cover(#out, plan.tile), plan.group, #out, out.base, out.offset, seed)
+  if dist == "normal" and not types.scalars[dtype].float then
+    call:refuse(("out holds %s, but normal numbers have fractions"):format(dtype), "give half, float or double memory")
+  end
+  local plan = call.target:plan(plan_random, dtype, dist)
+  call:launch(plan.kernel, Call.cover(#out, plan.tile), plan.group, #out, out, out.offset, seed)
   return out
 end
 
-return random
+return { methods = methods }

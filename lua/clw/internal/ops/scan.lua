@@ -1,13 +1,17 @@
 -- Prefix sums.
-local Job = require "clw.internal.ops.job"
+local Call = require "clw.internal.ops.call"
+local checks = require "clw.internal.checks"
 local reduce = require "clw.internal.ops.reduce"
-local sizes = require "clw.internal.ops.sizes"
+local sizes = require "clw.internal.array.sizes"
 local stream = require "clw.internal.ops.stream"
-local types = require "clw.internal.ops.types"
+local types = require "clw.internal.array.types"
 
-local OPTIONS = Job.accepting({ "exclusive", "out" }, true)
+local OPTIONS = Call.accepting({ exclusive = checks.flag, out = checks.any }, { streams = true })
 
-local scan = {}
+local scan = { methods = {} }
+
+---@class clw.ops.Methods
+local methods = scan.methods
 
 ---@param target clw.internal.Target
 ---@param from string
@@ -29,51 +33,55 @@ local function plan_scan(target, from, to)
   return { kernels = kernels, sum = sum, group = target.group, tile = target.group * packs * defines.WIDTH }
 end
 
----Scans device memory that is not empty, for a job that has started.
----@param job clw.internal.OpsJob
+---Scans device memory that is not empty, for a call that has a context.
+---@param call clw.internal.Call
 ---@param x clw.Memory
 ---@param out clw.Memory
 ---@param exclusive boolean
 ---@param initial number What is added to every sum.
-function scan.compute(job, x, out, exclusive, initial)
-  local plan, chained = job.target:plan(plan_scan, x.dtype, out.dtype), job.target.chained
-  local tiles = Job.cover(#x, plan.tile)
+function scan.compute(call, x, out, exclusive, initial)
+  local plan, chained = call.target:plan(plan_scan, x.dtype, out.dtype), call.target.chained
+  local tiles = Call.cover(#x, plan.tile)
   local links = (tiles + 1) * types.scalars[plan.sum].size // 4
-  local carries <close> = chained and job:buffer("ulong", links) or job:buffer(plan.sum, tiles)
+  local carries <close> = chained and call:buffer("ulong", links) or call:buffer(plan.sum, tiles)
   if chained then
-    carries:fill(0, job:command())
+    carries:fill(0, call:command())
   elseif tiles > 1 then
-    job:launch(plan.kernels.total, tiles, plan.group, #x, x.base, x.offset, carries)
-    scan.compute(job, carries, carries, true, 0)
+    call:launch(plan.kernels.total, tiles, plan.group, #x, x, x.offset, carries)
+    scan.compute(call, carries, carries, true, 0)
   end
-  job:launch(plan.kernels.scan, tiles, plan.group, #x, x.base, x.offset, out.base, out.offset, carries, initial,
+  call:launch(plan.kernels.scan, tiles, plan.group, #x, x, x.offset, out, out.offset, carries, initial,
     exclusive and 1 or 0)
 end
 
+---@class clw.ops.ScanOptions: clw.ops.Options
+---@field exclusive? boolean Leaves each element out of its own sum, so that the first sum is 0.
+---@field out? clw.Memory Where the sums go, in the type of `x` or a wider one. It may be `x`.
+
+---The prefix sums of the elements in flat order, in the shape of `x`. Without `out`, integers give long or ulong.
 ---@param x clw.Memory
 ---@param options? clw.ops.ScanOptions
----@return clw.Memory
-function scan.run(x, options)
-  local job = Job.new("ops.scan", options, OPTIONS)
-  local dtype, out, exclusive = job:admit("x", x), job.options.out, job:flag("exclusive")
-  if out ~= nil then job:admit("out", out) end
-  job:start()
+---@return clw.Memory out
+function methods.scan(x, options)
+  local call = Call.new("ops.scan", OPTIONS, options)
+  local dtype, out, exclusive = call:admit("x", x), call.options.out, call.options.exclusive
+  if out ~= nil then call:admit("out", out) end
   if out then
-    job:require_writable("out", out)
-    job:require_shape("out", out, x.shape, "x")
-    job:require_holds(out, dtype)
-    job:require_apart("out", out, "x", x, true)
+    call:require_writable("out", out)
+    call:require_shape("out", out, x.shape, "x")
+    call:require_holds(out, dtype)
+    call:require_apart("out", out, "x", x, true)
   else
     local facts = types.scalars[dtype]
-    out = job:result(facts.float and dtype or facts.signed and "long" or "ulong", x.shape)
+    out = call:output(facts.float and dtype or (facts.signed or dtype == "bool") and "long" or "ulong", x.shape)
   end
 
   local sum, carry = types.accumulated(out.dtype), 0
-  stream(job, { x }, out, function(first, inputs, part)
+  stream(call, { x }, out, function(first, inputs, part)
     local initial = sum == "float" and types.to_float(carry) or sum == "uint" and carry & 0xFFFFFFFF or carry
     -- The total is taken first, since the scan may overwrite its input.
-    if first + #part < #x then carry = carry + reduce.total(job:on_device(), inputs[1], sum) end
-    scan.compute(job, inputs[1], part, exclusive, initial)
+    if first + #part < #x then carry = carry + reduce.total(call:on_device(), { inputs[1] }, sum) end
+    scan.compute(call, inputs[1], part, exclusive, initial)
   end)
   return out
 end

@@ -6,13 +6,13 @@ local tile = require "clw.tile"
 local function is_on_host(memory) return memory.kind == "array" or memory.kind == "pinned" end
 
 ---Calls `work(first, inputs, out)` with device memory for each part, in order. `first` counts the elements before it.
----@param job clw.internal.OpsJob
+---@param call clw.internal.Call
 ---@param inputs clw.Memory[]
 ---@param out clw.Memory?
 ---@param work fun(first: integer, inputs: clw.Memory[], out: clw.Memory)
-local function stream(job, inputs, out, work)
+local function stream(call, inputs, out, work)
   if #(out or inputs[1]) == 0 then return end
-  if not job.streams then return work(0, inputs, out --[[@as clw.Memory]]) end
+  if not call.streams then return work(0, inputs, out --[[@as clw.Memory]]) end
 
   local all, streamed = table.move(inputs, 1, #inputs, 1, { [#inputs + 1] = out }), {}
   for position, memory in ipairs(all) do
@@ -23,9 +23,9 @@ local function stream(job, inputs, out, work)
   end
 
   -- The uploads must wait too, since the events may be what writes the arrays.
-  if job.options.wait then job.context.default_queue:marker({ wait = job.options.wait }):wait() end
-  local options = { progress = job.options.progress or false }
-  local next_tile, _, _, _closing <close> = tile.each(job.context, options, table.unpack(streamed))
+  if call.wait then call.context.default_queue:marker({ wait = call.wait }):wait() end
+  local options = { progress = call.options.progress or false }
+  local next_tile, _, _, _closing <close> = tile.each(call.context, options, table.unpack(streamed))
   while true do
     local got = { next_tile() }
     local place, parts = table.remove(got, 1), {}

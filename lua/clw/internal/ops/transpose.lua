@@ -1,13 +1,15 @@
 -- The transpose of a matrix.
-local private = require("clw.core").private
-local Job = require "clw.internal.ops.job"
-local types = require "clw.internal.ops.types"
+local Call = require "clw.internal.ops.call"
+local checks = require "clw.internal.checks"
+local shapes = require "clw.internal.array.shapes"
+local types = require "clw.internal.array.types"
 
-local OPTIONS = Job.accepting { "out" }
+local OPTIONS = Call.accepting { out = checks.any }
 local LONGEST_SIDE = 64
 local MOST_LOCAL_MEMORY = 20 * 1024 -- more would leave room for few groups at a time
 
-local transpose = {}
+---@class clw.ops.Methods
+local methods = {}
 
 ---@param target clw.internal.Target
 ---@param size integer
@@ -21,34 +23,38 @@ local function plan_transpose(target, size, align)
   return { kernel = kernel, side = side, group = defines.GROUP or 1 }
 end
 
+---@class clw.ops.TransposeOptions: clw.ops.DeviceOptions
+---@field out? clw.Memory Where the transpose goes.
+
+---The transpose of a matrix of scalars or vectors.
 ---@param a clw.Memory
 ---@param options? clw.ops.TransposeOptions
----@return clw.Memory
-function transpose.run(a, options)
-  local job = Job.new("ops.transpose", options, OPTIONS)
-  job:admit_items("a", a)
-  local out, rows, columns = job.options.out, table.unpack(a.shape)
+---@return clw.Memory out
+function methods.transpose(a, options)
+  local call = Call.new("ops.transpose", OPTIONS, options)
+  call:admit_items("a", a)
+  local out, rows, columns = call.options.out, table.unpack(a.shape)
   if #a.shape ~= 2 then
-    job:refuse(("a has the shape %s, which is not that of a matrix"):format(Job.show(a.shape)),
+    call:refuse(("a has the shape %s, which is not that of a matrix"):format(shapes.show(a.shape)),
       "give it two dimensions with a:reshape(rows, columns)")
   elseif a.struct then
-    job:refuse(("a holds the struct %s"):format(a.dtype), "only scalars and vectors are transposed; write a kernel")
+    call:refuse(("a holds the struct %s"):format(a.dtype), "only scalars and vectors are transposed; write a kernel")
   end
   if out ~= nil then
-    job:admit_items("out", out)
-    job:require_writable("out", out)
-    job:require_shape("out", out, { columns, rows }, "the transpose")
-    job:require_apart("out", out, "a", a)
+    call:admit_items("out", out)
+    call:require_writable("out", out)
+    call:require_shape("out", out, { columns, rows }, "the transpose")
+    call:require_apart("out", out, "a", a)
     if out.dtype ~= a.dtype then
-      job:refuse(("out holds %s, but a holds %s"):format(out.dtype, a.dtype), "give an output of the same type")
+      call:refuse(("out holds %s, but a holds %s"):format(out.dtype, a.dtype), "give an output of the same type")
     end
   end
-  local element = private.dtype(a.dtype)
-  local plan = job:start():plan(plan_transpose, element.size, element.align)
-  out = out or job:result(a.dtype, { columns, rows })
-  local tiles = Job.cover(rows, plan.side) * Job.cover(columns, plan.side)
-  job:launch(plan.kernel, tiles, plan.group, rows, columns, a.base, a.offset, out.base, out.offset)
+  local element = checks.type_facts(a.dtype)
+  local plan = call.target:plan(plan_transpose, element.size, element.align)
+  out = out or call:output(a.dtype, { columns, rows })
+  local tiles = Call.cover(rows, plan.side) * Call.cover(columns, plan.side)
+  call:launch(plan.kernel, tiles, plan.group, rows, columns, a, a.offset, out, out.offset)
   return out
 end
 
-return transpose
+return { methods = methods }

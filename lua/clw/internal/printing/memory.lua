@@ -75,6 +75,8 @@ end
 local function element_text(value, dtype)
   if type(value) == "number" then
     return number_text(value, dtype)
+  elseif type(value) == "boolean" then
+    return tostring(value)
   elseif private.class_of(value) == "pointer" then
     return value.address == 0 and "null" or ("0x%x"):format(value.address)
   end

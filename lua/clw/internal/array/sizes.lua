@@ -3,6 +3,7 @@ return {
   gpu = {
     pack_bytes = 16, -- the widest load
     map_packs = 1,
+    strided_map_packs = 2,
     reduce_term_bytes = 128, -- for each work-item
     reduce_groups_per_unit = 16,
     scan_packs = 16,

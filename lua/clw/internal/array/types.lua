@@ -1,13 +1,13 @@
 -- The element types of clw.ops: how they combine, and how kernels store and compute them.
-local private = require("clw.core").private
+local checks = require "clw.internal.checks"
 
 local types = {}
 
 ---The scalar types, by name.
 ---@type table<string, clw.core.Dtype>
 types.scalars = {}
-for name in ("char uchar short ushort int uint long ulong half float double"):gmatch("%a+") do
-  types.scalars[name] = private.dtype(name)
+for name in ("bool char uchar short ushort int uint long ulong half float double"):gmatch("%a+") do
+  types.scalars[name] = checks.type_facts(name)
 end
 local scalars = types.scalars
 
@@ -25,7 +25,8 @@ function types.unsigned(size) return "u" .. SIGNED[size] end
 ---@param widest "float"|"double"
 ---@return string
 function types.promote(a, b, widest)
-  if a == nil or a == b then return b end
+  if a == nil or a == b or a == "bool" then return b end
+  if b == "bool" then return a end
   local x, y = scalars[a], scalars[b]
   if x.float == y.float and (x.float or x.signed == y.signed) then return x.size > y.size and a or b end
   -- `x` becomes the type of the higher kind, which needs twice the size of `y` to hold all of its values.
@@ -35,10 +36,36 @@ function types.promote(a, b, widest)
   return x.float and FLOATS[size] or SIGNED[size]
 end
 
----The type in which expressions see an element.
 ---@param dtype string
+---@return "bool"|"signed"|"unsigned"|"float"
+function types.kind(dtype)
+  local facts = scalars[dtype]
+  return dtype == "bool" and "bool" or facts.float and "float" or facts.signed and "signed" or "unsigned"
+end
+
+---The bytes of an element, which may be a vector or a struct.
+---@param dtype clw.Dtype
+---@return integer
+function types.size(dtype) return (scalars[dtype] or checks.type_facts(dtype)).size end
+
+---The C type that moves a vector or a struct as its bits, and its declaration.
+---@param dtype clw.Dtype
+---@return string name
+---@return string declaration
+function types.item(dtype)
+  local facts = checks.type_facts(dtype)
+  local part = math.min(facts.align, 8)
+  local name = ("item_%dx%d"):format(facts.size // part, part)
+  return name, ("typedef struct { %s part[%d]; } %s;"):format(types.unsigned(part), facts.size // part, name)
+end
+
+---The C type in which kernels hold an element's value. That of a bool is 0 or 1.
+---@param dtype clw.Dtype
 ---@return string
-function types.computed(dtype) return dtype == "half" and "float" or dtype end
+function types.computed(dtype)
+  if not scalars[dtype] then return (types.item(dtype)) end
+  return dtype == "half" and "float" or dtype == "bool" and "uchar" or dtype --[[@as string]]
+end
 
 ---The type in which sums bound for `dtype` are kept. It is unsigned for integers, so that overflow wraps.
 ---@param dtype string
@@ -48,22 +75,23 @@ function types.accumulated(dtype)
 end
 
 ---The type under which a kernel reads an element, and the macro or function that gives its value.
----@param dtype string
+---@param dtype clw.Dtype
 ---@return string stored
 ---@return string decode
 function types.storage(dtype)
   if dtype == "half" then return "ushort", "from_half" end
-  return dtype, "AS_IS"
+  return types.computed(dtype), dtype == "bool" and "from_bool" or "AS_IS"
 end
 
 ---Defines ROLE, DECODE_ROLE and ENCODE_ROLE for memory of this type.
 ---@param defines table
 ---@param role string
----@param dtype string
+---@param dtype clw.Dtype
 ---@return table defines
 function types.define(defines, role, dtype)
   defines[role], defines["DECODE_" .. role] = types.storage(dtype)
-  defines["ENCODE_" .. role] = dtype == "half" and "to_half" or "(" .. dtype .. ")"
+  defines["ENCODE_" .. role] = dtype == "half" and "to_half"
+    or scalars[dtype] and "(" .. defines[role] .. ")" or "AS_IS"
   return defines
 end
 

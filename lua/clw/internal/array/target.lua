@@ -1,10 +1,15 @@
 -- What clw.ops knows about one context: which kernel shapes suit it, and the kernels built for it so far.
+local checks = require "clw.internal.checks"
 local limits = require "clw.limits"
+local private = require("clw.core").private
 local sources = require "clw.internal.kernel_sources"
+local text = require "clw.internal.text"
 
 -- The least that the work-group shapes need. A smaller device gets the shapes of a CPU, whose groups are of one.
 local LEAST_GROUP, LEAST_LOCAL_MEMORY = 64, 16 * 1024
 local BEST_GROUP = 256
+-- After this many plans the cache starts afresh, and keeps only the programs that were used since the last time.
+local MOST_PLANS = 512
 local MEMO = {}
 
 ---@class clw.internal.Target
@@ -18,9 +23,13 @@ local MEMO = {}
 ---@field private_memory integer The bytes that one array of a work-item may take.
 ---@field units integer
 ---@field vector_bytes integer The size of a CPU's vector registers.
+---@field parameter_bytes integer The most that a kernel's arguments may take.
+---@field forms table The trees seen so far, for loader.lua.
 ---@field private options string
 ---@field private plans table
+---@field private plan_count integer
 ---@field private programs table<string, table<string, clw.Kernel>>
+---@field private older_programs table<string, table<string, clw.Kernel>>
 local Target = {}
 Target.__index = Target
 
@@ -32,23 +41,25 @@ local targets = setmetatable({}, { __mode = "k" })
 ---@return clw.internal.Target
 local function survey(context)
   local group, local_memory, doubles, exact_division = BEST_GROUP, math.maxinteger, true, true
+  local parameter_bytes = math.maxinteger
   -- A program is built for all of a context's devices. The first one reports the context's lowered limits.
   for _, device in ipairs { context.device, table.unpack(context.devices) } do
     local most = limits.of(device)
     while group > math.min(most.max_work_group_size, most.max_work_item_sizes[1]) do group = group // 2 end
     local_memory = math.min(local_memory, most.local_mem_size)
+    parameter_bytes = math.min(parameter_bytes, device.max_parameter_size)
     doubles = doubles and device.extensions.cl_khr_fp64
     exact_division = exact_division and device.single_fp_config.correctly_rounded_divide_sqrt
   end
   local device = context.device
   local roomy = group >= LEAST_GROUP and local_memory >= LEAST_LOCAL_MEMORY
   local shape = device.type ~= "cpu" and roomy and "gpu" or "cpu"
-  local nvidia = shape == "gpu" and device.platform.name == "NVIDIA CUDA"
+  local quirks = checks.quirks(device)
   return setmetatable({
     context = context,
     shape = shape,
-    chained = nvidia,
-    ptx = nvidia,
+    chained = shape == "gpu" and quirks.chained_groups,
+    ptx = shape == "gpu" and quirks.inline_ptx,
     widest = doubles and "double" or "float",
     group = group,
     local_memory = local_memory,
@@ -56,8 +67,12 @@ local function survey(context)
     units = device.max_compute_units,
     vector_bytes = math.min(math.max(4 * device.native_vector_width_float, 16), 64),
     options = exact_division and "-w -cl-fp32-correctly-rounded-divide-sqrt" or "-w",
+    parameter_bytes = parameter_bytes,
+    forms = {},
     plans = {},
+    plan_count = 0,
     programs = {},
+    older_programs = {},
   }, Target)
 end
 
@@ -86,42 +101,77 @@ local function descend(node, step, ...)
   return descend(child, ...)
 end
 
----Returns `make(self, ...)`, which is called only once for the same arguments. None of them may be nil.
+---Returns `make(self, ...)`, which is remembered for the same arguments. None of them may be nil.
 ---@generic T
 ---@param make fun(target: clw.internal.Target, ...): T
 ---@param ... any
 ---@return T
 function Target:plan(make, ...)
   local node = descend(self.plans, make, ...)
-  if node[MEMO] == nil then node[MEMO] = make(self, ...) end
+  if node[MEMO] ~= nil then return node[MEMO] end
+  self.plan_count = self.plan_count + 1
+  if self.plan_count > MOST_PLANS then
+    self.forms, self.plans, self.plan_count, self.programs, self.older_programs = {}, {}, 0, {}, self.programs
+  end
+  node[MEMO] = make(self, ...)
   return node[MEMO]
 end
 
 ---@class clw.internal.Recipe
 ---@field files string[] Names of files in kernels/, which follow common.cl.
 ---@field defines table<string, string|integer|boolean> A false one is left out.
+---@field loaders? table<string, clw.internal.Form> By the names that the files call them.
 ---@field prelude? string Source that goes first, and so sees no macro of ours.
 
----Builds a program unless the same one was built before, and returns its kernels by name.
+---Adds the texts that the list lacks.
+---@param list string[]
+---@param texts string[]
+local function add_once(list, texts)
+  for _, part in ipairs(texts) do
+    if not list[part] then list[#list + 1], list[part] = part, part end
+  end
+end
+
+---@param name string
+---@return string
+local function file(name) return ('#line 1 "kernels/%s.cl"\n%s'):format(name, sources[name]) end
+
 ---@param recipe clw.internal.Recipe
----@return table<string, clw.Kernel>
-function Target:build(recipe)
-  local defines = {}
+---@return string
+local function source_of(recipe)
+  local first, defines, helpers, loaders = { recipe.prelude }, {}, {}, {}
   for name, value in pairs(recipe.defines) do
     defines[#defines + 1] = value and ("#define %s %s"):format(name, value == true and "" or value) or nil
   end
   table.sort(defines)
-  local head = (recipe.prelude or "") .. "\n" .. table.concat(defines, "\n")
-  local key = table.concat({ head, table.unpack(recipe.files) }, "\n")
-  if self.programs[key] then return self.programs[key] end
-
-  local parts = { head }
-  for _, name in ipairs { "common", table.unpack(recipe.files) } do
-    parts[#parts + 1] = ('#line 1 "kernels/%s.cl"\n%s'):format(name, sources[name])
+  for _, name in ipairs(text.keys(recipe.loaders or {})) do
+    local code = recipe.loaders[name]:code(name)
+    add_once(first, code.preludes)
+    add_once(helpers, code.helpers)
+    loaders[#loaders + 1] = code.text
   end
-  local program, kernels = self.context:program(table.concat(parts, "\n"), { options = self.options }), {}
-  for _, name in ipairs(program.kernel_names) do kernels[name] = program:kernel(name) end
-  self.programs[key] = kernels
+  local parts = { table.concat(first, "\n"), table.concat(defines, "\n"), file("common"),
+    '#line 1 "kernels/generated"', table.concat(helpers, "\n"), table.concat(loaders, "\n") }
+  for _, name in ipairs(recipe.files) do parts[#parts + 1] = file(name) end
+  return table.concat(parts, "\n")
+end
+
+---Builds a program unless the same one was built before, and returns its kernels by name. They take a view as its
+---whole buffer, so each needs `view.offset` too.
+---@param recipe clw.internal.Recipe
+---@return table<string, clw.Kernel>
+function Target:build(recipe)
+  local source = source_of(recipe)
+  local kernels = self.programs[source] or self.older_programs[source]
+  if not kernels then
+    local program = self.context:program(source, { options = self.options })
+    kernels = {}
+    for _, name in ipairs(program.kernel_names) do
+      kernels[name] = program:kernel(name)
+      private.bind_whole_buffers(kernels[name])
+    end
+  end
+  self.programs[source] = kernels
   return kernels
 end
 

@@ -1,0 +1,212 @@
+-- Index maps: the same elements in another arrangement, as a new tree.
+--
+-- Ranges, flips, transposes, broadcasts and most reshapes only change the offsets and strides of the leaves, and so
+-- cost nothing for each element. Every other arrangement is a gather, by coordinates that are trees of longs:
+--
+--   local at = tree.index(shapes.of { n + 2 }, -1)                           -- -1, 0, ..., n
+--   views.take(x, axis, views.clamp(at, 0, n - 1))                           -- pad with the edges
+--   views.take(x, axis, (select(2, views.divide(tree.index(shape, k), n))))  -- roll, tile, or pad by wrapping
+--
+-- A concatenation, or padding with a constant, is a `tree.select` between such gathers. Nothing here checks its
+-- arguments. Axes count from 1, and coordinates from 0.
+local division = require "clw.internal.array.division"
+local shapes = require "clw.internal.array.shapes"
+local tree = require "clw.internal.array.tree"
+
+local views = {}
+
+---A leaf's strides along the axes of a tree that has `rank` of them.
+---@param leaf clw.internal.Node
+---@param rank integer
+---@return integer[]
+function views.strides_in(leaf, rank)
+  local own = leaf.strides --[[@as integer[] ]]
+  if #own == rank then return own end
+  local strides = {}
+  for axis = 1, rank do strides[axis] = own[axis - rank + #own] or 0 end
+  return strides
+end
+
+---Gives every leaf the strides, and the further offset, that `map` makes of its own. Nil if `map` finds none.
+---@param root clw.internal.Node
+---@param shape clw.internal.Shape
+---@param map fun(strides: integer[]): integer[]?, integer?
+---@return clw.internal.Node?
+local function rearrange(root, shape, map)
+  local done = {}
+  local function visit(node)
+    if done[node] then return done[node] end
+    if node.strides then
+      local strides, shift = map(views.strides_in(node, #root.shape))
+      if not strides then return nil end
+      for axis = 1, #shape do
+        if shape[axis] == 1 then strides[axis] = 0 end
+      end
+      local offset = node.offset + (shift or 0)
+      done[node] = node.memory and tree.load(node.memory, node.dtype, shape, offset, strides)
+        or tree.index(shape, offset, strides)
+    elseif node.value then
+      done[node] = tree.scalar(node.value, node.dtype, shape)
+    else
+      local inputs = {}
+      for at = 1, #node do
+        inputs[at] = visit(node[at])
+        if not inputs[at] then return nil end
+      end
+      done[node] = tree.rebuild(node, inputs, shape)
+    end
+    return done[node]
+  end
+  return visit(root)
+end
+
+---For each axis, nil keeps it whole, a coordinate drops it, and `{first, count, step}` is a range. The step is 1 by
+---default, and may be negative.
+---@param node clw.internal.Node
+---@param picks table<integer, integer|integer[]>
+---@return clw.internal.Node
+function views.slice(node, picks)
+  local extents = {}
+  for axis, extent in ipairs(node.shape) do
+    local pick = picks[axis]
+    extents[#extents + 1] = not pick and extent or type(pick) == "table" and pick[2] or nil
+  end
+  return rearrange(node, shapes.of(extents), function(old)
+    local strides, shift = {}, 0
+    for axis, stride in ipairs(old) do
+      local pick = picks[axis]
+      if type(pick) == "table" then
+        strides[#strides + 1], shift = stride * (pick[3] or 1), shift + pick[1] * stride
+      elseif pick then
+        shift = shift + pick * stride
+      else
+        strides[#strides + 1] = stride
+      end
+    end
+    return strides, shift
+  end) --[[@as clw.internal.Node]]
+end
+
+---Axis k of the result is axis `axes[k]` of the node.
+---@param node clw.internal.Node
+---@param axes integer[]
+---@return clw.internal.Node
+function views.permute(node, axes)
+  local function permuted(list)
+    local result = {}
+    for at, axis in ipairs(axes) do result[at] = list[axis] end
+    return result
+  end
+  return rearrange(node, shapes.of(permuted(node.shape)), permuted) --[[@as clw.internal.Node]]
+end
+
+---@param node clw.internal.Node
+---@param shape clw.internal.Shape One that the node's stretches to.
+---@return clw.internal.Node
+function views.broadcast(node, shape)
+  if node.shape == shape then return node end
+  return rearrange(node, shape, function(old)
+    local strides = {}
+    for axis = 1, #shape do strides[axis] = old[axis - #shape + #old] or 0 end
+    return strides
+  end) --[[@as clw.internal.Node]]
+end
+
+---The strides that walk the same places in the same order under another shape, if there are any.
+---@param from clw.internal.Shape
+---@param old integer[]
+---@param to clw.internal.Shape
+---@return integer[]?
+local function restride(from, old, to)
+  local strides, axis, left, stride = {}, #from, 1, 0
+  for new = #to, 1, -1 do
+    -- `left` elements lie `stride` apart. Old axes join them for as long as they go on in the same steps.
+    while left % to[new] ~= 0 do
+      if left == 1 then
+        stride = old[axis]
+      elseif from[axis] > 1 and old[axis] ~= stride * left then
+        return nil
+      end
+      left, axis = left * from[axis], axis - 1
+    end
+    strides[new], left, stride = stride, left // to[new], stride * to[new]
+  end
+  return strides
+end
+
+---@type table<string, clw.internal.Row>
+local INDEX_ROWS = {
+  quotient = { c = "DIVIDE_INT($1, $2, $3)", cost = 3 },
+  long_quotient = { c = "DIVIDE_LONG($1, $2, $3)", cost = 6 },
+  remainder = { c = "$1 - $2 * $3" },
+  clamp = { c = "$1 < $2 ? $2 : $1 > $3 ? $3 : $1" },
+}
+
+---The quotient and the remainder of longs from 0 to below `bound`, without a division.
+---@param index clw.internal.Node
+---@param divisor integer 1 or more.
+---@param bound? integer Default: any long. Up to 2^31 is faster.
+---@return clw.internal.Node quotient
+---@return clw.internal.Node remainder
+function views.divide(index, divisor, bound)
+  local short = bound ~= nil and math.max(bound, divisor) <= division.INT_LIMIT
+  local multiplier, shift = division.magic(divisor, not short)
+  local quotient = tree.apply(short and INDEX_ROWS.quotient or INDEX_ROWS.long_quotient, "long", index,
+    tree.scalar(multiplier, short and "int" or "long"), tree.scalar(shift, "int"))
+  return quotient, tree.apply(INDEX_ROWS.remainder, "long", index, quotient, tree.scalar(divisor, "long"))
+end
+
+---@param index clw.internal.Node
+---@param least integer
+---@param greatest integer
+---@return clw.internal.Node
+function views.clamp(index, least, greatest)
+  return tree.apply(INDEX_ROWS.clamp, "long", index, tree.scalar(least, "long"), tree.scalar(greatest, "long"))
+end
+
+---Each element's coordinate along one axis.
+---@param shape clw.internal.Shape
+---@param axis integer
+---@return clw.internal.Node
+function views.coordinate(shape, axis)
+  local strides = {}
+  for at = 1, #shape do strides[at] = at == axis and shape[at] > 1 and 1 or 0 end
+  return tree.index(shape, 0, strides)
+end
+
+---The same elements in flat order. It also adds and removes axes of length 1.
+---@param node clw.internal.Node
+---@param shape clw.internal.Shape With as many elements.
+---@return clw.internal.Node
+function views.reshape(node, shape)
+  local from = node.shape
+  if from == shape then return node end
+  local reshaped = rearrange(node, shape, function(old)
+    return shape.count == 0 and { table.unpack(shape.strides) } or restride(from, old, shape)
+  end)
+  if reshaped then return reshaped end
+  local coordinates, rest = {}, tree.index(shape)
+  for axis = #from, 2, -1 do rest, coordinates[axis] = views.divide(rest, from[axis], from.count) end
+  coordinates[1] = rest
+  return tree.gather(node, table.unpack(coordinates, 1, #from))
+end
+
+---Picks along one axis, whose place the axes of `index` take.
+---@param node clw.internal.Node
+---@param axis integer
+---@param index clw.internal.Node Longs within that axis.
+---@return clw.internal.Node
+function views.take(node, axis, index)
+  local from, rank = node.shape, #index.shape
+  local extents, own = table.move(from, 1, axis - 1, 1, {}), table.move(index.shape, 1, rank, 1, {})
+  table.move(own, 1, rank, axis, extents)
+  for later = axis + 1, #from do extents[#extents + 1], own[#own + 1] = from[later], 1 end
+  local shape, coordinates = shapes.of(extents), {}
+  for at = 1, #from do
+    coordinates[at] = at == axis and views.reshape(index, shapes.of(own))
+      or views.coordinate(shape, at < axis and at or at + rank - 1)
+  end
+  return tree.gather(node, table.unpack(coordinates))
+end
+
+return views

@@ -1,0 +1,22 @@
+-- The files of this folder that hold public functions. Each returns a table with any of these parts:
+--
+--   ops          functions of clw.ops alone, in a variable declared as `---@class clw.ops`
+--   methods      those that take memory first, and are its methods too: `---@class clw.ops.Methods`
+--   creation     those that take the context first, and are its methods too: `---@class clw.ops.Creation`
+--   metamethods  of memory
+--
+-- The help and the reference come from the annotations above each `function methods.name(...)` in those files.
+return {
+  "elementwise",
+  "operators",
+  "map",
+  "random",
+
+  "transpose",
+
+  "reduce",
+  "scan",
+
+  "sort",
+  "matmul",
+}
