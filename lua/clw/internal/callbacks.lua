@@ -31,7 +31,9 @@ function callbacks.raised(err) return err ~= nil and rawequal(err, latest_error)
 ---@param err any
 function callbacks.postpone(ctx, err)
   if ctx.released then return end
-  ctx:user_event():on_complete(function() error(err, 0) end):complete()
+  local event = ctx:user_event()
+  event:on_complete(function() error(err, 0) end)
+  event:complete()
 end
 
 return callbacks
