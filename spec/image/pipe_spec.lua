@@ -138,10 +138,10 @@ describe("a real pipe", function()
 
   it("holds as many packets as were asked for, and refuses the rest", function()
     needs_pipes()
-    local pipe = ctx:pipe("int", 10)
+    local pipe, refused = ctx:pipe("int", 10), ctx:buffer("int", 1)
     assert.same({ 4, 10 }, { pipe.packet_size, pipe:info().max_packets })
-    k.send_in_order(1, pipe, 1, 16)
-    assert.same(h.sequence(10), drained(pipe))
+    k.send(16, pipe, ctx:buffer("int", 16), refused)
+    assert.equal(6, refused[1])
   end)
 
   it("keeps program order across queues, behind a user event", function()
