@@ -37,14 +37,25 @@ describe("the error of a callback that runs during a tiled run", function()
     check_rows_done(x, h.raises("clw-gpu-oom", tile.run, increment, { rows = 32 }, x))
   end)
 
-  it("leaves tile.each and a streamed op", function()
-    local x = tiling.counting(512)
-    plant(fail_to_load)
+  it("leaves tile.each", function()
+    -- A device that keeps up needs no wait, so the tiles are held back until the callback has run.
+    local x, gate = tiling.counting(512), ctx:user_event()
+    plant(function()
+      gate:complete()
+      fail_to_load()
+    end)
     check_rows_done(x, h.raises("clw-io", function()
-      for t, xs in tile.each(ctx, { rows = 32 }, tile.inout(x)) do increment(t.count, xs) end
+      for t, xs in tile.each(ctx, { rows = 32 }, tile.inout(x)) do increment({ t.count, wait = gate }, xs) end
     end))
+  end)
+
+  it("is raised once, by a streamed op or else by the wait after it", function()
     plant(fail_to_load)
-    h.raises("clw-io", clw.ops.sum, x, { context = ctx })
+    h.raises("clw-io", function()
+      clw.ops.sum(tiling.counting(512), { context = ctx })
+      ctx:finish()
+    end)
+    ctx:finish()
   end)
 
   it("waits for the script's next wait if another error comes first", function()
