@@ -134,7 +134,7 @@ class Torch(Library):
         return x.amax(dim=axis)
 
     def var(self, x, axis):
-        return x.var(dim=axis, correction=0)
+        return (x if x.is_floating_point() else x.float()).var(dim=axis, correction=0)
 
     def std(self, x, axis):
         return x.std(dim=axis, correction=0)
@@ -190,6 +190,9 @@ class Jax(Library):
 
     def stable_argsort(self, x, axis):
         return self.module.argsort(x, axis=axis, stable=True)
+
+    def cumsum(self, x, axis):
+        return self.module.cumsum(x, axis=axis, dtype="uint64" if x.dtype == "uint8" else None)  # It would wrap.
 
     def softmax(self, x):
         return self.jax.nn.softmax(x, axis=1)
