@@ -52,7 +52,7 @@ enum {
   X(ARG_INFO_NEEDS_PARAMETERS, CLW_NVIDIA)                                                                             \
   X(LINKER_TAKES_ARG_INFO, CLW_POCL | CLW_OCLGRIND | CLW_NVIDIA | CLW_RUSTICL | CLW_UNTESTED)                          \
   X(LINKER_KEEPS_NO_LOG, CLW_POCL | CLW_NVIDIA | CLW_UNTESTED)                                                         \
-  X(REPEATED_LINK_INPUT_HANGS, CLW_RUSTICL)                                                                            \
+  X(REPEATED_LINK_INPUT_IS_FATAL, CLW_OCLGRIND | CLW_RUSTICL)                                                          \
   X(LINKS_ONE_SPIRV_VERSION, CLW_RUSTICL)                                                                              \
   X(LOGS_PROGRESS, CLW_INTEL_CPU)                                                                                      \
   X(LOGS_STALE_REMARKS, CLW_POCL)                                                                                      \

@@ -1,5 +1,5 @@
 -- What the driver knows of a kernel's arguments, also for a program that had to be built without that information.
-local driver = require "clw.internal.program.driver"
+local compiler = require "clw.internal.program.compiler"
 local private = require("clw.core").private
 
 local arg_info = {}
@@ -21,7 +21,7 @@ local function describe_twin(program, data)
     local text = part.text and table.concat(macros) .. part.text
     parts[index] = { text = text, il = part.il, options = part.options .. " -w", types = part.types }
   end
-  local twin <close> = driver.rebuild(program.context, parts, data.link_flags)
+  local twin <close> = compiler.rebuild(program.context, parts, data.link_flags)
   for _, name in ipairs(twin and wanted or {}) do
     descriptions[name] = private.describe_kernel(twin --[[@as clw.Program]], name)
   end

@@ -2,8 +2,8 @@
 local binary = require "clw.internal.program.binary"
 local builtin = require "clw.internal.program.builtin"
 local checks = require "clw.internal.checks"
+local compiler = require "clw.internal.program.compiler"
 local diagnostics = require "clw.internal.program.diagnostics"
-local driver = require "clw.internal.program.driver"
 local headers = require "clw.internal.program.headers"
 local opaque_types = require "clw.internal.program.opaque_types"
 local private = require("clw.core").private
@@ -91,7 +91,7 @@ local function undefined_functions(ctx, parts)
   local code, logs, lines = {}, {}, {}
   for _, part in ipairs(parts) do
     if part.text then
-      local alone <close>, log = driver.build(ctx, { source = part.text }, part.options, false)
+      local alone <close>, log = compiler.build(ctx, { source = part.text }, part.options, false)
       code[#code + 1], logs[#logs + 1] = source.code(part.text), not alone and log or nil
     end
   end
@@ -120,18 +120,18 @@ end
 ---@return clw.internal.ProgramData
 local function run(ctx, request)
   local quirks, options, compile_only = private.quirks(ctx.device), request.options, request.settings.compile_only
-  local program, raw_log, status, call = driver.build(ctx, request.input, options, compile_only)
+  local program, raw_log, status, call = compiler.build(ctx, request.input, options, compile_only)
   local unexplained = quirks.linker_keeps_no_log and request.parts and raw_log == ""
   if not program and quirks.arg_info_needs_parameters and (unexplained or raw_log:find("ptxas[^\n]*Parsing error")) then
     if request.parts then
-      program, raw_log = driver.rebuild(ctx, request.parts, options, private.build_program)
+      program, raw_log = compiler.rebuild(ctx, request.parts, options, private.build_program)
     else
       program, raw_log = private.build_program(ctx, request.input, options, compile_only)
     end
   end
   if not program and quirks.links_one_spirv_version and request.parts and raw_log:find(VERSIONS_DIFFER) then
     level_versions(request.parts)
-    program, raw_log = driver.rebuild(ctx, request.parts, options)
+    program, raw_log = compiler.rebuild(ctx, request.parts, options)
   elseif not program and unexplained then
     raw_log = undefined_functions(ctx, request.parts)
   end
@@ -263,7 +263,9 @@ function build.program(ctx, given, options, call)
   local form, value = next(forms)
   if not form or next(forms, form) then
     refuse("the source table must hold one string: file, il or binary", SOURCE_HINT)
-  elseif form == "file" then
+  end
+  ---@cast value string
+  if form == "file" then
     return from_source(ctx, read_main(value), wanted)
   end
   return (form == "il" and from_il or from_binary)(ctx, value, wanted)
@@ -288,7 +290,7 @@ function build.link(ctx, programs, options)
     local data = private.program_data(inputs[index])
     if data.unlinked == false then
       refuse(("program %d is already linked"):format(index), "build it with compile_only = true")
-    elseif seen[inputs[index].handle] and private.quirks(ctx.device).repeated_link_input_hangs then
+    elseif seen[inputs[index].handle] and private.quirks(ctx.device).repeated_link_input_is_fatal then
       refuse(("cannot link program %d a second time"):format(index), "list each program once", "clw-build-failed")
     end
     seen[inputs[index].handle] = true

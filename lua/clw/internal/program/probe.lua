@@ -1,6 +1,6 @@
 -- Asks the device's compiler for the values of constant expressions, by building a source again with kernels added.
 -- Each value becomes the length of an array in a parameter's type, which the driver reports, so nothing has to run.
-local driver = require "clw.internal.program.driver"
+local compiler = require "clw.internal.program.compiler"
 local private = require("clw.core").private
 
 local probe = {}
@@ -76,7 +76,7 @@ end
 ---@return boolean
 function probe.declares(ctx, part, name)
   local clashing = extended(part, ("enum { %s };\n"):format(name))
-  local program <close> = driver.build(ctx, { source = clashing.text }, clashing.options, true)
+  local program <close> = compiler.build(ctx, { source = clashing.text }, clashing.options, true)
   return program == nil
 end
 
@@ -91,7 +91,7 @@ function probe.build(ctx, data, part, preamble, expressions)
   for index, other in ipairs(data.parts) do
     parts[index] = other == part and extended(part, preamble .. kernels_for(expressions)) or other
   end
-  return (driver.rebuild(ctx, parts, data.link_flags))
+  return (compiler.rebuild(ctx, parts, data.link_flags))
 end
 
 ---Fills in the `values` of the questions. One build does for all, unless one is ill-formed, as the size of an

@@ -2,9 +2,9 @@
 local EXIT = require("clw.internal.cli.commands").EXIT
 local arguments = require "clw.internal.cli.arguments"
 local installation = require "clw.internal.cli.doctor.installation"
-local probes = require "clw.internal.cli.doctor.probes"
 local process = require "clw.internal.cli.process"
 local render = require "clw.internal.cli.doctor.render"
+local round_trips = require "clw.internal.cli.doctor.round_trips"
 local survey = require "clw.internal.cli.doctor.survey"
 
 local VARIABLES = { "CLW_DEVICE", "CLW_BUDGET", "CLW_LIMITS", "CLW_DEBUG", "OCL_ICD_VENDORS", "OCL_ICD_FILENAMES",
@@ -34,11 +34,12 @@ end
 local function test_device(device, run)
   local passed = true
   device.tests = {}
-  for index, probe in ipairs(probes.list) do
-    -- The first probe makes the context, without which the others would only fail in the same way.
+  for index, trip in ipairs(round_trips.list) do
+    -- The first one makes the context, without which the others would only fail in the same way.
     local possible = (index == 1 or device.tests[1].result == "ok")
-      and (not probe.needs or device.capabilities[probe.needs])
-    device.tests[index] = possible and probes.run(probe, device.index, run) or { name = probe.name, result = "skipped" }
+      and (not trip.needs or device.capabilities[trip.needs])
+    device.tests[index] = possible and round_trips.run(trip, device.index, run)
+      or { name = trip.name, result = "skipped" }
     passed = passed and device.tests[index].result ~= "failed"
   end
   return passed

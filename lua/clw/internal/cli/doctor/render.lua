@@ -39,7 +39,7 @@ local function device_section(device)
 end
 
 ---@param device table
----@param test clw.internal.ProbeResult
+---@param test clw.internal.RoundTripResult
 ---@return string
 local function failure_section(device, test)
   local title = ("the %s test %s on device %d"):format(test.name, test.failure, device.index)

@@ -1,7 +1,7 @@
 -- The calls to the driver's compiler and linker.
 local private = require("clw.core").private
 
-local driver = {}
+local compiler = {}
 
 ---A source or module with its options, kept so that it can be built again.
 ---@class clw.internal.Part
@@ -19,7 +19,7 @@ local driver = {}
 ---@return string log
 ---@return integer? status
 ---@return string? call
-function driver.build(ctx, input, options, compile_only)
+function compiler.build(ctx, input, options, compile_only)
   local with_info = ("-cl-kernel-arg-info " .. options):gsub(" +", " "):gsub(" $", "")
   if not input.link then
     return private.build_program(ctx, input, with_info, compile_only)
@@ -39,8 +39,8 @@ end
 ---@param build? fun(ctx: table, input: table, options: string, compile_only: boolean): table?, string
 ---@return table? program
 ---@return string log
-function driver.rebuild(ctx, parts, link_flags, build)
-  build = build or driver.build
+function compiler.rebuild(ctx, parts, link_flags, build)
+  build = build or compiler.build
   local objects, program, log = {}, nil, ""
   for index, part in ipairs(parts) do
     objects[index], log = build(ctx, { source = part.text, il = part.il }, part.options, link_flags ~= nil)
@@ -59,4 +59,4 @@ function driver.rebuild(ctx, parts, link_flags, build)
   return program, log
 end
 
-return driver
+return compiler

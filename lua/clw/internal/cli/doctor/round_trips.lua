@@ -1,7 +1,7 @@
 -- The round trips that `clw doctor` runs. Each is a script in steps, so that a failing one can be cut short.
-local probes = {}
+local round_trips = {}
 
----@class clw.internal.Probe
+---@class clw.internal.RoundTrip
 ---@field name string
 ---@field steps string[] Lua statements that follow the making of `ctx`.
 ---@field needs? string A capability of the device.
@@ -20,8 +20,8 @@ local function svm_steps(mode)
   }
 end
 
----@type clw.internal.Probe[]
-probes.list = {
+---@type clw.internal.RoundTrip[]
+round_trips.list = {
   { name = "context", steps = {} },
   {
     name = "buffer",
@@ -59,42 +59,42 @@ probes.list = {
   { name = "svm atomics", needs = "svm atomics", steps = svm_steps("atomics") },
 }
 
----@param probe clw.internal.Probe
+---@param trip clw.internal.RoundTrip
 ---@param device_number integer
 ---@param step_count integer
 ---@return string
-local function script(probe, device_number, step_count)
+local function script(trip, device_number, step_count)
   local lines = { 'local clw = require "clw"', ("local ctx <close> = clw.context(%d)"):format(device_number) }
-  return table.concat(table.move(probe.steps, 1, step_count, 3, lines), "\n")
+  return table.concat(table.move(trip.steps, 1, step_count, 3, lines), "\n")
 end
 
----@class clw.internal.ProbeResult
+---@class clw.internal.RoundTripResult
 ---@field name string
 ---@field result "ok"|"skipped"|"failed"
 ---@field failure? string
 ---@field output? string
----@field script? string The shortest beginning of the probe that still fails.
+---@field script? string The shortest beginning of the trip that still fails.
 
----@param probe clw.internal.Probe
+---@param trip clw.internal.RoundTrip
 ---@param device_number integer
 ---@param run fun(source: string): clw.internal.ChildResult
----@return clw.internal.ProbeResult
-function probes.run(probe, device_number, run)
-  local failing = #probe.steps
-  local child = run(script(probe, device_number, failing))
+---@return clw.internal.RoundTripResult
+function round_trips.run(trip, device_number, run)
+  local failing = #trip.steps
+  local child = run(script(trip, device_number, failing))
   if not child.failure then
-    return { name = probe.name, result = "ok" }
+    return { name = trip.name, result = "ok" }
   end
   -- From the front, since a run that passes is quick and one that hangs is not.
   for step_count = 1, failing - 1 do
-    local shorter = run(script(probe, device_number, step_count))
+    local shorter = run(script(trip, device_number, step_count))
     if shorter.failure then
       failing, child = step_count, shorter
       break
     end
   end
-  return { name = probe.name, result = "failed", failure = child.failure, output = child.output,
-    script = script(probe, device_number, failing) }
+  return { name = trip.name, result = "failed", failure = child.failure, output = child.output,
+    script = script(trip, device_number, failing) }
 end
 
-return probes
+return round_trips
