@@ -99,6 +99,13 @@ local function bench_launches()
     }
   end
   measure {
+    name = "the same, C with events",
+    clw = constant,
+    c = function() c.launch_with_events(LAUNCHES, ITEMS, GROUP) end,
+    format = time_of_each(LAUNCHES),
+    versus = time_at_most {},
+  }
+  measure {
     name = "then reading one element",
     clw = function()
       for _ = 1, READS do
@@ -112,7 +119,7 @@ local function bench_launches()
     format = time_of_each(READS),
     versus = time_at_most { c = is_nvidia and 1.2 or nil },
   }
-  report(("A launch with three arguments; in the first two rows, %d at once"):format(LAUNCHES), "time")
+  report(("A launch with three arguments; in the first three rows, %d at once"):format(LAUNCHES), "time")
 
   collectgarbage("stop")
   local before = collectgarbage("count")

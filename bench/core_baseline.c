@@ -88,6 +88,22 @@ static int launch(lua_State *L) {
   return 0;
 }
 
+// launch_with_events(count, items, group): what the driver asks for a profiled event with each launch, as in clw.
+static int launch_with_events(lua_State *L) {
+  enum { DEPTH = 1024 };
+  size_t count = check_size(L, 1), items = check_size(L, 2), group = check_size(L, 3), retired = 0;
+  cl_event ring[DEPTH];
+  set_arguments(L, 0);
+  for (size_t made = 1; made <= count; made++) {
+    check(L,
+          clEnqueueNDRangeKernel(profiling_queue, kernel, 1, NULL, &items, &group, 0, NULL, &ring[(made - 1) % DEPTH]));
+    size_t end = made == count ? count : made - retired == DEPTH ? retired + DEPTH / 2 : retired;
+    if (end > retired) check(L, clWaitForEvents(1, &ring[(end - 1) % DEPTH]));
+    for (; retired < end; retired++) check(L, clReleaseEvent(ring[retired % DEPTH]));
+  }
+  return 0;
+}
+
 // launch_and_read(count, items, group): on a profiling queue, as clw's is, and with the one event that tells of a
 // failure.
 static int launch_and_read(lua_State *L) {
@@ -150,8 +166,15 @@ static int round_trip(lua_State *L) {
 int luaopen_bench_core_baseline(lua_State *L);
 int luaopen_bench_core_baseline(lua_State *L) {
   static const luaL_Reg functions[] = {
-      {"open", open_device},  {"close", close_device}, {"launch", launch},     {"launch_and_read", launch_and_read},
-      {"write", write_large}, {"read", read_large},    {"allocate", allocate}, {"round_trip", round_trip},
+      {"open", open_device},
+      {"close", close_device},
+      {"launch", launch},
+      {"launch_with_events", launch_with_events},
+      {"launch_and_read", launch_and_read},
+      {"write", write_large},
+      {"read", read_large},
+      {"allocate", allocate},
+      {"round_trip", round_trip},
       {NULL, NULL},
   };
   luaL_newlib(L, functions);

@@ -4,7 +4,7 @@
 
 #include "base/error.h"
 
-static void reserve_borrow(lua_State *L, clw_state *state) {
+void clw_reserve_borrow(lua_State *L, clw_state *state) {
   if (state->borrowed.count == state->borrowed.capacity && !clw_stack_reserve(state, &state->borrowed))
     clw_raise_no_host_memory(L, 0);
 }
@@ -12,7 +12,7 @@ static void reserve_borrow(lua_State *L, clw_state *state) {
 void *clw_new(lua_State *L, const clw_lifetime *lifetime, size_t size, void *owner) {
   clw_counted *parent = owner;
   clw_state *state = parent ? parent->state : clw_state_of(L);
-  reserve_borrow(L, state);
+  clw_reserve_borrow(L, state);
   clw_counted *self = clw_try_alloc(state, size);
   if (!self) clw_raise_no_host_memory(L, size);
   memset(self, 0, size);
@@ -40,32 +40,20 @@ void *clw_scratch(lua_State *L, size_t count, size_t item_size) {
   return self->data;
 }
 
-void *clw_retain(void *counted) {
-  ((clw_counted *)counted)->references++;
-  return counted;
-}
-
 static bool is_abandoned(const clw_counted *self) {
   while (self && !self->abandoned) self = self->owner;
   return self != NULL;
 }
 
-void clw_drop(void *counted) {
-  clw_counted *self = counted;
-  while (self && --self->references == 0 && !is_abandoned(self)) {
+void clw_destroy(clw_counted *counted) {
+  for (clw_counted *self = counted; self && !is_abandoned(self);) {
     clw_counted *owner = self->owner;
     clw_list_remove(&self->sibling);
     if (self->lifetime->destroy) self->lifetime->destroy(self);
-    clw_set_weight(self, 0);
+    if (self->weight) clw_set_weight(self, 0);
     clw_free(self->state, self, self->size);
-    self = owner;
+    self = owner && --owner->references == 0 ? owner : NULL;
   }
-}
-
-void clw_borrow(lua_State *L, void *counted) {
-  clw_state *state = ((clw_counted *)counted)->state;
-  reserve_borrow(L, state);
-  state->borrowed.items[state->borrowed.count++] = clw_retain(counted);
 }
 
 void clw_end_borrows(clw_state *state, size_t mark) {

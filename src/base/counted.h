@@ -40,10 +40,26 @@ void *clw_new(lua_State *L, const clw_lifetime *lifetime, size_t size, void *own
 // Zeroed memory that lasts until the call ends, and is no garbage for Lua.
 void *clw_scratch(lua_State *L, size_t count, size_t item_size);
 
-void *clw_retain(void *counted);
-void clw_drop(void *counted); // Takes NULL.
+static inline void *clw_retain(void *counted) {
+  ((clw_counted *)counted)->references++;
+  return counted;
+}
 
-void clw_borrow(lua_State *L, void *counted);
+void clw_destroy(clw_counted *counted); // For clw_drop.
+
+// Takes NULL.
+static inline void clw_drop(void *counted) {
+  if (counted && --((clw_counted *)counted)->references == 0) clw_destroy(counted);
+}
+
+void clw_reserve_borrow(lua_State *L, clw_state *state); // For clw_borrow.
+
+static inline void clw_borrow(lua_State *L, void *counted) {
+  clw_state *state = ((clw_counted *)counted)->state;
+  if (state->borrowed.count == state->borrowed.capacity) clw_reserve_borrow(L, state);
+  state->borrowed.items[state->borrowed.count++] = clw_retain(counted);
+}
+
 // Drops what was borrowed since `state->borrowed.count` was `mark`.
 void clw_end_borrows(clw_state *state, size_t mark);
 

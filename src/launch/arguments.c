@@ -163,7 +163,7 @@ static void bind_part(lua_State *L, clw_arguments *arguments, const clw_paramete
         "copy it to the device with ctx:buffer(array), make it with ctx:svm, or stream it with clw.tile.run");
   }
   clw_check_same_context(L, arguments->kernel->context, part->block->context, parameter->title);
-  check_element(L, parameter, part->dtype, index);
+  if (part->dtype != parameter->dtype) check_element(L, parameter, part->dtype, index);
   unsigned mode = check_mode(L, parameter, part, index);
   // A kernel may step back from a pointer, but a view says where its memory ends.
   bool is_view = memory == index;

@@ -45,20 +45,11 @@ static void choose(const clw_kernel *kernel, const clw_device *device, clw_range
 }
 
 void clw_choose_group(clw_kernel *kernel, const clw_device *device, clw_range *range, bool round_up) {
-  bool same = kernel->chosen.device == device && kernel->chosen.rank == range->rank &&
-              kernel->chosen.round_up == round_up &&
-              memcmp(kernel->chosen.range, range->items, sizeof range->items) == 0;
-  if (kernel->required_group[0] || same) {
-    memcpy(range->group, kernel->required_group[0] ? kernel->required_group : kernel->chosen.group,
-           sizeof range->group);
-    return;
+  if (kernel->required_group[0]) {
+    memcpy(range->group, kernel->required_group, sizeof range->group);
+  } else {
+    choose(kernel, device, range, round_up);
   }
-  choose(kernel, device, range, round_up);
-  kernel->chosen.device = device;
-  kernel->chosen.rank = range->rank;
-  kernel->chosen.round_up = round_up;
-  memcpy(kernel->chosen.range, range->items, sizeof range->items);
-  memcpy(kernel->chosen.group, range->group, sizeof range->group);
 }
 
 const char *clw_group_hint(lua_State *L, clw_kernel *kernel, const clw_device *device, clw_range range, bool round_up) {

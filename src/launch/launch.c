@@ -116,7 +116,8 @@ typedef struct small_space {
 static launch *read_launch(lua_State *L, clw_arguments *arguments, clw_order *order, small_space *space) {
   clw_kernel *kernel = arguments->kernel = clw_check(L, KERNEL, &clw_kernel_class, NULL);
   kernel->counted.state->call = kernel->name;
-  clw_range range = clw_read_range(L, RANGE, kernel, order);
+  clw_range range;
+  clw_read_range(L, RANGE, kernel, &range, order);
   check_count(L, kernel);
   arguments->wary = !clw_has_quirk(order->queue->device, CLW_QUIRK_CONCURRENT_SUB_BUFFERS);
   size_t room = (arguments->wary ? 2 : 1) * kernel->parameter_count + 2, size = sizeof(launch) + kernel->bindings_size;

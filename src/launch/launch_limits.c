@@ -46,15 +46,21 @@ static void check_total(lua_State *L, const clw_arguments *arguments, clw_limit 
 }
 
 size_t clw_check_launch_limits(lua_State *L, const clw_arguments *arguments) {
-  const clw_kernel *kernel = arguments->kernel;
+  clw_kernel *kernel = arguments->kernel;
+  if (kernel->limits_met_on == arguments->device) return clw_kernel_fit(kernel, arguments->device)->local_size;
   size_t bytes = 0, constants = 0;
+  bool fixed = arguments->local_size == 0;
   for (size_t i = 0; i < kernel->parameter_count; i++) {
     bytes += arguments->bindings[i].kind == CLW_BIND_VALUE ? arguments->bindings[i].size : sizeof(void *);
+    fixed &= kernel->parameters[i].kind != CLW_UNKNOWN_PARAMETER &&
+             kernel->parameters[i].value_room <= kernel->parameters[i].size;
     constants += kernel->parameters[i].space == CLW_CONSTANT_SPACE;
   }
   check_total(L, arguments, CLW_MAX_PARAMETER_SIZE, bytes, "bytes of arguments",
               "pass large structs in a buffer, by pointer");
   check_total(L, arguments, CLW_MAX_CONSTANT_ARGS, constants, "constant arguments",
               "declare the others `global const`");
-  return check_local_memory(L, arguments);
+  size_t local_size = check_local_memory(L, arguments);
+  if (fixed) kernel->limits_met_on = arguments->device;
+  return local_size;
 }

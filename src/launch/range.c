@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/args.h"
+#include "program/cache.h"
 
 clw_short_text clw_join_sizes(const size_t *sizes, size_t rank, const char *separator) {
   clw_short_text result = {""};
@@ -94,42 +95,86 @@ static void check_offset(lua_State *L, const clw_kernel *kernel, const clw_devic
                    INT32_MAX, device->name);
 }
 
-clw_range clw_read_range(lua_State *L, int index, clw_kernel *kernel, clw_order *order) {
-  clw_range range = {1, {1, 1, 1}, {1, 1, 1}, {0, 0, 0}};
-  size_t group_rank = 0;
-  bool round_up = false;
-  unsigned present = 0;
-  if (lua_istable(L, index)) {
-    present = check_keys(L, index, &range.rank);
-    read_items(L, index, range.rank, range.items, "the range", CLW_INVALID_ARGUMENT);
-    if (present & HAS_GROUP) group_rank = read_option(L, index, "group", range.group, "the group", CLW_INVALID_GROUP);
-    size_t offset_rank =
-        present & HAS_OFFSET ? read_option(L, index, "offset", range.offset, "the offset", CLW_INVALID_ARGUMENT) : 0;
-    if (offset_rank && offset_rank != range.rank) {
-      clw_fail(L, CLW_INVALID_ARGUMENT, "give the offset one number for each dimension of the range",
-               "kernel '%s': the offset has %zu dimensions, and the range has %zu", kernel->name, offset_rank,
-               range.rank);
-    }
-    round_up = (present & HAS_ROUND_UP) && clw_option_flag(L, index, "round_up", false);
-  } else if (lua_type(L, index) == LUA_TNUMBER) {
-    range.items[0] = clw_check_count(L, index, "the range", CLW_INVALID_ARGUMENT);
-  } else {
-    clw_raise_expected(L, index, "the range, which comes before the kernel's own arguments,",
-                       "a count or a table such as {1024, 768}");
+// The usual table, of whole numbers and perhaps one for the group, in a single pass. False for any other.
+static bool read_plain_table(lua_State *L, int index, clw_range_request *request) {
+  if (lua_getmetatable(L, index)) {
+    lua_pop(L, 1);
+    return false;
   }
-  *order = present & HAS_ORDER ? clw_read_order(L, index, kernel->context)
-                               : (clw_order){.queue = clw_default_queue(L, kernel->context)};
-  const clw_device *device = order->queue->device;
-  if (!group_rank) clw_choose_group(kernel, device, &range, round_up);
+  size_t rank = 0;
+  for (lua_pushnil(L); lua_next(L, index); lua_pop(L, 1)) {
+    lua_Integer value = lua_isinteger(L, -1) ? lua_tointeger(L, -1) : -1;
+    bool is_name = lua_type(L, -2) == LUA_TSTRING;
+    if (value >= 0 && is_name && strcmp(lua_tostring(L, -2), "group") == 0) {
+      request->range.group[0] = (size_t)value;
+      request->group_rank = 1;
+    } else if (value >= 0 && !is_name && rank < 3 && (size_t)lua_tointeger(L, -2) == rank + 1) {
+      request->range.items[rank++] = (size_t)value;
+    } else {
+      lua_pop(L, 2);
+      return false;
+    }
+  }
+  request->range.rank = rank;
+  return rank > 0;
+}
+
+// Returns which options there may be.
+static unsigned read_table(lua_State *L, int index, const clw_kernel *kernel, clw_range_request *request) {
+  clw_range *range = &request->range;
+  unsigned present = check_keys(L, index, &range->rank);
+  read_items(L, index, range->rank, range->items, "the range", CLW_INVALID_ARGUMENT);
+  if (present & HAS_GROUP)
+    request->group_rank = read_option(L, index, "group", range->group, "the group", CLW_INVALID_GROUP);
+  size_t offset_rank =
+      present & HAS_OFFSET ? read_option(L, index, "offset", range->offset, "the offset", CLW_INVALID_ARGUMENT) : 0;
+  if (offset_rank && offset_rank != range->rank) {
+    clw_fail(L, CLW_INVALID_ARGUMENT, "give the offset one number for each dimension of the range",
+             "kernel '%s': the offset has %zu dimensions, and the range has %zu", kernel->name, offset_rank,
+             range->rank);
+  }
+  request->round_up = (present & HAS_ROUND_UP) && clw_option_flag(L, index, "round_up", false);
+  return present;
+}
+
+static clw_range check_range(lua_State *L, clw_kernel *kernel, const clw_range_request *request) {
+  const clw_device *device = request->device;
+  clw_range range = request->range;
+  size_t group_rank = request->group_rank;
+  if (!group_rank) clw_choose_group(kernel, device, &range, request->round_up);
   if (!group_rank && kernel->required_group[0])
     group_rank = clw_max(range.rank, range.group[2] > 1 ? 3 : range.group[1] > 1 ? 2 : 1);
-  if (group_rank) clw_check_group(L, kernel, device, &range, group_rank, round_up);
+  if (group_rank) clw_check_group(L, kernel, device, &range, group_rank, request->round_up);
   check_total(L, kernel, &range);
-  if (round_up) {
+  if (request->round_up) {
     for (size_t i = 0; i < range.rank; i++) range.items[i] = clw_round_up(range.items[i], range.group[i]);
     check_total(L, kernel, &range);
   }
   check_group_count(L, kernel, device, &range);
-  if (present & HAS_OFFSET) check_offset(L, kernel, device, &range);
+  check_offset(L, kernel, device, &range);
   return range;
+}
+
+void clw_read_range(lua_State *L, int index, clw_kernel *kernel, clw_range *range, clw_order *order) {
+  clw_range_request request = {.range = {1, {1, 1, 1}, {1, 1, 1}, {0, 0, 0}}};
+  unsigned present = 0;
+  int type = lua_type(L, index);
+  if (type == LUA_TNUMBER) {
+    request.range.items[0] = clw_check_count(L, index, "the range", CLW_INVALID_ARGUMENT);
+  } else if (type != LUA_TTABLE) {
+    clw_raise_expected(L, index, "the range, which comes before the kernel's own arguments,",
+                       "a count or a table such as {1024, 768}");
+  } else if (!read_plain_table(L, index, &request)) {
+    present = read_table(L, index, kernel, &request);
+  }
+  *order = present & HAS_ORDER ? clw_read_order(L, index, kernel->context)
+                               : (clw_order){.queue = clw_default_queue(L, kernel->context)};
+  request.device = order->queue->device;
+  if (memcmp(&request, &kernel->checked_request, sizeof request) != 0) {
+    clw_range checked = check_range(L, kernel, &request);
+    clw_check_cache_for_launch(L, kernel, request.device, checked.items, checked.group, checked.offset);
+    kernel->checked_range = checked;
+    kernel->checked_request = request;
+  }
+  *range = kernel->checked_range;
 }

@@ -5,13 +5,8 @@
 #include "program/kernel.h"
 #include "runtime/enqueue.h"
 
-typedef struct clw_range {
-  size_t rank;
-  size_t items[3], group[3], offset[3]; // Beyond `rank`: 1, 1 and 0.
-} clw_range;
-
 // Reads a count or a range table, and the order in it. The group is always set.
-clw_range clw_read_range(lua_State *L, int index, clw_kernel *kernel, clw_order *order);
+void clw_read_range(lua_State *L, int index, clw_kernel *kernel, clw_range *range, clw_order *order);
 
 static inline size_t clw_product(const size_t *sizes) { return sizes[0] * sizes[1] * sizes[2]; }
 

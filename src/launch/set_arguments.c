@@ -8,9 +8,9 @@ static cl_int set_argument(clw_kernel *kernel, const clw_binding *bindings, cl_u
   size_t offset = kernel->parameters[position].value_offset, size = binding->kind == CLW_BIND_VALUE ? binding->size : 0;
   const char *value = (const char *)bindings + offset;
   char *bound_value = (char *)kernel->bound + offset;
-  if (!kernel->exported && memcmp(binding, bound, sizeof *bound) == 0 &&
-      (!size || memcmp(value, bound_value, size) == 0))
-    return CL_SUCCESS;
+  bool same = binding->serial == bound->serial && binding->handle == bound->handle && binding->kind == bound->kind &&
+              binding->size == bound->size;
+  if (same && !kernel->exported && (!size || memcmp(value, bound_value, size) == 0)) return CL_SUCCESS;
   cl_int status = CL_SUCCESS;
   switch (binding->kind) {
     case CLW_BIND_ADDRESS: status = clSetKernelArgSVMPointer(kernel->handle, position, binding->handle); break;

@@ -12,7 +12,6 @@ typedef enum clw_binding_kind {
   CLW_BIND_LOCAL
 } clw_binding_kind;
 
-// Compared as bytes with the one that the driver has.
 typedef struct clw_binding {
   size_t kind;     // A clw_binding_kind.
   size_t size;     // Of a value or of local memory.

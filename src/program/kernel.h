@@ -38,6 +38,18 @@ typedef struct clw_fit {
 
 enum { CLW_REMEMBERED_SHAPES = 16 };
 
+typedef struct clw_range {
+  size_t rank;
+  size_t items[3], group[3], offset[3]; // Beyond `rank`: 1, 1 and 0.
+} clw_range;
+
+// A range as the script gave it. Compared as bytes.
+typedef struct clw_range_request {
+  clw_range range;
+  size_t group_rank, round_up;
+  const clw_device *device;
+} clw_range_request;
+
 typedef struct clw_kernel {
   clw_counted counted;
   clw_context *context;
@@ -56,13 +68,11 @@ typedef struct clw_kernel {
   bool has_declared;        // SVM pointers.
   const char *refused_call; // Set when the driver refuses a launch before its enqueue.
 
-  // The last group that was chosen for a range.
-  struct {
-    const clw_device *device;
-    size_t rank, range[3], group[3];
-    bool round_up;
-  } chosen;
   uint64_t launched_shapes[CLW_REMEMBERED_SHAPES]; // The latest first; see program/cache.h.
+  // What the last launch has passed, so that the next need not be checked for it again.
+  clw_range_request checked_request;
+  clw_range checked_range;
+  const clw_device *limits_met_on; // Only if its arguments have the same sizes at every launch.
 
   size_t parameter_count;
   clw_parameter parameters[];

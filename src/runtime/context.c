@@ -206,10 +206,6 @@ void *clw_push_owned(lua_State *L, const clw_class *class, size_t size, void *ta
   return object;
 }
 
-void clw_check_open(lua_State *L, const clw_context *context) {
-  if (context->counted.revoked) clw_raise_released(L, "context");
-}
-
 void clw_check_same_context(lua_State *L, const clw_context *context, const clw_context *other, const char *what) {
   if (context == other) return;
   clw_error error = {.code = CLW_INVALID_CONTEXT,

@@ -48,7 +48,9 @@ void *clw_push_owned(lua_State *L, const clw_class *class, size_t size, void *ta
 void clw_push_context_devices(lua_State *L, const clw_context *context);
 
 // Raises if the context was released, as a finalizer can do in the middle of a call.
-void clw_check_open(lua_State *L, const clw_context *context);
+static inline void clw_check_open(lua_State *L, const clw_context *context) {
+  if (context->counted.revoked) clw_raise_released(L, "context");
+}
 
 // Raises clw-invalid-context unless `other` is `context`. `what` is the thing that belongs to `other`.
 void clw_check_same_context(lua_State *L, const clw_context *context, const clw_context *other, const char *what);

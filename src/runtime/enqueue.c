@@ -61,8 +61,13 @@ static void find_dependencies(lua_State *L, const clw_request *request, clw_comm
     if (before->status != CL_SUCCESS) clw_raise_command_failure(L, before);
     if (before->phase != CLW_DONE) depend_on(L, command, before, true, false);
   }
+  const clw_queue *line = command->on_host || command->queue->held_count ? NULL : command->queue;
   for (size_t i = 0; i < request->access_count; i++) {
-    clw_use use = clw_use_of(&request->accesses[i], request->order.unordered);
+    const clw_resource *root = request->accesses[i].resource->root;
+    bool in_line = line && root->line == line && !(request->accesses[i].mode & CLW_ON_HOST);
+    if ((in_line || clw_is_unused(root)) && clw_list_empty(&root->spoiled_link)) continue;
+    clw_use use;
+    clw_describe_use(&use, &request->accesses[i], request->order.unordered);
     check_not_spoiled(L, &use, command->context);
     for (const clw_use *earlier = NULL; (earlier = clw_next_conflict(&use, earlier));) {
       bool feeds = (earlier->mode & CLW_WRITES) != 0;
@@ -75,7 +80,7 @@ static void find_dependencies(lua_State *L, const clw_request *request, clw_comm
 static void record_uses(const clw_request *request, clw_command *command) {
   for (size_t i = 0; i < request->access_count; i++) {
     clw_use *use = &command->uses[command->use_count++];
-    *use = clw_use_of(&request->accesses[i], request->order.unordered);
+    clw_describe_use(use, &request->accesses[i], request->order.unordered);
     use->command = command;
     clw_retain(use->kept);
     request->accesses[i].resource->use_count++;
@@ -186,7 +191,8 @@ void clw_await_waits(lua_State *L, const clw_order *order) {
 }
 
 static clw_command *first_conflict(const clw_access *access, bool held_only) {
-  clw_use use = clw_use_of(access, false);
+  clw_use use;
+  clw_describe_use(&use, access, false);
   for (const clw_use *earlier = NULL; (earlier = clw_next_conflict(&use, earlier));) {
     if (!held_only || earlier->command->phase == CLW_HELD) return earlier->command;
   }
@@ -205,6 +211,7 @@ static bool is_free(clw_scheduler *scheduler, void *access) {
 void clw_await_access(lua_State *L, const clw_access *access) {
   clw_access copy = *access;
   if (clw_is_in_use(access, false)) clw_wait_for(L, &(clw_wait){is_free, &copy, HUGE_VAL, false});
-  clw_use use = clw_use_of(access, false);
+  clw_use use;
+  clw_describe_use(&use, access, false);
   check_not_spoiled(L, &use, NULL);
 }

@@ -103,7 +103,7 @@ clw_use *clw_next_conflict(const clw_use *use, const clw_use *previous) {
   return found;
 }
 
-static bool supersedes(const clw_use *later, const clw_use *earlier) {
+static inline bool supersedes(const clw_use *later, const clw_use *earlier) {
   if (earlier->begin < later->begin || earlier->end > later->end) return false;
   if ((earlier->mode & ~later->mode & (CLW_STRICT | CLW_WRITES)) || (later->unordered && !earlier->unordered))
     return false;
@@ -112,7 +112,13 @@ static bool supersedes(const clw_use *later, const clw_use *earlier) {
   return same_line || is_ordered(earlier, later);
 }
 
-static void unlist_superseded(clw_use **tree, const clw_use *use, size_t most) {
+static inline void unlist_superseded(clw_use **tree, const clw_use *use, size_t most) {
+  clw_use *only = *tree;
+  if (!only->left && !only->right) {
+    only->listed = !supersedes(use, only);
+    if (!only->listed) *tree = NULL;
+    return;
+  }
   for (clw_use *earlier = NULL; most > 0 && (earlier = next_overlap(*tree, use, earlier)); most--) {
     if (supersedes(use, earlier)) clw_unlist_use(earlier);
   }
@@ -121,9 +127,14 @@ static void unlist_superseded(clw_use **tree, const clw_use *use, size_t most) {
 void clw_list_use(clw_use *use) {
   if (use->begin >= use->end) return;
   bool writes = (use->mode & CLW_WRITES) != 0;
-  if (writes) unlist_superseded(&use->root->writers, use, SIZE_MAX);
-  unlist_superseded(&use->root->readers, use, writes ? SIZE_MAX : MOST_READERS_SEARCHED);
-  *tree_of(use) = with(*tree_of(use), use);
+  clw_resource *root = use->root;
+  if (writes && root->writers) unlist_superseded(&root->writers, use, SIZE_MAX);
+  if (root->readers) unlist_superseded(&root->readers, use, writes ? SIZE_MAX : MOST_READERS_SEARCHED);
+  const clw_queue *queue = use->command->queue;
+  root->line = queue && !queue->out_of_order && (root->line == queue || clw_is_unused(root)) ? queue : NULL;
+  clw_use **tree = tree_of(use);
+  use->left = use->right = NULL;
+  *tree = *tree ? with(*tree, use) : measure(use);
   use->listed = true;
 }
 

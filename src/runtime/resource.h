@@ -63,8 +63,9 @@ struct clw_resource {
 
   // Of a root.
   clw_use *writers, *readers;
-  uint64_t version;      // Grows with every write.
-  clw_link spoiled_link; // See failure.h.
+  const struct clw_queue *line; // The in-order queue of all those uses, if they have one. Only to compare.
+  uint64_t version;             // Grows with every write.
+  clw_link spoiled_link;        // See failure.h.
   clw_failure failure;
   size_t spoiled_begin, spoiled_end;
 
@@ -78,14 +79,14 @@ void clw_resource_end(clw_resource *resource);
 
 static inline bool clw_is_unused(const clw_resource *root) { return !root->writers && !root->readers; }
 
-static inline clw_use clw_use_of(const clw_access *access, bool unordered) {
+static inline void clw_describe_use(clw_use *use, const clw_access *access, bool unordered) {
   clw_resource *resource = access->resource;
-  return (clw_use){.kept = &resource->counted,
-                   .root = resource->root,
-                   .begin = resource->root_offset + access->begin,
-                   .end = resource->root_offset + access->end,
-                   .mode = access->mode,
-                   .unordered = unordered};
+  use->kept = &resource->counted;
+  use->root = resource->root;
+  use->begin = resource->root_offset + access->begin;
+  use->end = resource->root_offset + access->end;
+  use->mode = access->mode;
+  use->unordered = unordered;
 }
 
 // The listed use after `previous` (NULL at first) that `use` must follow, or NULL.
