@@ -31,7 +31,7 @@ typedef struct buffer {
 
 void clw_destroy_buffer(clw_block *block) {
   buffer *self = (buffer *)block;
-  clw_list_remove(&self->released_link);
+  if (self->released_link.next) clw_list_remove(&self->released_link); // Zeroed in a block that was only half made.
   if (clw_discard_mappings(block)) self->poolable = false;
   clw_discard_sub_buffers(block);
   if (block->memory && self->poolable) {
