@@ -25,12 +25,12 @@ rawset(clw, "wrap", function(kind, handle, options)
   return object
 end)
 
--- clw.ops loads at the first use of an operator or of one of its methods, and then takes these places.
+-- clw.ops loads at the first use of an operator, of m[{...}] or of one of its methods, and then takes these places.
 local memory = private.classes.memory
-for operator in ("add sub mul div unm idiv mod pow band bor bxor bnot shl shr lt le"):gmatch("%a+") do
-  memory.metatable["__" .. operator] = function(a, b)
+for operator in ("add sub mul div unm idiv mod pow band bor bxor bnot shl shr lt le pick assign"):gmatch("%a+") do
+  memory.metatable["__" .. operator] = function(...)
     require "clw.ops"
-    return (memory.metatable["__" .. operator](a, b))
+    return (memory.metatable["__" .. operator](...))
   end
 end
 for _, class in ipairs { memory, private.classes.context } do

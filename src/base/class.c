@@ -69,7 +69,7 @@ static _Noreturn void raise_unknown_member(lua_State *L, const clw_class *class)
 
 static int object_index(lua_State *L) {
   const clw_class *class = lua_touserdata(L, CLASS_UPVALUE);
-  if (class->get_element && lua_type(L, 2) == LUA_TNUMBER) return class->get_element(L);
+  if (class->get_element && lua_type(L, 2) != LUA_TSTRING) return class->get_element(L);
   lua_settop(L, 2);
   lua_pushvalue(L, 2);
   if (lua_rawget(L, METHODS_UPVALUE) != LUA_TNIL) return 1;
@@ -89,7 +89,7 @@ static int object_index(lua_State *L) {
 
 static int object_newindex(lua_State *L) {
   const clw_class *class = lua_touserdata(L, CLASS_UPVALUE);
-  if (class->set_element && lua_type(L, 2) == LUA_TNUMBER) return class->set_element(L);
+  if (class->set_element && lua_type(L, 2) != LUA_TSTRING) return class->set_element(L);
   check_self(L, class, "__newindex");
   clw_fail(L, CLW_INVALID_ARGUMENT, "keep your own data in a table beside it",
            "cannot set %s on %s: its fields are read-only", clw_describe(L, 2), clw_describe(L, 1));

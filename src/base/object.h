@@ -29,7 +29,7 @@ typedef struct clw_class {
   void (*release)(lua_State *L, void *target);
   // Pushes and returns a phrase for messages, such as "a buffer of 3 float".
   const char *(*describe)(lua_State *L, const clw_object *object);
-  // __index and __newindex for number keys. Not protected, for speed.
+  // __index and __newindex for all keys but strings. Not protected, for speed.
   lua_CFunction get_element, set_element;
 } clw_class;
 

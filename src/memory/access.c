@@ -80,7 +80,25 @@ static int get_slowly(lua_State *L) {
   return 1;
 }
 
+static int return_all(lua_State *L, int status, lua_KContext context) {
+  (void)status;
+  (void)context;
+  return lua_gettop(L);
+}
+
+// Keys that are not numbers go to a function that lua/clw keeps in the metatable.
+static int pass_to_lua(lua_State *L, const char *name) {
+  if (!clw_to_view(L, 1) || luaL_getmetafield(L, 1, name) == LUA_TNIL) {
+    clw_fail(L, CLW_INVALID_ARGUMENT, "index memory, after require \"clw\"", "cannot index %s with %s",
+             clw_describe(L, 1), clw_describe(L, 2));
+  }
+  lua_insert(L, 1);
+  lua_callk(L, lua_gettop(L) - 1, LUA_MULTRET, 0, return_all);
+  return lua_gettop(L);
+}
+
 int clw_get_element(lua_State *L) {
+  if (lua_type(L, 2) != LUA_TNUMBER) return pass_to_lua(L, "__pick");
   const clw_view *view = clw_to_view(L, 1);
   const unsigned char *element = find_quickly(L, view);
   if (!element) return clw_protected_call(L, clw_state_of(L), get_slowly, "m[i]");
@@ -116,6 +134,7 @@ static int set_slowly(lua_State *L) {
 }
 
 int clw_set_element(lua_State *L) {
+  if (lua_type(L, 2) != LUA_TNUMBER) return pass_to_lua(L, "__assign");
   const clw_view *view = clw_to_view(L, 1);
   unsigned char *element = find_quickly(L, view);
   if (!element || view->readonly || lua_type(L, 3) != LUA_TNUMBER ||

@@ -26,7 +26,7 @@ void clw_check_writable(lua_State *L, const clw_view *view) {
   if (!view->readonly) return;
   clw_fail(L, CLW_INVALID_ARGUMENT,
            "open the file with mode \"r+\", map with mode \"rw\", wrap a tiled array in tile.inout, or work on a copy "
-           "from m:read()",
+           "from m:copy() or m:read(); to change a part of m, assign to it in one step, as in m[{2, 3}] = v",
            "%s: the memory is read-only", clw_state_of(L)->call);
 }
 

@@ -12,6 +12,7 @@ return {
   "map",
   "random",
 
+  "indexing",
   "transpose",
 
   "reduce",
