@@ -49,6 +49,7 @@ describe("the collector", function()
   end
 
   it("leaves memory flat over many launches and events, for a script that never waits #rss #heavy", function()
+    h.needs(h.soak or h.driver ~= "rusticl", "launches quick enough to make 100,000")
     script.passes([[
       local launches = tonumber((...))
       local ctx = clw.context()
@@ -61,7 +62,7 @@ describe("the collector", function()
       end
       -- Dropped events pile up until a collection is due, so that level is reached first, with little in flight.
       for _ = 1, 300 do
-        launch(500)
+        for _ = 1, 500 do k.add:launch(1, buffer, 1, 1) end
         ctx:finish()
       end
       local before = checks.resident("VmHWM")

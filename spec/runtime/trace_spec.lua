@@ -153,6 +153,7 @@ describe("CLW_TRACE", function()
   end)
 
   it("holds flat memory, and loses no command #rss", function()
+    h.needs(h.soak or h.driver ~= "rusticl", "launches quick enough to make 100,000")
     local path, batch = h.temp_dir() .. "/long.json", h.soak and 500000 or 50000
     local growth = h.exits(h.run_lua(PRELUDE .. [[
       local x = ctx:buffer("float", 1)
