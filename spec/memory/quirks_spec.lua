@@ -105,6 +105,7 @@ end)
 describe("without commands_beside_maps", function()
   it("the driver maps only whole buffers #layer", function()
     run_behind_layer("-commands_beside_maps", [[
+      require("clw.core").private.force_quirks(ctx.device, "-slow_pageable_reads") -- It maps pinned memory.
       local x = ctx:buffer("int", 2048):fill(1)
       do
         local high <close> = x:slice(1025):map()

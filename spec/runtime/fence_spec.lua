@@ -12,7 +12,7 @@ local PRELUDE = [[
 ]]
 
 local function run(source, options)
-  local env = { CLW_FORCE_QUIRKS = "sticky_failures,starts_unflushed" }
+  local env = { CLW_FORCE_QUIRKS = "sticky_failures,starts_unflushed,-waiting_thread_works" }
   for name, value in pairs(options and options.env or {}) do env[name] = value end
   return layer.run(PRELUDE:gsub("OPTIONS", options and options.context or "") .. source, { env = env })
 end
@@ -49,6 +49,31 @@ describe("a plain launch, where failures are sticky, #layer", function()
       add({ 1, queue = other }, x, y)
       assert.equal(3, fences())
       assert.equal(3, y[1])]]
+  end)
+
+  it("keeps order and lifetimes when a loop repeats it", function()
+    run [[
+      local other, z = ctx:queue(), ctx:buffer("int", { 0 })
+      local a, b = 0, 0
+      for round = 1, 700 do
+        add(1, one, x); add(1, x, y)
+        a, b = a + 1, b + a + 1
+        if round % 100 == 0 then
+          add({ 1, queue = other }, y, z)
+          assert.equal(b, z[1])
+          z:fill(0)
+        end
+      end
+      add(1, one, x); add(1, one, x)
+      add:release(); one:release()
+      assert.equal(a + 2, x[1])]]
+  end)
+
+  it("is reported when it fails in a later round of a loop", function()
+    run [[
+      layer.fail_event { call = "clEnqueueNDRangeKernel", nth = 5 }
+      for _ = 1, 8 do add(1, one, x) end
+      h.contains(h.raises("clw-event-failed", ctx.finish, ctx), "one of several launches")]]
   end)
 
   it("frees its memory for a script that only asks how much is used", function()

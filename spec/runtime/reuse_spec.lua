@@ -14,6 +14,7 @@ local function run(source)
     local program = ctx:program(%q)
     local spin, set, add = program:kernel "spin", program:kernel "set", program:kernel "add"
     local total, idle = ctx:buffer("int", 64), ctx:buffer("int", 1)
+    total:read()
     layer.reset_calls()
   ]]):format(SOURCE) .. source)
 end
@@ -28,7 +29,7 @@ describe("released storage #layer", function()
         add(64, temporary, total)
       end
       assert.equal(2000 * 2001 // 2, total[64])
-      assert.equal(1, layer.calls("clCreateBuffer") - (ctx.device.host_unified_memory and 0 or 1))
+      assert.equal(1, layer.calls("clCreateBuffer"))
       assert.equal(2 * 256 + 4, ctx:memory().peak)]]
   end)
 

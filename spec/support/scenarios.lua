@@ -182,7 +182,7 @@ scenarios.fences = {
         scale(2, 1, temporary, x)
       end
       scale({ 2, queue = other }, 3, x, y)
-      scale(2, 5, y, y)
+      for _, factor in ipairs { 1, 5, 1 } do scale(2, factor, y, y) end
       expect(y, 60, 120)
       scale(2, 2, x, x)
       ctx:finish()

@@ -24,6 +24,7 @@ struct clw_counted {
   clw_counted *owner; // Held; revoking it revokes this too.
   clw_link sibling, children, claims;
   size_t references, size, weight;
+  uint64_t batch; // The last batch of launches that kept it; see runtime/batch.h.
   bool revoked;
   bool abandoned; // Neither it nor anything that it owns is destroyed, because the driver would hang.
 };

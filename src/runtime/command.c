@@ -7,16 +7,15 @@
 #include "runtime/command.h"
 
 #include "base/error.h"
+#include "runtime/batch.h"
 #include "runtime/callbacks.h"
 #include "runtime/failure.h"
 #include "runtime/held.h"
 #include "runtime/queue.h"
 #include "runtime/signal.h"
 #include "runtime/trace.h"
+#include "runtime/user_event.h"
 #include "runtime/wait.h"
-
-// An event costs about as much as two launches.
-enum { LONGEST_BATCH = 256 };
 
 void clw_scheduler_open(lua_State *L, clw_state *state) {
   clw_scheduler *scheduler = clw_alloc(L, sizeof *scheduler);
@@ -43,20 +42,15 @@ static void destroy(clw_counted *counted) {
   if (command->phase != CLW_DONE) clw_list_remove(&command->link);
   if (command->phase == CLW_UNSET) clw_scheduler_of(command)->exported_user_count--;
   if (command->event && command->user) {
-    clw_release_user_event(command->context, command->event);
+    clw_release_user_event(command);
   } else if (command->event) {
     clReleaseEvent(command->event);
   }
   for (size_t i = 0; i < command->pieces.count; i++) clReleaseEvent(command->pieces.items[i]);
   if (command->pieces.items) clw_stack_free(counted->state, &command->pieces);
+  if (command->notice) clw_drop_notice(command->notice);
   if (command->note) clw_trace_discard(command);
   clw_drop(command->queue);
-}
-
-void clw_abandon_user_event(clw_command *command) {
-  if (command->phase != CLW_UNSET || command->exported) return;
-  clSetUserEventStatus(command->event, CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST);
-  clw_command_end(command, CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST);
 }
 
 static void unclaimed(clw_counted *counted) { clw_abandon_user_event((clw_command *)counted); }
@@ -83,7 +77,7 @@ static void set_busy(clw_queue *queue, bool busy) {
   } else {
     clw_list_remove(&queue->busy_link);
     clw_list_remove(&queue->unflushed_link);
-    queue->unfenced_count = 0;
+    queue->batch_length = 0;
   }
   size_t step = busy ? 1 : SIZE_MAX;
   scheduler->busy_count += step;
@@ -94,7 +88,8 @@ void clw_command_end(clw_command *command, cl_int status) {
   bool pending = command->phase == CLW_HELD || command->phase == CLW_RUNNING;
   if (command->phase == CLW_HELD) clw_leave_hold(command);
   if (command->phase == CLW_UNSET && command->exported) clw_scheduler_of(command)->exported_user_count--;
-  if (command->phase == CLW_RUNNING && --command->queue->running_count == 0) set_busy(command->queue, false);
+  if (command->phase == CLW_RUNNING && (command->queue->running_count -= 1 + command->joined_count) == 0)
+    set_busy(command->queue, false);
   clw_list_remove(&command->link);
   command->phase = CLW_DONE;
   command->status = status;
@@ -127,11 +122,6 @@ cl_int clw_add_to_wait_list(const clw_command *command, clw_command *before) {
   return status;
 }
 
-static bool needs_event(const clw_command *command, const clw_queue *queue) {
-  return !command->eventless || !clw_has_quirk(queue->device, CLW_QUIRK_STICKY_FAILURES) || queue->out_of_order ||
-         queue->exported || queue->unfenced_count + 1 >= LONGEST_BATCH;
-}
-
 static void note_running(clw_command *command, clw_queue *queue) {
   if (command->phase == CLW_HELD) {
     clw_leave_hold(command);
@@ -141,7 +131,11 @@ static void note_running(clw_command *command, clw_queue *queue) {
   command->phase = CLW_RUNNING;
   clw_list_append(&queue->running, &command->link);
   if (queue->running_count++ == 0) set_busy(queue, true);
-  queue->unfenced_count = command->event ? 0 : queue->unfenced_count + 1;
+  if (queue->batch_length == 0) queue->batch = command->serial;
+  queue->batch_length = command->event ? 0 : queue->batch_length + 1;
+  command->counted.batch = queue->batch;
+  // Before the flush, since this call would block too.
+  if (clw_has_quirk(queue->device, CLW_QUIRK_EVENT_QUERIES_BLOCK) && command->event) clw_ring_at_end(command);
   if (clw_list_empty(&queue->unflushed_link))
     clw_list_append(&clw_scheduler_of(command)->unflushed_queues, &queue->unflushed_link);
   // A wait flushes again if this fails.
@@ -159,7 +153,7 @@ cl_int clw_give_to_driver(clw_command *command, clw_submit submit, const void *a
   if (status != CL_SUCCESS) return status;
   cl_event event = NULL;
   clw_submission to = {queue->handle, (cl_uint)waits->count, waits->count ? (cl_event *)waits->items : NULL,
-                       waits->count || needs_event(command, queue) ? &event : NULL, command};
+                       command->eventless && !waits->count && clw_batch_has_room(queue) ? NULL : &event, command};
   status = submit(arguments, &to);
   if (status != CL_SUCCESS) return status;
   command->event = event;

@@ -33,7 +33,7 @@ struct clw_command {
   clw_link link; // In its queue's running or held commands, or the scheduler's outside events.
   struct clw_context *context;
   struct clw_queue *queue; // NULL for user events, outside events, and work on host memory alone.
-  cl_event event;          // Its own, or its fence's if it is the last of a batch; see poll.c.
+  cl_event event;          // Its own, or its fence's if it is the last of a batch; see batch.h.
   clw_stack pieces;        // The events before that one, if it went to the driver as a chain.
   const char *call;
   uint64_t serial, cause; // `cause` is set if it failed because another did.
@@ -43,7 +43,9 @@ struct clw_command {
   clw_phase phase;
   cl_int status; // Negative if it failed; a held command may know that before it is done.
   bool on_host;  // It runs on the Lua thread, and has a queue only for its place in line and for finish.
-  bool user, exported, watched, after_all, barrier, eventless, batched;
+  bool user, exported, left_unset, after_all, barrier, eventless, batched;
+  size_t joined_count;       // Launches that have no command of their own, and end with this one.
+  struct clw_notice *notice; // signal.c
   struct clw_hold *hold;
   clw_link dependants; // held.c
   clw_link callbacks;  // callbacks.c
@@ -92,9 +94,6 @@ cl_int clw_command_start(clw_command *command, clw_submit submit, const void *ar
 
 // Ends a user event, or any command that the driver does not have.
 void clw_command_end(clw_command *command, cl_int status);
-
-// Fails an unset user event that nobody is left to set: what waits for it would wait for ever.
-void clw_abandon_user_event(clw_command *command);
 
 // For held.c, which lets a command go by the same steps: the wait list is emptied, added to, and submitted.
 bool clw_driver_can_order(const clw_command *before, const clw_command *command);

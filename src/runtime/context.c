@@ -10,6 +10,7 @@
 #include "runtime/failure.h"
 #include "runtime/queue.h"
 #include "runtime/trace.h"
+#include "runtime/user_event.h"
 #include "runtime/wait.h"
 
 // A GPU context takes hundreds of MiB by itself, so dropped ones must not pile up.
@@ -29,43 +30,10 @@ static void close_context(clw_counted *counted) {
   clw_pool_empty(context);
 }
 
-static bool is_unset(cl_event event) {
-  cl_int execution = CL_SUBMITTED;
-  clGetEventInfo(event, CL_EVENT_COMMAND_EXECUTION_STATUS, sizeof execution, &execution, NULL);
-  return execution > CL_COMPLETE;
-}
-
-static void release_set_events(clw_stack *events) {
-  size_t kept = 0;
-  for (size_t i = 0; i < events->count; i++) {
-    if (is_unset(events->items[i])) events->items[kept++] = events->items[i];
-    else clReleaseEvent(events->items[i]);
-  }
-  events->count = kept;
-}
-
-// C code may still set it, so it is kept until that has happened or the context ends.
-void clw_release_user_event(clw_context *context, cl_event event) {
-  clw_stack *events = &context->unset_events;
-  bool would_hang =
-      !context->adopted && clw_has_quirk(context->device, CLW_QUIRK_UNSET_USER_EVENT_HANGS) && is_unset(event);
-  if (would_hang && (events->count & (events->count - 1)) == 0) release_set_events(events);
-  if (would_hang && clw_stack_reserve(context->counted.state, events)) {
-    events->items[events->count++] = event;
-    return;
-  }
-  if (would_hang) clSetUserEventStatus(event, CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST);
-  clReleaseEvent(event);
-}
-
 static void destroy(clw_counted *counted) {
   clw_context *context = (clw_context *)counted;
   clw_list_remove(&context->link);
-  for (size_t i = 0; i < context->unset_events.count; i++) {
-    clSetUserEventStatus(context->unset_events.items[i], CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST);
-    clReleaseEvent(context->unset_events.items[i]);
-  }
-  clw_stack_free(counted->state, &context->unset_events);
+  clw_settle_user_events(context, true);
   if (context->service) {
     clFinish(context->service); // Nothing is left on it but unmaps.
     clReleaseCommandQueue(context->service);
@@ -139,6 +107,7 @@ clw_context *clw_push_new_context(lua_State *L, clw_device **devices, size_t cou
   clw_context *context = clw_new(L, &lifetime, sizeof *context + count * sizeof(clw_device *), NULL);
   clw_list_init(&context->ledger.allocations);
   clw_list_init(&context->queues);
+  clw_list_init(&context->kept_user_events);
   clw_pool_init(&context->pool);
   clw_list_append(&context->counted.state->scheduler->contexts, &context->link);
   for (size_t i = 0; i < count; i++) add_device(L, context, devices[i], options);

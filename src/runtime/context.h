@@ -18,8 +18,9 @@ typedef struct clw_context {
   clw_pool pool;
   clw_link queues;
   struct clw_queue *last_queue; // Of the last command, and not held.
-  clw_stack unset_events;       // User events that clw has let go of, and could not set.
-  clw_failure failure;          // The first since the last finish.
+  clw_link kept_user_events;    // user_event.c
+  size_t kept_user_count, settle_user_events_at;
+  clw_failure failure; // The first since the last finish.
 
   // Both are dropped when the context is revoked. The service queue takes clw's own commands that depend on nothing, so
   // that they never wait behind a script's work.
@@ -57,9 +58,6 @@ void clw_check_same_context(lua_State *L, const clw_context *context, const clw_
 
 // The context's own copy of the device that the value names.
 clw_device *clw_check_context_device(lua_State *L, const clw_context *context, int index);
-
-// In place of clReleaseEvent. Never raises.
-void clw_release_user_event(clw_context *context, cl_event event);
 
 // The device with the lowest value of this limit.
 const clw_device *clw_tightest_device(const clw_context *context, clw_limit limit);

@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "base/args.h"
+#include "runtime/batch.h"
 #include "runtime/event.h"
 #include "runtime/failure.h"
 #include "runtime/trace.h"
@@ -96,7 +97,10 @@ static bool has_room(clw_scheduler *scheduler, void *data) {
   clw_queue *queue = data;
   if (queue->running_count <= MOST_IN_FLIGHT / 2) return true;
   clw_link *link = queue->running.next;
-  for (size_t left = queue->running_count - 1; !queue->polled && left > MOST_IN_FLIGHT / 2; left--) link = link->next;
+  for (size_t left = queue->running_count; link->next != &queue->running; link = link->next) {
+    left -= 1 + CLW_ITEM(link, clw_command, link)->joined_count;
+    if (left <= MOST_IN_FLIGHT / 2) break;
+  }
   clw_watch(CLW_ITEM(link, clw_command, link));
   return false;
 }
@@ -145,14 +149,9 @@ static _Noreturn void raise_refusal(lua_State *L, const clw_request *request, cl
   clw_raise_status(L, status, request->call, queue ? queue->device->name : NULL);
 }
 
-clw_command *clw_enqueue(lua_State *L, const clw_request *request) {
+static clw_command *start(lua_State *L, const clw_request *request) {
   clw_queue *queue = request->order.queue;
   clw_context *context = queue ? queue->context : NULL;
-  clw_scheduler *scheduler = (queue ? queue->counted.state : clw_state_of(L))->scheduler;
-  if (scheduler->held_count > 0 && scheduler->held_count < 16) clw_poll(scheduler);
-  hold_script_back(L, scheduler, queue);
-  prepare(L, request, scheduler);
-
   clw_command *command = NULL;
   // Lazy drivers find out only now that a buffer has no memory.
   for (int step = 0;; step++) {
@@ -170,6 +169,21 @@ clw_command *clw_enqueue(lua_State *L, const clw_request *request) {
     if (status != CL_MEM_OBJECT_ALLOCATION_FAILURE || !clw_reclaim(L, step)) raise_refusal(L, request, status);
   }
   if (command->phase != CLW_DONE) record_uses(request, command);
+  if (command->phase == CLW_RUNNING && !command->event) clw_note_batched(command);
+  return command;
+}
+
+clw_command *clw_enqueue(lua_State *L, const clw_request *request) {
+  clw_queue *queue = request->order.queue;
+  clw_context *context = queue ? queue->context : NULL;
+  clw_scheduler *scheduler = (queue ? queue->counted.state : clw_state_of(L))->scheduler;
+  if (scheduler->held_count > 0 && scheduler->held_count < 16) clw_poll(scheduler);
+  hold_script_back(L, scheduler, queue);
+  prepare(L, request, scheduler);
+  if (context) clw_check_open(L, context);
+  clw_command *command = context && request->eventless ? clw_join_batch(request) : NULL;
+  if (command) clw_borrow(L, command);
+  else command = start(L, request);
   if (context) context->last_queue = queue;
   announce_writes(L, request);
   if (context && context->debug && command->phase == CLW_RUNNING) clw_await(L, command);

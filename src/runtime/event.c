@@ -8,6 +8,8 @@
 #include "runtime/callbacks.h"
 #include "runtime/failure.h"
 #include "runtime/queue.h"
+#include "runtime/signal.h"
+#include "runtime/user_event.h"
 #include "runtime/wait.h"
 
 // About what a driver keeps for one.
@@ -211,7 +213,9 @@ static void get_status(lua_State *L, void *target) {
     lua_pushstring(L, command->status == CL_SUCCESS ? "complete" : "failed");
     return;
   }
-  if (command->event) {
+  if (clw_query_would_block(command)) {
+    execution = CL_RUNNING;
+  } else if (command->event) {
     clw_check_status(
         L, clGetEventInfo(command->event, CL_EVENT_COMMAND_EXECUTION_STATUS, sizeof execution, &execution, NULL),
         "clGetEventInfo", NULL);

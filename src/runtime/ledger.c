@@ -10,6 +10,7 @@
 #include "base/table.h"
 #include "runtime/queue.h"
 #include "runtime/trace.h"
+#include "runtime/user_event.h"
 #include "runtime/wait.h"
 
 // What a driver keeps beside the memory itself.
@@ -267,6 +268,7 @@ static int context_trim(lua_State *L) {
   clw_poll(context->counted.state->scheduler);
   clw_flush_all(context->counted.state->scheduler);
   clw_pool_empty(context);
+  clw_settle_user_events(context, false);
   return 0;
 }
 

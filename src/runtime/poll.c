@@ -1,7 +1,6 @@
 // Learning from the driver which commands have ended.
 //
-// Where a failure also fails every later command, a plain launch asks for no event. A batch is a run of such launches
-// and the next command of their queue that has one, its fence. They all end when the fence does, and with its status.
+// A batch ends when its fence does, and with its status.
 //
 // A poll first gathers what has ended and then ends it, oldest first if anything has failed, so that a failure is known
 // before the commands that took its output are judged.
@@ -9,6 +8,7 @@
 #include "runtime/failure.h"
 #include "runtime/held.h"
 #include "runtime/queue.h"
+#include "runtime/signal.h"
 
 static cl_int ask_event(const clw_command *command, cl_event event, cl_int *execution) {
   cl_int status = clGetEventInfo(event, CL_EVENT_COMMAND_EXECUTION_STATUS, sizeof *execution, execution, NULL);
@@ -17,7 +17,9 @@ static cl_int ask_event(const clw_command *command, cl_event event, cl_int *exec
   return CL_SUCCESS;
 }
 
+// Leaves `execution` as it is for a command that is known not to have ended.
 static cl_int ask_driver(const clw_command *command, cl_int *execution) {
+  if (clw_query_would_block(command)) return CL_SUCCESS;
   cl_int status = ask_event(command, command->event, execution);
   for (size_t i = 0; status == CL_SUCCESS && *execution == CL_COMPLETE && i < command->pieces.count; i++)
     status = ask_event(command, command->pieces.items[i], execution);
@@ -44,7 +46,7 @@ static void gather_batch(harvest *found, clw_command *first, clw_command *fence,
     if (execution != CL_COMPLETE) {
       found->has_failure = true;
       command->status = execution;
-      command->batched = first != fence;
+      command->batched = first != fence || fence->joined_count > 0;
       command->cause = first->serial;
     }
     if (command == fence) return;

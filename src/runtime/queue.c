@@ -100,12 +100,12 @@ clw_queue *clw_service_queue(lua_State *L, const clw_context *context) {
 }
 
 cl_int clw_queue_fence(clw_queue *queue) {
-  if (queue->unfenced_count == 0) return CL_SUCCESS;
+  if (queue->batch_length == 0) return CL_SUCCESS;
   cl_event event = NULL;
   cl_int status = clEnqueueMarkerWithWaitList(queue->handle, 0, NULL, &event);
   if (status != CL_SUCCESS) return status;
   CLW_ITEM(queue->running.prev, clw_command, link)->event = event;
-  queue->unfenced_count = 0;
+  queue->batch_length = 0;
   return CL_SUCCESS;
 }
 

@@ -17,9 +17,10 @@ typedef struct clw_queue {
   clw_failure failure; // The first since the last finish.
 
   clw_link running, held;
-  size_t running_count, held_count;
-  size_t unfenced_count;     // The last running commands, which no event covers yet.
-  clw_command *held_barrier; // The newest.
+  size_t running_count, held_count; // The first includes launches that joined a batch.
+  uint64_t batch;                   // Names the open batch.
+  size_t batch_length;              // Of the open batch; 0 if there is none.
+  clw_command *held_barrier;        // The newest.
 } clw_queue;
 
 extern const clw_class clw_queue_class;
@@ -43,7 +44,7 @@ cl_int clw_flush_all(clw_scheduler *scheduler);
 static inline clw_command *clw_fence_of(clw_command *command) {
   if (command->event) return command;
   const clw_queue *queue = command->queue;
-  if (queue->unfenced_count == queue->running_count) return NULL;
+  if (queue->batch_length == queue->running_count) return NULL;
   while (!command->event && command->link.next != &queue->running)
     command = CLW_ITEM(command->link.next, clw_command, link);
   return command->event ? command : NULL;

@@ -1,9 +1,11 @@
 // Callbacks and the lent thread can outlive the Lua state, so each holds a reference, and none touches the state.
 #include "runtime/signal.h"
 
+#include <stdatomic.h>
 #include <stdlib.h>
 
 #include "base/os.h"
+#include "runtime/queue.h"
 
 #define RECALL_SECONDS 1.0
 
@@ -38,19 +40,41 @@ static void ring_and_drop(clw_signal *signal) {
   free(signal);
 }
 
-static void CL_CALLBACK on_event_end(cl_event event, cl_int status, void *signal) {
-  (void)event;
-  (void)status;
-  ring_and_drop(signal);
+// Of one command's end, shared by the command and the driver's callback.
+typedef struct clw_notice {
+  clw_signal *signal;
+  atomic_bool given, half_dropped;
+} clw_notice;
+
+void clw_drop_notice(clw_notice *notice) {
+  if (atomic_exchange(&notice->half_dropped, true)) free(notice);
 }
 
-void clw_ring_at_end(clw_scheduler *scheduler, cl_event event) {
-  clw_signal *signal = signal_of(scheduler);
-  if (!signal) return;
+static void CL_CALLBACK give_notice(cl_event event, cl_int status, void *data) {
+  (void)event;
+  (void)status;
+  clw_notice *notice = data;
+  notice->given = true;
+  ring_and_drop(notice->signal);
+  clw_drop_notice(notice);
+}
+
+void clw_ring_at_end(clw_command *command) {
+  clw_signal *signal = command->notice ? NULL : signal_of(clw_scheduler_of(command));
+  clw_notice *notice = signal ? malloc(sizeof *notice) : NULL;
+  if (!notice) return;
+  *notice = (clw_notice){.signal = signal};
+  command->notice = notice;
   clw_monitor_enter(signal->monitor);
   signal->references++;
   clw_monitor_leave(signal->monitor);
-  if (clSetEventCallback(event, CL_COMPLETE, on_event_end, signal) != CL_SUCCESS) ring_and_drop(signal);
+  cl_int status = clSetEventCallback(command->event, CL_COMPLETE, give_notice, notice);
+  if (status != CL_SUCCESS) give_notice(command->event, status, notice);
+}
+
+bool clw_query_would_block(const clw_command *command) {
+  return command->notice && command->queue && clw_has_quirk(command->queue->device, CLW_QUIRK_EVENT_QUERIES_BLOCK) &&
+         !command->notice->given;
 }
 
 static void run_lent_thread(void *data) {

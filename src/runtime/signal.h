@@ -5,9 +5,13 @@
 #include "runtime/command.h"
 
 // If these fail, the bounded sleeps of a wait still end it.
-void clw_ring_at_end(clw_scheduler *scheduler, cl_event event);
+void clw_ring_at_end(clw_command *command); // Harmless twice.
 // Has a thread block in clWaitForEvents, unless it still does, for a driver that puts such a thread to work.
 void clw_lend_thread(clw_scheduler *scheduler, cl_event event);
+
+// Whether the driver would answer no question about the command's event until it has ended.
+bool clw_query_would_block(const clw_command *command);
+void clw_drop_notice(struct clw_notice *notice);
 
 // Sleeps unless the bell has rung since the last call. True if it has rung.
 bool clw_sleep(clw_scheduler *scheduler, double seconds);

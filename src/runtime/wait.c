@@ -25,10 +25,7 @@ void clw_watch(clw_command *command) {
   if (command->phase == CLW_DONE || command->phase == CLW_HELD) return;
   if (command->phase == CLW_UNSET && !command->exported) return;
   if (command->queue && (clw_queue_flush(command->queue) != CL_SUCCESS || command->queue->polled)) return;
-  command = clw_fence_of(command);
-  if (command->watched) return;
-  command->watched = true;
-  clw_ring_at_end(clw_scheduler_of(command), command->event);
+  clw_ring_at_end(clw_fence_of(command));
 }
 
 // Whatever the wait is for may stand behind any queue's work. Only a missing fence is sure to keep it from ending.
@@ -36,7 +33,7 @@ static void start_all(clw_scheduler *scheduler) {
   CLW_EACH(link, &scheduler->unflushed_queues) {
     clw_queue *queue = CLW_ITEM(link, clw_queue, unflushed_link);
     cl_int status = clw_queue_flush(queue);
-    if (queue->unfenced_count == 0) continue;
+    if (queue->batch_length == 0) continue;
     scheduler->failed_status = status;
     scheduler->failed_call = "clEnqueueMarkerWithWaitList";
   }
