@@ -61,6 +61,8 @@ enum {
   X(LOGS_ESCAPED_PATHS, CLW_INTEL_CPU)                                                                                 \
   X(CHAINED_GROUPS, CLW_NVIDIA)                                                                                        \
   X(INLINE_PTX, CLW_NVIDIA)                                                                                            \
+  X(WRONG_VECTOR_SINES, CLW_POCL | CLW_UNTESTED)                                                                       \
+  X(WRONG_VECTOR_POWERS, CLW_POCL | CLW_UNTESTED)                                                                      \
   X(INT_OFFSETS, CLW_NVIDIA)
 
 #define CLW_QUIRK_CONSTANT(name, drivers) CLW_QUIRK_##name,

@@ -66,7 +66,9 @@ local function survey(context)
     private_memory = device.type == "cpu" and 24 * 1024 or 768,
     units = device.max_compute_units,
     vector_bytes = math.min(math.max(4 * device.native_vector_width_float, 16), 64),
-    options = exact_division and "-w -cl-fp32-correctly-rounded-divide-sqrt" or "-w",
+    options = "-w" .. (exact_division and " -cl-fp32-correctly-rounded-divide-sqrt" or "")
+      .. (quirks.wrong_vector_sines and " -DQUIRK_WRONG_VECTOR_SINES" or "")
+      .. (quirks.wrong_vector_powers and " -DQUIRK_WRONG_VECTOR_POWERS" or ""),
     parameter_bytes = parameter_bytes,
     forms = {},
     plans = {},

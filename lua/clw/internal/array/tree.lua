@@ -120,7 +120,9 @@ end
 ---@param shape? clw.internal.Shape
 ---@return clw.internal.Node
 function tree.scalar(value, dtype, shape)
-  if dtype == "half" then return tree.cast(tree.scalar(value, "float", shape), dtype) end
+  if dtype == "half" then
+    return tree.cast(tree.scalar(type(value) == "number" and types.to_odd_float(value) or value, "float", shape), dtype)
+  end
   if dtype == "bool" then
     value = (value == true or value == 1) and 1 or 0
   elseif dtype == "float" and type(value) == "number" and (value > 3e38 or value < -3e38) then

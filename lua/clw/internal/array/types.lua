@@ -115,9 +115,29 @@ function types.holds(dtype, value)
   return bits == 64 or (scalars[dtype].signed and value + (1 << bits - 1) or value) >> bits == 0
 end
 
+---The least and the greatest value of an integer type. That of ulong is its bit pattern.
+---@param dtype string
+---@return integer least
+---@return integer greatest
+function types.range(dtype)
+  local bits = 8 * scalars[dtype].size
+  if scalars[dtype].signed then return -1 << bits - 1, (1 << bits - 1) - 1 end
+  return 0, (1 << bits) - 1
+end
+
 ---Rounds as a kernel would, so that a number too large for a float becomes infinite instead of being refused.
 ---@param value number
 ---@return number
 function types.to_float(value) return (("f"):unpack(("f"):pack(value))) end
+
+---As in common.cl: a float whose last bit is set if anything was lost, so that rounding that to half rounds only once.
+---@param value number
+---@return number
+function types.to_odd_float(value)
+  local near = types.to_float(value)
+  if near == value or near ~= near then return near end
+  local bits = ("I4"):unpack(("f"):pack(near)) - (math.abs(near) > math.abs(value) and 1 or 0)
+  return (("f"):unpack(("I4"):pack(bits | 1)))
+end
 
 return types

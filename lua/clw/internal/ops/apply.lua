@@ -63,6 +63,25 @@ local function kind_of_list(list, depth)
   return kind
 end
 
+---The type of operands that promote to `common`, beside Lua values of this highest kind.
+---@param common string?
+---@param kind integer
+---@param widest string
+---@return string
+local function beside_kind(common, kind, widest)
+  if kind == FLOAT and not (common and scalars[common].float) then
+    return (common or "bool") == "bool" and "float" or widest
+  end
+  return kind == INTEGER and (common == "bool" and "int" or common or "long") or common or "bool"
+end
+
+---The type of Lua numbers and booleans, in a list that may be nested: alone, or beside operands of the type `common`.
+---@param list table
+---@param common string?
+---@param widest string
+---@return string
+function apply.type_of_values(list, common, widest) return beside_kind(common, kind_of_list(list, 1), widest) end
+
 ---Turns each operand that has a type into a tree, in place, and returns the type that all of them promote to.
 ---@param call clw.internal.Call
 ---@param names string[] For errors.
@@ -98,10 +117,7 @@ function apply.common_type(call, names, operands)
   if not call.target then
     call:refuse("no operand is device memory", 'make device memory first, as in ctx:buffer("float", {1, 2, 3})')
   end
-  if kind == FLOAT and not (common and scalars[common].float) then
-    return (common or "bool") == "bool" and "float" or call.target.widest
-  end
-  return kind == INTEGER and (common == "bool" and "int" or common or "long") or common or "bool"
+  return beside_kind(common, kind, call.target.widest)
 end
 
 ---An operand that `common_type` has seen, as a tree of this type. Refuses a Lua integer that the type cannot hold.

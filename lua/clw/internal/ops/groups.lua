@@ -9,6 +9,8 @@
 return {
   "elementwise",
   "operators",
+  "creation",
+  "dtypes",
   "map",
   "random",
 
