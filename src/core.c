@@ -24,6 +24,8 @@ static void (*const openers[])(lua_State *) = {
     clw_open_elements,
     clw_open_memory,
     clw_open_views,
+    clw_open_snapshots,
+    clw_open_deferred_results,
     clw_open_constructors,
     clw_open_transfers,
     clw_open_maps,

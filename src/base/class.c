@@ -40,6 +40,7 @@ static void resolve_member(lua_State *L, const clw_class *class, void *target) {
   int member = lua_gettop(L);
   clw_need_stack(L, LUA_MINSTACK);
   if (lua_isinteger(L, member)) {
+    if (class->before_asking) class->before_asking(L);
     clw_push_query(L, &class->queries[lua_tointeger(L, member)], class->ask, target);
   } else {
     ((const clw_field *)lua_touserdata(L, member))->get(L, target);

@@ -48,6 +48,8 @@ void clw_open_structs(lua_State *L);
 void clw_open_elements(lua_State *L);
 void clw_open_memory(lua_State *L);
 void clw_open_views(lua_State *L);
+void clw_open_snapshots(lua_State *L);
+void clw_open_deferred_results(lua_State *L);
 void clw_open_constructors(lua_State *L);
 void clw_open_transfers(lua_State *L);
 void clw_open_maps(lua_State *L);

@@ -27,6 +27,8 @@ typedef struct clw_class {
   void *(*native)(void *target);
   // Runs before an explicit release drops the claim of the object at index 1. May wait and raise.
   void (*release)(lua_State *L, void *target);
+  // Runs before `ask`, with the object at index 1. May raise.
+  void (*before_asking)(lua_State *L);
   // Pushes and returns a phrase for messages, such as "a buffer of 3 float".
   const char *(*describe)(lua_State *L, const clw_object *object);
   // __index and __newindex for all keys but strings. Not protected, for speed.

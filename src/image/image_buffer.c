@@ -27,6 +27,7 @@ const clw_view *clw_check_image_buffer(lua_State *L, int index, const clw_contex
              "image: option 'access' allows more than the buffer does");
   }
   if (!*access) *access = allowed;
+  clw_expose_buffer(L, buffer->block);
   return buffer;
 }
 

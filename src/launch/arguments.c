@@ -2,6 +2,8 @@
 
 #include "base/args.h"
 #include "memory/buffer.h"
+#include "memory/deferred.h"
+#include "memory/snapshot.h"
 #include "svm/pointer.h"
 #include "svm/reach.h"
 #include "types/number.h"
@@ -167,8 +169,9 @@ static void bind_part(lua_State *L, clw_arguments *arguments, const clw_paramete
   unsigned mode = check_mode(L, parameter, part, index);
   // A kernel may step back from a pointer, but a view says where its memory ends.
   bool is_view = memory == index;
-  clw_access access = clw_block_access(part->block, is_view ? part->offset : 0,
-                                       is_view ? clw_view_size(part) : part->block->size, mode);
+  clw_access access =
+      clw_block_access(part->block, is_view ? part->offset : 0, is_view ? clw_view_size(part) : part->block->size,
+                       part->unseen ? mode | CLW_FIRM : mode);
   if (is_view && arguments->kernel->binds_whole_buffers) {
     part->offset = 0;
     part->count = part->block->size / part->dtype->size;
@@ -201,10 +204,14 @@ static void bind_part(lua_State *L, clw_arguments *arguments, const clw_paramete
 static void bind_memory(lua_State *L, clw_arguments *arguments, const clw_parameter *parameter, clw_binding *binding,
                         int index) {
   const clw_view *view = clw_to_view(L, index);
+  clw_view part;
   if (view) {
     if (!clw_is_live(&view->object)) view->object.state->call = parameter->title;
     clw_check_live(L, &view->object);
-    clw_view part = *view;
+    if (view->block->pending && !view->unseen) clw_compute(L, index);
+    part = *view;
+  }
+  if (view || clw_snapshot_part(L, index, &part)) {
     bind_part(L, arguments, parameter, binding, &part, index, index);
     return;
   }
@@ -221,7 +228,7 @@ static void bind_memory(lua_State *L, clw_arguments *arguments, const clw_parame
     *binding = (clw_binding){.kind = CLW_BIND_HANDLE};
     return;
   }
-  clw_view part = *clw_push_pointee(L, index);
+  part = *clw_push_pointee(L, index);
   part.dtype = pointer->dtype;
   part.offset = pointer->offset;
   part.count = (part.block->size - part.offset) / part.dtype->size;

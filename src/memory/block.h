@@ -56,6 +56,9 @@ struct clw_block {
   bool links_stale; // A kernel may have moved the pointers in it; see links.h.
   const char *path; // Of a mapped file; owned by the kind.
 
+  struct clw_pending *pending;   // It is a deferred result that is still to be computed; see deferred.h.
+  struct clw_snapshot *snapshot; // The current one, which retains the block; see snapshot.h.
+
   char *unchecked_writer; // Debug mode: a held launch, whose overrun could not be looked for at once.
   clw_allocation allocation;
   clw_link mappings, sub_buffers;

@@ -1,4 +1,5 @@
-// Invariants. `block.memory` is the whole storage, with the data after the first guard, and never changes. A buffer
+// Invariants. `block.memory` is the whole storage, with the data after the first guard, and changes only by
+// clw_swap_storage; a deferred result has none until it is computed. A buffer
 // reads as its filler from the start, although the fill is enqueued only before the first command that does not
 // overwrite it all. Storage goes back to the pool only if nothing can still refer to it: no handle was given out, and
 // no unmap is under way. A shared buffer has the ordering of the host memory that it lies over. It is brought up to
@@ -6,7 +7,9 @@
 #include "memory/buffer.h"
 
 #include "base/error.h"
+#include "memory/deferred.h"
 #include "memory/mapping.h"
+#include "memory/snapshot.h"
 
 // Drivers refuse a buffer of no bytes.
 enum { SMALLEST_STORAGE = 1 };
@@ -16,7 +19,7 @@ enum { MOST_TRIED = 8 };
 typedef struct buffer {
   clw_block block;
   clw_storage storage;
-  bool poolable;
+  bool poolable, exposed;
   clw_link released_link; // In the pool's `released`, once it has no view.
 
   // The first fill is put off until the first use, which often overwrites everything.
@@ -31,6 +34,7 @@ typedef struct buffer {
 
 void clw_destroy_buffer(clw_block *block) {
   buffer *self = (buffer *)block;
+  clw_end_pending(block);
   if (self->released_link.next) clw_list_remove(&self->released_link); // Zeroed in a block that was only half made.
   if (clw_discard_mappings(block)) self->poolable = false;
   clw_discard_sub_buffers(block);
@@ -49,6 +53,8 @@ static clw_link *released_like(const buffer *self) {
 
 void clw_buffer_unclaimed(clw_block *block) {
   buffer *self = (buffer *)block;
+  clw_end_pending(block);
+  if (block->snapshot) clw_orphan_snapshot(block);
   if (self->poolable && block->memory) clw_list_move(released_like(self), &self->released_link);
 }
 
@@ -63,6 +69,7 @@ static bool covers(const clw_access *access) {
 
 void clw_prepare_buffer(lua_State *L, const clw_access *access, clw_queue *queue, bool will_run) {
   buffer *self = (buffer *)access->resource;
+  if (self->block.snapshot && (access->mode & (CLW_WRITES | CLW_ON_HOST))) clw_preserve(L, &self->block, queue);
   clw_prepare_mappings(L, access, queue);
   if (clw_upkeep_failed(&self->block)) self->unfilled = true;
   if (!self->unfilled || (will_run && covers(access))) return;
@@ -182,10 +189,14 @@ static cl_int create(void *holder) {
   return status;
 }
 
-clw_block *clw_buffer_new(lua_State *L, clw_context *context, size_t size, const clw_buffer_options *options) {
+static void allocate(lua_State *L, buffer *self, bool may_wait) {
+  clw_context *context = self->block.context;
   // A kernel that waits for an atomic from the host could be what the new buffer would wait for.
-  bool may_wait = !options->written_at_once && !context->has_atomics;
-  clw_supply supply = {"clCreateBuffer", reuse, create, .inherit = may_wait ? inherit : NULL};
+  clw_supply supply = {"clCreateBuffer", reuse, create, .inherit = may_wait && !context->has_atomics ? inherit : NULL};
+  clw_allocate(L, context, &self->block.allocation, self->block.size, &supply);
+}
+
+clw_block *clw_buffer_new(lua_State *L, clw_context *context, size_t size, const clw_buffer_options *options) {
   buffer *self = new_shell(L, options->type ? options->type : &own_type, context, size, options);
   self->storage.flags |= options->host_allocated ? CL_MEM_ALLOC_HOST_PTR : clw_eager_flag(context);
   // Kernels get the data between the guards as a sub-buffer.
@@ -194,9 +205,60 @@ clw_block *clw_buffer_new(lua_State *L, clw_context *context, size_t size, const
   self->poolable = size > 0 && !context->debug;
   self->unfilled = size > 0 && (!options->uninitialized || context->debug);
   self->filler = options->uninitialized ? CLW_POISON : 0;
-  clw_allocate(L, context, &self->block.allocation, size, &supply);
+  allocate(L, self, !options->written_at_once);
   clw_write_guards(L, &self->block);
   return &self->block;
+}
+
+clw_block *clw_buffer_without_storage(lua_State *L, clw_context *context, size_t size, const char *label) {
+  buffer *self =
+      new_shell(L, &own_type, context, size, &(clw_buffer_options){label, .kernel_access = CLW_READS | CLW_WRITES});
+  self->storage.flags |= clw_eager_flag(context);
+  self->poolable = true;
+  return &self->block;
+}
+
+void clw_give_storage(lua_State *L, clw_block *block) {
+  if (block->allocation.context) clw_allocation_cede(&block->allocation);
+  allocate(L, (buffer *)block, true);
+}
+
+bool clw_is_plain_buffer(const clw_block *block) {
+  return block->type == &own_type && ((const buffer *)block)->poolable && !((const buffer *)block)->exposed;
+}
+
+void clw_expose_buffer(lua_State *L, clw_block *block) {
+  if (block->snapshot) clw_preserve(L, block, clw_default_queue(L, block->context));
+  ((buffer *)block)->exposed = true;
+}
+
+clw_block *clw_buffer_new_like(lua_State *L, const clw_block *model, const char *label) {
+  buffer *self = new_shell(L, &own_type, model->context, model->size,
+                           &(clw_buffer_options){label, .kernel_access = model->kernel_access});
+  self->storage.flags = ((const buffer *)model)->storage.flags;
+  self->poolable = true;
+  allocate(L, self, false);
+  return &self->block;
+}
+
+static void take_storage(buffer *self, const buffer *from) {
+  self->block.memory = self->storage.memory = from->block.memory;
+  self->block.serial = from->block.serial;
+  self->block.upkeep = from->block.upkeep;
+  self->unfilled = from->unfilled;
+  self->filler = from->filler;
+}
+
+void clw_swap_storage(clw_block *a, clw_block *b) {
+  buffer first = *(buffer *)a;
+  take_storage((buffer *)a, (buffer *)b);
+  take_storage((buffer *)b, &first);
+  clw_link sub_buffers;
+  clw_list_init(&sub_buffers);
+  clw_list_move_all(&sub_buffers, &a->sub_buffers);
+  clw_list_move_all(&a->sub_buffers, &b->sub_buffers);
+  clw_list_move_all(&b->sub_buffers, &sub_buffers);
+  clw_swap_uses(&a->resource, &b->resource);
 }
 
 // A driver may keep a copy of shared memory on the device. Reading or writing the buffer at its own host address is

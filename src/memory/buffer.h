@@ -17,6 +17,20 @@ typedef struct clw_buffer_options {
 // Reads as zeros unless it is uninitialized.
 clw_block *clw_buffer_new(lua_State *L, clw_context *context, size_t size, const clw_buffer_options *options);
 
+// For a deferred result. Its allocation may be reserved meanwhile.
+clw_block *clw_buffer_without_storage(lua_State *L, clw_context *context, size_t size, const char *label);
+void clw_give_storage(lua_State *L, clw_block *block);
+
+// Whether it is a buffer with storage of its own, to which there is no way but through clw's commands on it.
+bool clw_is_plain_buffer(const clw_block *block);
+
+// Call before making another way to a buffer's storage.
+void clw_expose_buffer(lua_State *L, clw_block *block);
+
+// For a plain buffer: another that holds anything, and with which it can trade its storage if clw_can_move_uses.
+clw_block *clw_buffer_new_like(lua_State *L, const clw_block *model, const char *label);
+void clw_swap_storage(clw_block *a, clw_block *b);
+
 // A buffer over `size` bytes of host memory from `offset`, with which it shares its contents and its ordering.
 clw_block *clw_shared_buffer_new(lua_State *L, clw_context *context, clw_block *host, size_t offset, size_t size,
                                  bool read_only, const clw_buffer_options *options);

@@ -2,6 +2,7 @@
 #include "base/args.h"
 #include "base/module.h"
 #include "base/table.h"
+#include "memory/deferred.h"
 #include "memory/links.h"
 #include "memory/mapping.h"
 #include "runtime/ending.h"
@@ -17,9 +18,15 @@ unsigned clw_check_mode(lua_State *L, int index, const char *what) {
 
 const char *clw_mode_name(unsigned mode) { return modes[mode - 1]; }
 
-clw_view *clw_check_view(lua_State *L, int index, const char *what) {
+clw_view *clw_peek_view(lua_State *L, int index, const char *what) {
   clw_check(L, index, &clw_memory_class, what);
   return lua_touserdata(L, index);
+}
+
+clw_view *clw_check_view(lua_State *L, int index, const char *what) {
+  clw_view *view = clw_peek_view(L, index, what);
+  if (view->block->pending) clw_compute(L, index);
+  return view;
 }
 
 void clw_check_writable(lua_State *L, const clw_view *view) {
@@ -50,8 +57,12 @@ clw_view *clw_push_view(lua_State *L, const clw_view *model, int source) {
   lua_remove(L, -2);
   lua_getiuservalue(L, source, CLW_ANCHOR);
   lua_setiuservalue(L, -2, CLW_ANCHOR);
-  *view = (clw_view){view->object, model->block,    model->dtype, model->offset, clw_shape_count(&model->shape),
-                     model->shape, model->readonly, false};
+  if (model->block->pending) {
+    clw_push_origin(L, source);
+    lua_setiuservalue(L, -2, CLW_TREE);
+  }
+  *view = (clw_view){view->object, model->block,    model->dtype,   model->offset, clw_shape_count(&model->shape),
+                     model->shape, model->readonly, .origin = false};
   return view;
 }
 
@@ -61,6 +72,8 @@ static void release(lua_State *L, void *target) {
   clw_block *block = target;
   if (!self(L)->origin) return;
   clw_revoke(block);
+  lua_pushnil(L);
+  lua_setiuservalue(L, 1, CLW_TREE);
   if (block->holds_pointers) clw_links(L)->drop(L, 1);
   if (block->type->released) block->type->released(L, block);
 }
@@ -142,7 +155,7 @@ static void get_address(lua_State *L, void *target) {
 
 static void get_handle(lua_State *L, void *target) {
   clw_block *block = target;
-  const clw_view *view = self(L);
+  const clw_view *view = clw_check_view(L, 1, NULL);
   lua_pushlightuserdata(L, block->type->handle
                                ? block->type->handle(L, view)
                                : clw_host_access(L, block, view->offset, clw_view_size(view), CLW_READS | CLW_WRITES));
@@ -163,7 +176,7 @@ void clw_raise_misaligned(lua_State *L, clw_misalignment fault, const char *form
 }
 
 static int memory_len(lua_State *L) {
-  lua_pushinteger(L, (lua_Integer)clw_check_view(L, 1, NULL)->count);
+  lua_pushinteger(L, (lua_Integer)clw_peek_view(L, 1, NULL)->count);
   return 1;
 }
 
@@ -203,9 +216,11 @@ static int private_is_settled(lua_State *L) {
 }
 
 static int private_make_readonly(lua_State *L) {
-  clw_check_view(L, 1, "the memory")->readonly = true;
+  clw_peek_view(L, 1, "the memory")->readonly = true;
   return 0;
 }
+
+static void before_asking(lua_State *L) { clw_check_view(L, 1, NULL); }
 
 static cl_int ask(void *target, cl_uint id, size_t size, void *value, size_t *size_returned) {
   const clw_block *block = target;
@@ -251,7 +266,8 @@ const clw_class clw_memory_class = {.name = "memory",
                                     .fields = fields,
                                     .queries = queries,
                                     .ask = ask,
-                                    .user_values = CLW_ANCHOR,
+                                    .before_asking = before_asking,
+                                    .user_values = CLW_TREE,
                                     .release = release,
                                     .describe = describe,
                                     .get_element = clw_get_element,

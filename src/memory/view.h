@@ -14,15 +14,21 @@ typedef struct clw_view {
   clw_shape shape;
   bool readonly;
   bool origin; // The memory itself, whose release releases its views.
+  bool unseen; // clw's own way to a deferred result or its operand. Its accesses are CLW_FIRM.
 } clw_view;
 
 // The user value beside the context; see links.h. It is nil for memory that no pointer can be in or lead to.
 enum { CLW_ANCHOR = CLW_PARENT + 1 };
+// The next one is nil unless the memory is a deferred result; see deferred.c.
+enum { CLW_TREE = CLW_ANCHOR + 1 };
 
 extern const clw_class clw_memory_class;
 
-// clw_check for memory; it borrows the block.
+// clw_check for memory; it borrows the block. It computes a deferred result, and so may run Lua.
 clw_view *clw_check_view(lua_State *L, int index, const char *what);
+
+// The same for a caller that needs no storage: a deferred result stays pending.
+clw_view *clw_peek_view(lua_State *L, int index, const char *what);
 
 static inline clw_view *clw_to_view(lua_State *L, int index) {
   return (clw_view *)clw_to_object(L, index, &clw_memory_class);

@@ -37,13 +37,13 @@ static int push_part(lua_State *L, clw_view model, const char *items) {
 }
 
 static int memory_slice(lua_State *L) {
-  clw_view model = *clw_check_view(L, 1, NULL);
+  clw_view model = *clw_peek_view(L, 1, NULL);
   model.shape = clw_flat(model.count);
   return push_part(L, model, "elements");
 }
 
 static int memory_rows(lua_State *L) {
-  clw_view model = *clw_check_view(L, 1, NULL);
+  clw_view model = *clw_peek_view(L, 1, NULL);
   if (model.shape.rank == 0) model.shape = clw_flat(1);
   return push_part(L, model, "rows");
 }
@@ -78,7 +78,7 @@ static void gather_dimensions(lua_State *L, size_t count) {
 }
 
 static int memory_reshape(lua_State *L) {
-  clw_view model = *clw_check_view(L, 1, NULL);
+  clw_view model = *clw_peek_view(L, 1, NULL);
   gather_dimensions(L, model.count);
   model.shape = clw_check_shape(L, 2);
   if (clw_shape_size(L, &model.shape, model.dtype) != clw_view_size(&model)) {
@@ -91,7 +91,7 @@ static int memory_reshape(lua_State *L) {
 }
 
 static int memory_reinterpret(lua_State *L) {
-  clw_view model = *clw_check_view(L, 1, NULL);
+  clw_view model = *clw_peek_view(L, 1, NULL);
   const clw_dtype *old = model.dtype, *type = clw_check_dtype(L, 2);
   size_t size = clw_view_size(&model);
   if (type != old && type->has_pointers) {
@@ -121,7 +121,7 @@ static int memory_reinterpret(lua_State *L) {
 }
 
 static int memory_overlaps(lua_State *L) {
-  const clw_view *a = clw_check_view(L, 1, NULL), *b = clw_check_view(L, 2, "the other memory");
+  const clw_view *a = clw_peek_view(L, 1, NULL), *b = clw_peek_view(L, 2, "the other memory");
   const clw_resource *x = &a->block->resource, *y = &b->block->resource;
   size_t a_begin = x->root_offset + a->offset, b_begin = y->root_offset + b->offset;
   bool shared = clw_max(a_begin, b_begin) < clw_min(a_begin + clw_view_size(a), b_begin + clw_view_size(b));
@@ -130,7 +130,7 @@ static int memory_overlaps(lua_State *L) {
 }
 
 static int private_root_offset(lua_State *L) {
-  const clw_view *view = clw_check_view(L, 1, "the memory");
+  const clw_view *view = clw_peek_view(L, 1, "the memory");
   lua_pushinteger(L, (lua_Integer)view->block->resource.root_offset + (lua_Integer)view->offset);
   return 1;
 }

@@ -108,6 +108,8 @@ clw_context *clw_push_new_context(lua_State *L, clw_device **devices, size_t cou
   clw_list_init(&context->ledger.allocations);
   clw_list_init(&context->queues);
   clw_list_init(&context->kept_user_events);
+  clw_list_init(&context->unused_results);
+  clw_list_init(&context->used_results);
   clw_pool_init(&context->pool);
   clw_list_append(&context->counted.state->scheduler->contexts, &context->link);
   for (size_t i = 0; i < count; i++) add_device(L, context, devices[i], options);
@@ -206,9 +208,18 @@ static bool is_idle_or_stuck(clw_scheduler *scheduler, void *context) {
   return is_idle(scheduler, context) || (clw_is_stuck(scheduler) && !scheduler->exported_user_count);
 }
 
+const char clw_deferral_operations_key = 0;
+
+void clw_flush_results(lua_State *L, clw_context *context) {
+  if (clw_list_empty(&context->unused_results)) return;
+  const clw_deferral_operations *deferral = clw_operations(L, &clw_deferral_operations_key);
+  deferral->flush(L, context);
+}
+
 static int context_finish(lua_State *L) {
   clw_context *context = clw_check(L, 1, &clw_context_class, NULL);
   double seconds = clw_check_seconds(L, 2, HUGE_VAL);
+  clw_flush_results(L, context);
   for (clw_link *link = context->queues.next; link != &context->queues; link = link->next) {
     clw_borrow(L, CLW_ITEM(link, clw_queue, link));
     clw_include_outside_work(L, CLW_ITEM(link, clw_queue, link));

@@ -17,8 +17,9 @@ typedef struct clw_context {
   clw_ledger ledger;
   clw_pool pool;
   clw_link queues;
-  struct clw_queue *last_queue; // Of the last command, and not held.
-  clw_link kept_user_events;    // user_event.c
+  clw_link unused_results, used_results; // Deferred ones; see memory/deferred.c.
+  struct clw_queue *last_queue;          // Of the last command, and not held.
+  clw_link kept_user_events;             // user_event.c
   size_t kept_user_count, settle_user_events_at;
   clw_failure failure; // The first since the last finish.
 
@@ -36,6 +37,18 @@ typedef struct clw_context {
 } clw_context;
 
 extern const clw_class clw_context_class;
+
+// What the runtime needs of deferred results, which is supplied under clw_deferral_operations_key.
+typedef struct clw_deferral_operations {
+  void (*flush)(lua_State *L, clw_context *context); // Computes those that nothing has used as an operand.
+  // Computes those that hold memory which the script has let go of. False if there are none.
+  bool (*free_operands)(lua_State *L, clw_context *context);
+} clw_deferral_operations;
+
+extern const char clw_deferral_operations_key;
+
+// For whatever stands for all the work so far on the default queue.
+void clw_flush_results(lua_State *L, clw_context *context);
 
 // Pushes a context over `devices`, with the options of clw.context at `options`. It adopts `handle` if there is one.
 clw_context *clw_push_new_context(lua_State *L, clw_device **devices, size_t count, cl_context handle, int options);

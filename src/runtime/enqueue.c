@@ -83,6 +83,7 @@ static void record_uses(const clw_request *request, clw_command *command) {
     clw_use *use = &command->uses[command->use_count++];
     clw_describe_use(use, &request->accesses[i], request->order.unordered);
     use->command = command;
+    if (request->order.firm) use->mode |= CLW_FIRM;
     clw_retain(use->kept);
     request->accesses[i].resource->use_count++;
     clw_list_use(use);
@@ -201,7 +202,7 @@ clw_command *clw_enqueue_nothing(lua_State *L, clw_order order) {
 
 void clw_await_waits(lua_State *L, const clw_order *order) {
   if (order->wait_count)
-    clw_await(L, clw_enqueue_nothing(L, (clw_order){NULL, order->waits, order->wait_count, false}));
+    clw_await(L, clw_enqueue_nothing(L, (clw_order){.waits = order->waits, .wait_count = order->wait_count}));
 }
 
 static clw_command *first_conflict(const clw_access *access, bool held_only) {

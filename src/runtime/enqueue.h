@@ -12,6 +12,7 @@ typedef struct clw_order {
   clw_command **waits;
   size_t wait_count;
   bool unordered;
+  bool firm; // All of its accesses are CLW_FIRM.
 } clw_order;
 
 typedef struct clw_request {

@@ -17,6 +17,8 @@
 #define OVERHEAD CLW_KIB
 // How far the pool may take the context beyond the most that it has ever used.
 #define POOL_HEADROOM (64 * CLW_MIB)
+// A dead reservation takes no memory, so a large one weighs less than its size.
+enum { RESERVATIONS_PER_COLLECTION = 32 };
 
 void clw_allocation_init(lua_State *L, clw_allocation *allocation, void *holder, const char *kind, const char *label) {
   allocation->holder = holder;
@@ -189,7 +191,11 @@ static void make_room(lua_State *L, clw_context *context, size_t size) {
   const clw_ledger *ledger = &context->ledger;
   clw_wait finish = {fits_or_never_will, &(need){ledger, size}, HUGE_VAL, false};
   for (int step = 0; size > room_in(ledger); step++) {
-    if (size > ledger->budget || !take_step(L, step, &finish)) raise_over_budget(L, context, size);
+    if (size > ledger->budget) raise_over_budget(L, context, size);
+    if (take_step(L, step, &finish)) continue;
+    const clw_deferral_operations *deferral = clw_operations(L, &clw_deferral_operations_key);
+    if (!deferral->free_operands(L, context)) raise_over_budget(L, context, size);
+    step = POLL;
   }
 }
 
@@ -217,6 +223,33 @@ static void obtain_or_raise(lua_State *L, clw_context *context, void *holder, si
   }
 }
 
+static void enter(lua_State *L, clw_context *context, clw_allocation *allocation, size_t size, size_t weight) {
+  clw_ledger *ledger = &context->ledger;
+  allocation->context = context;
+  allocation->size = size;
+  clw_list_append(&ledger->allocations, &allocation->link);
+  if (!allocation->site.line) clw_find_site(L, &allocation->site);
+  clw_set_weight(allocation->holder, weight + OVERHEAD);
+  if (allocation->budgeted) ledger->used += size;
+  ledger->peak = clw_max(ledger->peak, ledger->used);
+  if (context->trace_id) clw_trace_memory(context);
+}
+
+bool clw_reserve(lua_State *L, clw_context *context, clw_allocation *allocation, size_t size) {
+  check_largest_allocation(L, context, size);
+  size_t weight = clw_min(size, clw_max(context->counted.state->collect_at, CLW_SLACK) / RESERVATIONS_PER_COLLECTION);
+  clw_collect_if_due(L, weight + OVERHEAD);
+  clw_wait finish = {fits_or_never_will, &(need){&context->ledger, size}, HUGE_VAL, false};
+  for (int step = 0; size > room_in(&context->ledger); step++) {
+    if (step > FINISH) return false;
+    take_step(L, step, &finish);
+  }
+  clw_check_open(L, context);
+  allocation->budgeted = true;
+  enter(L, context, allocation, size, weight);
+  return true;
+}
+
 void clw_allocate(lua_State *L, clw_context *context, clw_allocation *allocation, size_t size,
                   const clw_supply *supply) {
   if (!supply->on_host) check_largest_allocation(L, context, size);
@@ -224,16 +257,8 @@ void clw_allocate(lua_State *L, clw_context *context, clw_allocation *allocation
   clw_check_open(L, context);
   if (!supply->inherit || !supply->inherit(allocation->holder))
     obtain_or_raise(L, context, allocation->holder, size, supply);
-  clw_ledger *ledger = &context->ledger;
-  allocation->context = context;
-  allocation->size = size;
   allocation->budgeted = !supply->on_host;
-  clw_list_append(&ledger->allocations, &allocation->link);
-  clw_find_site(L, &allocation->site);
-  clw_set_weight(allocation->holder, size + OVERHEAD);
-  if (allocation->budgeted) ledger->used += size;
-  ledger->peak = clw_max(ledger->peak, ledger->used);
-  if (context->trace_id) clw_trace_memory(context);
+  enter(L, context, allocation, size, size);
 }
 
 static int context_memory(lua_State *L) {

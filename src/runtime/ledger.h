@@ -40,6 +40,9 @@ void clw_allocation_init(lua_State *L, clw_allocation *allocation, void *holder,
 void clw_allocate(lua_State *L, struct clw_context *context, clw_allocation *allocation, size_t size,
                   const clw_supply *supply);
 
+// Counts memory against the budget before it has storage. False if there is no room, even after a collection.
+bool clw_reserve(lua_State *L, struct clw_context *context, clw_allocation *allocation, size_t size);
+
 // For a holder that has given its storage to another, and lives on without it.
 void clw_allocation_cede(clw_allocation *allocation);
 void clw_allocation_end(clw_allocation *allocation);

@@ -175,12 +175,17 @@ void clw_include_outside_work(lua_State *L, clw_queue *queue) {
   if (queue->exported) enqueue_marker(L, (clw_order){.queue = queue}, false);
 }
 
+static void flush_results(lua_State *L, const clw_queue *queue) {
+  if (queue == queue->context->default_queue) clw_flush_results(L, queue->context);
+}
+
 static int push_marker(lua_State *L, bool barrier) {
   static const char *const names[] = {"wait", NULL};
   clw_queue *queue = clw_check(L, 1, &clw_queue_class, NULL);
   clw_check_options(L, 2, names);
   clw_order order = clw_read_order(L, 2, queue->context);
   order.queue = queue;
+  flush_results(L, queue);
   clw_push_event(L, enqueue_marker(L, order, barrier));
   return 1;
 }
@@ -191,6 +196,7 @@ static int queue_barrier(lua_State *L) { return push_marker(L, true); }
 
 static int queue_flush(lua_State *L) {
   clw_queue *queue = clw_check(L, 1, &clw_queue_class, NULL);
+  flush_results(L, queue);
   if (queue->held_count) clw_poll(queue->counted.state->scheduler);
   // Also for what C code has put on it.
   cl_int status = clw_list_empty(&queue->unflushed_link) ? clFlush(queue->handle) : clw_queue_flush(queue);
@@ -201,6 +207,7 @@ static int queue_flush(lua_State *L) {
 static int queue_finish(lua_State *L) {
   clw_queue *queue = clw_check(L, 1, &clw_queue_class, NULL);
   double seconds = clw_check_seconds(L, 2, HUGE_VAL);
+  flush_results(L, queue);
   clw_include_outside_work(L, queue);
   clw_wait_or_time_out(L, &(clw_wait){clw_queue_is_idle, queue, seconds, .callbacks = true}, "the queue's work");
   clw_report_failures(L, queue->context, queue);

@@ -87,7 +87,7 @@ static clw_use **tree_of(const clw_use *use) {
 
 static bool is_ordered(const clw_use *earlier, const clw_use *later) {
   unsigned modes = earlier->mode | later->mode;
-  return (modes & CLW_WRITES) && ((modes & CLW_STRICT) || !(earlier->unordered || later->unordered));
+  return (modes & CLW_WRITES) && ((modes & (CLW_STRICT | CLW_FIRM)) || !(earlier->unordered || later->unordered));
 }
 
 // Writers first, and then readers if `use` writes.
@@ -105,7 +105,8 @@ clw_use *clw_next_conflict(const clw_use *use, const clw_use *previous) {
 
 static inline bool supersedes(const clw_use *later, const clw_use *earlier) {
   if (earlier->begin < later->begin || earlier->end > later->end) return false;
-  if ((earlier->mode & ~later->mode & (CLW_STRICT | CLW_WRITES)) || (later->unordered && !earlier->unordered))
+  if ((earlier->mode & ~later->mode & (CLW_STRICT | CLW_FIRM | CLW_WRITES)) ||
+      (later->unordered && !earlier->unordered))
     return false;
   const clw_queue *queue = later->command->queue;
   bool same_line = queue && queue == earlier->command->queue && !queue->out_of_order;
@@ -141,6 +142,33 @@ void clw_list_use(clw_use *use) {
 void clw_unlist_use(clw_use *use) {
   if (use->listed) *tree_of(use) = without(*tree_of(use), use);
   use->listed = false;
+}
+
+// A held command finds its storage only when it starts. A writer follows the commands of the storage's last owner.
+bool clw_can_move_uses(const clw_resource *root) {
+  return root->counted.state->scheduler->held_count == 0 && (!root->testator || root->writers);
+}
+
+// The uses that are not listed end before these.
+static void adopt(clw_use *use, clw_resource *root) {
+  if (!use) return;
+  root->use_count++;
+  use->root->use_count--;
+  clw_drop(use->kept);
+  use->kept = clw_retain(root);
+  use->root = root;
+  adopt(use->left, root);
+  adopt(use->right, root);
+}
+
+void clw_swap_uses(clw_resource *a, clw_resource *b) {
+  clw_unlist_use(&a->inherited);
+  clw_unlist_use(&b->inherited);
+  clw_use *writers = a->writers, *readers = a->readers;
+  adopt(a->writers = b->writers, a);
+  adopt(a->readers = b->readers, a);
+  adopt(b->writers = writers, b);
+  adopt(b->readers = readers, b);
 }
 
 // False if a use is not running on `queue`.

@@ -23,6 +23,7 @@ enum {
   CLW_OVERWRITES = 4, // Every byte of the range is written, and none is read.
   CLW_ON_HOST = 8,    // Through the host address, not the device's.
   CLW_STRICT = 16,    // clw's own upkeep, which is ordered even against unordered commands, and skips the hooks.
+  CLW_FIRM = 32,      // Work that the script cannot know the time of, which is ordered even against unordered commands.
 };
 
 // Bytes [begin, end) of a resource.
@@ -94,6 +95,10 @@ clw_use *clw_next_conflict(const clw_use *use, const clw_use *previous);
 
 void clw_list_use(clw_use *use);
 void clw_unlist_use(clw_use *use); // Harmless twice.
+
+// For two roots that trade their storage: each takes over the running commands of the other.
+bool clw_can_move_uses(const clw_resource *root);
+void clw_swap_uses(clw_resource *a, clw_resource *b);
 
 // Whether nothing holds this root but commands that end, in order, on `queue`.
 bool clw_can_hand_over(const clw_resource *root, const struct clw_queue *queue);

@@ -43,8 +43,17 @@ local core = {}
 ---@field num_args integer
 ---@field args? clw.core.Param[] Nil when the driver has no argument info.
 
+---@class clw.core.Deferral
+---Lua supplies this, to compute a pending result. Without a queue, it takes the default one.
+---@field fill fun(node: clw.internal.Node, out: clw.Memory, queue: clw.Queue?)
+---Nothing unless the value is live device memory. Then its context, and the serial of its current snapshot or 0. For a
+---pending result, which now counts as used: the context, the uses so far, the tree, whether this is the result itself
+---and not a view of it, and whether it counts against the budget.
+---@field as_operand fun(value: any): clw.Context?, integer, clw.internal.Node?, boolean?, boolean?
+
 ---@class clw.core.Private
 ---@field classes table<clw.core.ClassName, clw.core.Class>
+---@field deferral clw.core.Deferral
 ---@field printers table<string, table> Metatables of the plain tables that the core returns.
 local private = {}
 
@@ -88,6 +97,42 @@ function private.check(value, class, what) end
 ---@param memory clw.Memory
 ---@return boolean
 function private.is_settled(memory) end
+
+---A kernel's `const` argument that keeps the memory's present values for the deferred results that read it. Nothing if
+---the memory can change unseen.
+---@param memory clw.Memory
+---@return userdata? snapshot
+---@return integer serial
+function private.snapshot(memory) end
+
+---A pending result. Nil if the tree has to be computed now, and false if there is no room to reserve.
+---@param ctx clw.Context
+---@param node clw.internal.Node
+---@param label string
+---@param readonly? boolean
+---@param reserve? boolean It counts against the budget at once.
+---@return clw.Memory|false|nil
+function private.defer(ctx, node, label, readonly, reserve) end
+
+---@param memory clw.Memory
+---@return boolean computed
+function private.compute_if_room(memory) end
+
+---@param memory clw.Memory|userdata Or a snapshot.
+---@return lightuserdata root Equal for memory that may overlap.
+---@return integer start Of its whole buffer in that root, in bytes.
+---@return integer size Of its whole buffer.
+---@return boolean is_read Whether a pending result reads that buffer.
+function private.locate(memory) end
+
+---Leaves the buffer's storage to its snapshot, gives it new storage, copies the kept parts over, and launches a kernel
+---that writes all the rest. It does nothing, and returns nothing, if that is not possible.
+---@param memory clw.Memory
+---@param kept? integer[] For each rectangle, in bytes: its offset, a row's length, the number of rows, and their pitch.
+---@param kernel clw.Kernel
+---@param ... any
+---@return true?
+function private.renew(memory, kept, kernel, ...) end
 
 ---Makes this object, and the views taken from it later, read-only.
 ---@param memory clw.Memory

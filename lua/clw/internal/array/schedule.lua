@@ -145,7 +145,9 @@ end
 ---@param out clw.Memory
 ---@param offset integer Of place 0, in the whole buffer of `out`.
 ---@param place? clw.internal.Node
-function schedule.store(work, node, out, offset, place)
+---@param launch? fun(kernel: clw.Kernel, ...): any Makes the one launch, and its result is returned.
+---@return any
+function schedule.store(work, node, out, offset, place, launch)
   local count, target = node.shape.count, work.target
   if count == 0 then return end
   if place and place.dense and place.offset then offset, place = offset + place.offset, nil end
@@ -154,8 +156,9 @@ function schedule.store(work, node, out, offset, place)
   local x, row = schedule.loader(work, node, nil, room), place and row_length(place) or 0
   local plan = target:plan(plan_store, x.form, places and places.form or false, row >= LEAST_ROW)
   local group = plan.group
-  plan.kernel({ (count + plan.tile - 1) // plan.tile * group, group = group, queue = work.queue, wait = work.wait },
-    count, out, offset, row, x:arguments(places))
+  local range = { (count + plan.tile - 1) // plan.tile * group, group = group, queue = work.queue, wait = work.wait }
+  if launch then return launch(plan.kernel, range, count, out, offset, row, x:arguments(places)) end
+  plan.kernel(range, count, out, offset, row, x:arguments(places))
 end
 
 return schedule

@@ -51,7 +51,8 @@ local tree = {}
 ---@field dense boolean Every load and index in it runs through its elements in flat order.
 ---@field uniform? boolean It is made of scalars alone.
 ---@field stamp integer For loader.lua.
----@field memory? clw.Memory
+---@field serial? integer For results.lua.
+---@field memory? any Memory or its snapshot, for a `const` parameter of a kernel and nothing else.
 ---@field offset? integer For a load, from the start of the memory's whole buffer.
 ---@field strides? integer[]
 ---@field value? number|clw.Value
@@ -169,6 +170,18 @@ end
 function tree.apply(row, dtype, ...)
   local node, shape = inputs_of(...)
   return join(node, op_for(row, "apply", dtype, #node), shape)
+end
+
+---`tree.apply` in half the time, for two inputs that have the given shape or are scalars.
+---@param row clw.internal.Row
+---@param dtype clw.Dtype
+---@param a clw.internal.Node
+---@param b clw.internal.Node
+---@param shape clw.internal.Shape
+---@return clw.internal.Node
+function tree.binary(row, dtype, a, b, shape)
+  return { a, b, op = op_for(row, "apply", dtype, 2), dtype = dtype, shape = shape, size = a.size + b.size + 1,
+    dense = a.dense and b.dense, stamp = 0 }
 end
 
 ---The inputs must lie within the source's shape: nothing checks them later. ops/indices.lua checks those of a script.

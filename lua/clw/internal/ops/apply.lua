@@ -184,6 +184,7 @@ function apply.row(call, row, names, ...)
     operands[at] = apply.converted(call, name, operand, unrounded and "float" or dtype)
     shape = shapes.broadcast(shape, operands[at].shape, call.name)
   end
+  for at = 1, #names do operands[at] = results.before_stretching(call, operands[at], shape) end
   return tree.apply(row, rule.result or dtype, table.unpack(operands, 1, #names))
 end
 

@@ -6,6 +6,7 @@
 --     local node = call:operand("x", x)          -- the first operand gives the call its `context` and `target`
 --     return call:result(apply.named(call, "maximum", node, call.options.min))
 --   end
+local assign = require "clw.internal.array.assign"
 local checks = require "clw.internal.checks"
 local progress = require "clw.internal.progress"
 local results = require "clw.internal.array.results"
@@ -29,7 +30,7 @@ local Call = {
   loader = schedule.loader,
   compute = schedule.compute,
   result = results.memory,
-  assign = results.assign,
+  assign = assign,
 }
 Call.__index = Call
 

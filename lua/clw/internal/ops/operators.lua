@@ -1,52 +1,117 @@
 -- Lua's operators on device memory, each as one of the elementwise functions.
 local Call = require "clw.internal.ops.call"
+local Target = require "clw.internal.array.target"
 local apply = require "clw.internal.ops.apply"
 local checks = require "clw.internal.checks"
+local private = require("clw.core").private
+local results = require "clw.internal.array.results"
+local schedule = require "clw.internal.array.schedule"
 local tree = require "clw.internal.array.tree"
+local types = require "clw.internal.array.types"
+
+local operand_of, defer = results.operand, private.defer
 
 local SIDES, OPERAND = { "left", "right" }, { "the operand" }
 
-local BINARY = {
-  add = { "+", "add" }, sub = { "-", "subtract" }, mul = { "*", "multiply" }, div = { "/", "divide" },
+---@class clw.internal.Operator
+---@field name string
+---@field row clw.internal.FunctionRow
+---@field sides string[]
+---@field reserves? boolean On memory of one shape, its result counts against the budget at once.
+
+local ROWS = {
+  add = { "+", "add", reserves = true }, sub = { "-", "subtract", reserves = true },
+  mul = { "*", "multiply", reserves = true }, div = { "/", "divide", reserves = true },
+  unm = { "-", "negative", reserves = true }, bnot = { "~", "bitwise_invert" },
   idiv = { "//", "floor_divide" }, mod = { "%", "remainder" }, pow = { "^", "pow" },
   band = { "&", "bitwise_and" }, bor = { "|", "bitwise_or" }, bxor = { "~", "bitwise_xor" },
   shl = { "<<", "bitwise_left_shift" }, shr = { ">>", "bitwise_right_shift" },
 }
-local UNARY = { unm = { "-", "negative" }, bnot = { "~", "bitwise_invert" } }
+
+---@param call clw.internal.Call
+---@param side string
+---@param value any
+---@param node? clw.internal.Node
+---@param context? clw.Context
+---@return any operand As apply.lua takes it.
+local function admitted(call, side, value, node, context)
+  if value == nil then
+    call:refuse(("the %s side is nil"):format(side), "each side is device memory or a number")
+  elseif type(value) == "boolean" then
+    call:refuse(side .. " is a boolean", "== never compares elements: write x:equal(y)")
+  elseif not (node and types.scalars[node.dtype]) then
+    return value
+  end
+  call:join(side, context)
+  call:dtype(side, node.dtype)
+  return node
+end
+
+---@param operator clw.internal.Operator
+---@param left any
+---@param right any Nil for a unary operator.
+---@return clw.internal.Node
+---@return clw.Context
+---@return boolean? reserves
+local function build(operator, left, right)
+  local a, a_context, a_counts = operand_of(left)
+  local b, b_context, b_counts = operand_of(right)
+  local row, node = operator.row, a or b
+  local alike = not (a and b) or a.shape == b.shape
+  local reserves = operator.reserves and alike and a_counts ~= false and b_counts ~= false
+
+  -- The commonest case needs no promotion and no check.
+  if reserves and node and node.dtype == "float" then
+    local x = a or type(left) == "number" and tree.scalar(left, "float")
+    local y = b or type(right) == "number" and tree.scalar(right, "float")
+    if x and y and (not (a and b) or a_context == b_context and b.dtype == "float") then
+      return tree.binary(row, "float", x, y, node.shape), a_context or b_context, true
+    end
+  end
+
+  local call = Call.new(operator.name, Call.NO_OPTIONS)
+  local x = admitted(call, operator.sides[1], left, a, a_context)
+  local y = operator.sides[2] and admitted(call, operator.sides[2], right, b, b_context)
+  if row[1] == "pow" and right == 2 and x == a then
+    row, x = apply.rows.square, tree.cast(x, apply.RULES.real.operands(x.dtype, call.target.widest) --[[@as string]])
+  end
+  node = apply.row(call, row, #row == 2 and OPERAND or SIDES, x, y)
+  return node, call.context, reserves and type(left) ~= "table" and type(right) ~= "table"
+end
+
+---@param operator clw.internal.Operator
+---@param left any
+---@param right any
+---@return clw.Memory|false False if there is no room to reserve.
+local function try(operator, left, right)
+  local node, context, reserves = build(operator, left, right)
+  local result = nil
+  if node.size <= schedule.MOST_NODES then result = defer(context, node, operator.name, false, reserves) end
+  if result ~= nil then return result end
+  return schedule.compute({ name = operator.name, target = Target.of(context) }, node)
+end
+
+---Near the budget the operands are computed first, so that no tree holds memory that the result needs.
+---@param operator clw.internal.Operator
+---@param left any
+---@param right any
+---@return clw.Memory
+local function step_by_step(operator, left, right)
+  for _, side in pairs { left, right } do
+    if checks.class_of(side) == "memory" then private.compute_if_room(side) end
+  end
+  local node, context = build(operator, left, right)
+  return schedule.compute({ name = operator.name, target = Target.of(context) }, node)
+end
 
 local metamethods = {}
 
----@param call clw.internal.Call
----@param base clw.Memory
----@return clw.internal.Node
-local function squared(call, base)
-  local node = call:operand("left", base)
-  local real = apply.RULES.real.operands(node.dtype, call.target.widest) --[[@as string]]
-  return apply.named(call, "square", tree.cast(node, real))
-end
-
-for event, operator in pairs(BINARY) do
-  local name, row = "operator " .. operator[1], apply.rows[operator[2]]
-  metamethods["__" .. event] = function(left, right)
-    local call = Call.new(name, Call.NO_OPTIONS)
-    if left == nil or right == nil then
-      call:refuse(("the %s side is nil"):format(left == nil and "left" or "right"),
-        "each side is device memory or a number")
-    elseif type(left) == "boolean" or type(right) == "boolean" then
-      call:refuse(("%s is a boolean"):format(type(left) == "boolean" and "left" or "right"),
-        "== never compares elements: write x:equal(y)")
-    end
-    if event == "pow" and right == 2 then return call:result(squared(call, left)) end
-    return call:result(apply.row(call, row, SIDES, left, right))
-  end
-end
-
-for event, operator in pairs(UNARY) do
-  local name, row = "operator " .. operator[1], apply.rows[operator[2]]
-  metamethods["__" .. event] = function(operand)
-    local call = Call.new(name, Call.NO_OPTIONS)
-    return call:result(apply.row(call, row, OPERAND, operand))
-  end
+for event, entry in pairs(ROWS) do
+  local row = apply.rows[entry[2]]
+  local operator = { name = "operator " .. entry[1], row = row, sides = #row == 2 and OPERAND or SIDES,
+    reserves = entry.reserves }
+  metamethods["__" .. event] = #row == 2 and function(x) return try(operator, x) or step_by_step(operator, x) end
+    or function(left, right) return try(operator, left, right) or step_by_step(operator, left, right) end
 end
 
 for event, words in pairs { lt = { "<", "less", "greater" }, le = { "<=", "less_equal", "greater_equal" } } do

@@ -1,0 +1,178 @@
+-- Only speed and memory can tell that a result is deferred. property_spec.lua tries random programs.
+local clw = require "clw"
+local h = require "spec.support.helper"
+local layer = require "spec.support.layer"
+local numpy = require "spec.array.numpy"
+
+describe("a deferred result", function()
+  local ctx
+  setup(function() ctx = h.shared_context() end)
+
+  local function ramp(count) return ctx:buffer("float", h.list(count or 3, function(at) return at end)) end
+
+  it("is one kernel with the rest of its chain, and has no storage before #layer", function()
+    layer.run [[
+      local ctx = clw.context()
+      local a, b = ctx:buffer("float", { 1, 2 }), ctx:buffer("float", { 3, 4 })
+      layer.reset_calls()
+      local result = a * b + a * 2 - b
+      assert.same({ "buffer", "float", { 2 }, 2, 8 }, { result.kind, result.dtype, result.shape, #result, result.size })
+      local column = result:reshape(2, 1)
+      assert.same({ 0, 0 }, { layer.calls("clEnqueueNDRangeKernel"), layer.calls("clCreateBuffer") })
+      assert.same({ { 2, 8 }, { 2, 8 } }, { column:totable(), result:totable() })
+      assert.equal(1, layer.calls("clEnqueueNDRangeKernel"))
+    ]]
+  end)
+
+  it("is computed by finish and by markers, unless something has used it #layer", function()
+    layer.run [[
+      local ctx = clw.context()
+      local a, kept = ctx:buffer("float", { 1, 2 }), {}
+      for _, case in ipairs { { ctx, "finish" }, { ctx.default_queue, "finish" }, { ctx.default_queue, "marker" } } do
+        layer.reset_calls()
+        kept[1] = a * 2
+        kept[2] = kept[1] + a
+        local object, method = table.unpack(case)
+        object[method](object)
+        assert.equal(1, layer.calls("clEnqueueNDRangeKernel"))
+      end
+    ]]
+  end)
+
+  for name, change in pairs {
+    ["written by element"] = function(x) x[2] = 9 end,
+    filled = function(x) x:fill(9) end,
+    ["written by a kernel"] = function(x) x.context:kernel("kernel void f(global float *x) { x[1] = 9; }")(1, x) end,
+    assigned = function(x) x[{}] = x * 2 + x end,
+    ["assigned in part"] = function(x) x[{ { 2, -1 } }] = 9 end,
+    mapped = function(x)
+      local map <close> = x:map("rw")
+      map[2] = 9
+    end,
+    released = function(x) x:release() end,
+  } do
+    it("keeps the values that an operand had before it was " .. name, function()
+      -- A small operand is copied, and the readers of a large one are computed.
+      for _, count in ipairs { 3, h.driver ~= "oclgrind" and 1 << 20 or nil } do
+        local x = ctx:buffer("float", count):fill(2)
+        local whole, part = x * 2, x:slice(1, 3) * 2
+        change(x)
+        assert.same({ 4, 4, 4 }, { whole[2], whole[count], part[2] })
+        assert.is_true(x.released or x[2] ~= 2)
+      end
+    end)
+  end
+
+  it("may be written, released or asked about like any buffer", function()
+    local first = ramp() * 2
+    local second, third = first * 2, first * 2
+    first[1] = 0
+    assert.same({ { 0, 4, 6 }, 12 }, { first:totable(), third:info().size })
+    first:release()
+    assert.same({ 4, 8, 12 }, second:totable())
+    local view = (ramp() * 2):slice(2)
+    h.collect()
+    assert.same({ 8, 12 }, (view * 2):totable())
+  end)
+
+  it("is eager where an operand can change unseen, and raises at once what operators always did", function()
+    local host = clw.array("float", { 1, 2, 3 })
+    local shared = ctx:buffer(host, { host = "use" }) * 2
+    host[1] = 9
+    assert.equal(2, shared[1])
+    local x = ramp()
+    local _map <close> = x:map("w")
+    h.raises("clw-memory-mapped", function() return x * 2 end)
+    h.raises("clw-invalid-kernel-arg", function() return ctx:buffer("float", 3, { access = "w" }) * 2 end)
+  end)
+
+  it("does not wait for a user event that came after it", function()
+    local x, gate, queue = ramp(), ctx:user_event(), ctx:queue()
+    local result = x * 2
+    local _ = result * 2
+    x:fill(7, { wait = { gate } })
+    assert.same({ 2, 4, 6 }, result:read(clw.array("float", 3), { queue = queue }):totable())
+    gate:complete()
+    assert.equal(7, x[1])
+  end)
+
+  it("counts against the budget at once in the released forms, and otherwise when it is computed", function()
+    local small = h.context { budget = 3 * 4096 }
+    local x = small:buffer("float", 1024):fill(1)
+    local kept = { x * 2, x * 2 }
+    assert.equal(3 * 4096, small:memory().used)
+    h.raises("clw-gpu-oom", function() return x * 2 end)
+    kept[2]:release()
+    local square = x:reshape(1024, 1) * x
+    small:finish()
+    assert.equal(1 << 20, square:sum())
+    h.raises("clw-gpu-oom", square.totable, square)
+  end)
+
+  it("gives up operands that the script has released, when the budget needs their room", function()
+    local small = h.context { budget = 3 * 4096 }
+    local sum = small:buffer("float", 1024)
+    for turn = 1, 8 do
+      local term <close> = small:buffer("float", 1024):fill(turn)
+      sum = sum + term
+    end
+    assert.equal(36, sum[1024])
+  end)
+
+  it("rounds as step-by-step evaluation does", function()
+    for _, dtype in ipairs(numpy.types({ "half", "float", "double" }, 2)) do
+      local x, y = numpy.random(ctx, dtype, { 500 }), numpy.random(ctx, dtype, { 500 })
+      numpy.check(x * y + x * x - y, "x * y + x * x - y", { x = x, y = y })
+    end
+  end)
+
+  it("steps a grid by slices in place, whatever its size", function()
+    for _, shape in ipairs { { 1, 9, 14 }, h.driver ~= "oclgrind" and { 12, 70, 90 } or nil } do
+      local u = numpy.random(ctx, "float", shape)
+      local before, planes = u:read(), shape[1] > 1 and { 2, -2 } or {}
+      for _ = 1, 2 do u[{ planes, { 2, -2 }, { 3, -2 } }] = u[{ planes, { 1, -3 }, { 2, -3 } }] * 2 end
+      numpy.check(u, "[[u.__setitem__((p, slice(1, -1), slice(2, -1)), u[p, :-2, 1:-2] * 2) for _ in 'ab'] and u"
+        .. " for p in [slice(1, -1) if len(u) > 1 else slice(None)]][0]", { u = before })
+    end
+  end)
+
+  it("makes a time-stepping loop of flat memory, with no new kernel after its first rounds #layer #heavy", function()
+    layer.run [[
+      local ctx = clw.context()
+      local x, p = ctx:buffer("float", 1 << 18), ctx:buffer("float", 1 << 18):fill(1)
+      local function peak_after(rounds)
+        for round = 1, rounds do x = x + (round % 2 * 2) * p end
+        return ctx:memory().peak
+      end
+      local early = peak_after(200)
+      layer.reset_calls()
+      assert.is_true(peak_after(1000) <= 1.5 * early)
+      assert.equal(0, layer.calls("clBuildProgram"))
+      assert.equal(1200, x[1])
+    ]]
+  end)
+
+  it("takes time in proportion to a chain of 10,000 operators", function()
+    local function instructions(length)
+      local x, count = ctx:buffer("long", { 0 }), 0
+      debug.sethook(function() count = count + 1 end, "", 1000)
+      for _ = 1, length do x = x + 1 end
+      debug.sethook()
+      assert.equal(length, x[1])
+      return count
+    end
+    instructions(1000)
+    assert.is_true(instructions(10000) < 11 * instructions(1000))
+  end)
+
+  it("is computed once if it is costly and used again and again", function()
+    local costly = ctx:buffer("int", { 7, 9 }) // 2
+    local function has_storage()
+      for _, allocation in ipairs(ctx:memory().allocations) do
+        if allocation.label == "operator //" then return true end
+      end
+      return false
+    end
+    for use = 1, 3 do assert.same({ 7, use == 3 }, { costly:sum(), has_storage() }) end
+  end)
+end)
