@@ -5,6 +5,8 @@ local isolated = require "spec.support.isolated"
 local specimens_of = require "spec.support.specimens"
 local private = require("clw.core").private
 
+local OPERATORS = "__add __sub __mul __div __unm __idiv __mod __pow __band __bor __bxor __bnot __shl __shr"
+
 local soak = checks.soak
 local case = isolated.suite("misuse:")
 
@@ -18,6 +20,10 @@ local function sorted_functions(...)
   table.sort(functions, function(a, b) return a.name < b.name end)
   return functions
 end
+
+-- The functions of clw.ops are methods too. They check their options first, and each new use builds a kernel.
+local ops = clw.ops
+local function is_op(method) return rawget(ops, method.name) == method.call end
 
 local function class_of(object) return private.classes[private.class_of(object)] end
 
@@ -54,7 +60,8 @@ local function use_released(log, name, object)
   log.expect(name .. " tostring", succeeds, tostring, object)
   for _, method in ipairs(sorted_functions(class.methods)) do
     local acceptable = method.name == "release" and succeeds or released
-    log.expect(name .. ":" .. method.name, acceptable, method.call, object, 1, 1, 1)
+    local arguments = is_op(method) and {} or { 1, 1, 1 }
+    log.expect(name .. ":" .. method.name, acceptable, method.call, object, table.unpack(arguments))
   end
   for _, metamethod in ipairs(sorted_functions(class.metatable)) do
     log.expect(name .. " " .. metamethod.name, structured, metamethod.call, object, 1, 1)
@@ -120,7 +127,7 @@ case("every method and metamethod refuses the wrong object, as after a call with
   local log, wrong = findings(), { 1, "int", {}, true, print, io.stdout, ctx.handle, coroutine.create(print) }
   for _, specimen in ipairs(specimens_of(ctx)) do wrong[#wrong + 1] = specimen.make() end
   -- These take either operand, or must never raise.
-  local lenient = set_of "__gc __close __eq __tostring __add __sub __mul __div __unm"
+  local lenient = set_of("__gc __close __eq __tostring " .. OPERATORS)
   for name, class in pairs(private.classes) do
     for _, method in ipairs(sorted_functions(class.methods, class.metatable)) do
       local acceptable = lenient[method.name] and structured or refused
@@ -150,12 +157,12 @@ case("every function and method survives arguments of every kind", function(ctx)
   }
   local function any() return values[math.random(#values + 1)] end
   -- Waiting for an unset event would be endless, releasing ends the walk, and compiling only takes time.
-  local skipped = set_of "release __gc __close wait program kernel link __call launch __add __sub __mul __div __unm"
+  local skipped = set_of("release __gc __close wait program kernel link __call launch " .. OPERATORS)
   math.randomseed(1)
   for _, specimen in ipairs(specimens) do
     local class = class_of(specimen.make())
     for _, method in ipairs(sorted_functions(class.methods, class.metatable)) do
-      if not skipped[method.name] then
+      if not skipped[method.name] and (soak or not is_op(method)) then
         local object, what = specimen.make(), specimen.name .. ":" .. method.name
         for _, first in ipairs(values) do
           log.expect(what, structured, method.call, object, first, any())
