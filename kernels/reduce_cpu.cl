@@ -1,26 +1,86 @@
-// `reduce` leaves one partial result for each work-item, and `finish` merges those. Follows reduce.cl.
+// `reduce` gives each work-item one part of `lines` neighbouring lines, and `finish` merges the parts of as many.
+// Follows reduce.cl.
 
-KERNEL(1) reduce(ulong count, global void *partials, long first_index, X_PARAMETERS) {
-  ulong blocks = (count + BLOCK - 1) / BLOCK, run = (blocks + get_global_size(0) - 1) / get_global_size(0) * BLOCK;
-  ulong start = get_global_id(0) * run, end = min(start + run, count);
-  partial own = nothing();
-  for (; start + BLOCK <= end; start += BLOCK) {
-    RESULT terms[BLOCK];
-    x_run(X_ARGUMENTS, terms, BLOCK, start);
-    own = absorb(own, terms, first_index + start);
+// Work-items that follow each other take the same part, which they may find in the cache.
+#define FIND_OWN_WORK()                                                                                                \
+  long blocks = get_global_size(0) / splits, split = get_global_id(0) / blocks;                                        \
+  long first_line = get_global_id(0) % blocks * lines, end_line = min(first_line + lines, kept);                       \
+  long part = ((length + splits - 1) / splits + MOST_TERMS - 1) / MOST_TERMS * MOST_TERMS;                             \
+  long start = min(split * part, length), end = min(start + part, length)
+
+#ifdef BY_ROWS
+
+KERNEL(1) reduce(long kept, long length, uint splits, uint lines, long first_index, OUTPUT_PARAMETERS, X_PARAMETERS) {
+  FIND_OWN_WORK();
+  for (long line = first_line; line < end_line; line++) {
+    partial own = nothing();
+    long at = start;
+    for (; at + BLOCK <= end; at += BLOCK) {
+      VALUE terms[BLOCK];
+      x_run(X_ARGUMENTS, terms, BLOCK, PLACE(line, at));
+      own = absorb(own, terms, BLOCK, (spacing){first_index + at, 1, 0, 1});
+    }
+    if (at < end) {
+      VALUE terms[BLOCK];
+      int count = end - at;
+      vstore16((VECTOR(VALUE, 16))(IDENTITY), count / 16, terms);
+      x_run(X_ARGUMENTS, terms, count, PLACE(line, at));
+      own = absorb(own, terms, count, (spacing){first_index + at, 1, 0, 1});
+    }
+    deliver(OUTPUT_ARGUMENTS, line * splits + split, own);
   }
-  if (start < end) {
-    RESULT terms[BLOCK];
-    for (int term = 0; term < BLOCK; term++) terms[term] = IDENTITY;
-    x_run(X_ARGUMENTS, terms, end - start, start);
-    own = absorb(own, terms, first_index + start);
-  }
-  ((global partial *)partials)[get_global_id(0)] = own;
 }
 
-// With `resume`, the result already holds that of earlier data.
-KERNEL(1) finish(uint count, global const void *partials, global void *result, int resume) {
-  partial all = resume ? *(global partial *)result : nothing();
-  for (uint at = 0; at < count; at++) all = merge(all, ((global const partial *)partials)[at]);
-  *(global partial *)result = all;
+#else
+
+// Each field of the partial results has an array, so that the loop over the lines vectorizes.
+#define DECLARE_ARRAY(type, name) type name##s[STRIP];
+#define GET_FIELD(type, name) own.name = name##s[line];
+#define SET_FIELD(type, name) name##s[line] = own.name;
+
+KERNEL(1) reduce(long kept, long length, uint splits, uint lines, long first_index, OUTPUT_PARAMETERS, X_PARAMETERS) {
+  FIND_OWN_WORK();
+  int own_lines = end_line - first_line;
+  FIELDS(DECLARE_ARRAY)
+  for (int line = 0; line < own_lines; line++) {
+    partial own = nothing();
+    FIELDS(SET_FIELD)
+  }
+  for (long at = start; at < end; at += TERMS) {
+    int count = min(end - at, (long)TERMS);
+    VALUE rows[TERMS][BLOCK];
+    for (int term = count; term < TERMS; term++)
+      for (int column = 0; column < BLOCK; column++) rows[term][column] = IDENTITY;
+    for (int block = 0; block < own_lines; block += BLOCK) {
+      int width = min(own_lines - block, BLOCK);
+#pragma nounroll
+      for (int term = 0; term < count; term++)
+        x_run(X_ARGUMENTS, rows[term], width, PLACE(first_line + block, at + term));
+      for (int column = 0; column < width; column++) {
+        int line = block + column;
+        VALUE terms[TERMS];
+        EACH_TERM(term) terms[term] = rows[term][column];
+        partial own;
+        FIELDS(GET_FIELD)
+        own = absorb(own, terms, count, (spacing){first_index + at, 1, 0, 1});
+        FIELDS(SET_FIELD)
+      }
+    }
+  }
+  for (int line = 0; line < own_lines; line++) {
+    partial own;
+    FIELDS(GET_FIELD)
+    deliver(OUTPUT_ARGUMENTS, (first_line + line) * splits + split, own);
+  }
+}
+
+#endif
+
+KERNEL(1) finish(long kept, uint splits, uint lines, global const void *partials, OUTPUT_PARAMETERS) {
+  for (long line = get_global_id(0) * lines, end = min(line + lines, kept); line < end; line++) {
+    partial all = nothing();
+    for (uint split = 0; split < splits; split++)
+      all = merge(all, ((global const partial *)partials)[line * splits + split]);
+    deliver(OUTPUT_ARGUMENTS, line, all);
+  }
 }

@@ -6,6 +6,7 @@ return {
     strided_map_packs = 2,
     reduce_term_bytes = 128, -- for each work-item
     reduce_groups_per_unit = 16,
+    reduce_columns_across = 32, -- work-items of a group that lie side by side
     scan_packs = 16,
     -- Fetching a tile ahead for each compute unit takes a large cache, which NVIDIA's cards of this size all have.
     scan_prefetch_least_units = 100,
@@ -24,6 +25,9 @@ return {
   cpu = {
     run = 1 << 14, -- elements for each work-item
     reduce_runs_per_unit = 16,
+    reduce_most_splits = 1024,
+    reduce_column_terms = 8,
+    reduce_strip_bytes = 16 * 1024, -- the partial results of the columns that a work-item takes
     sort_run = 1 << 18,
   },
 }

@@ -1,95 +1,59 @@
--- Reductions of all elements to a Lua value: sums, extremes and their places.
+-- The reductions: of all elements to a Lua value, or along axes to memory.
 local Call = require "clw.internal.ops.call"
 local apply = require "clw.internal.ops.apply"
+local checks = require "clw.internal.checks"
+local reduction = require "clw.internal.ops.reduction"
 local results = require "clw.internal.array.results"
-local sizes = require "clw.internal.array.sizes"
+local shapes = require "clw.internal.array.shapes"
 local stream = require "clw.internal.ops.stream"
 local tree = require "clw.internal.array.tree"
 local types = require "clw.internal.array.types"
 
-local OPTIONS = Call.accepting({}, { streams = true })
-local PARTIAL_BYTES = 16 -- the most that a `partial` of kernels/reduce.cl takes
-local CPU_BLOCK = 128 -- as in kernels/common.cl
+local scalars, NAN = types.scalars, 0 / 0
+
+---@param own table<string, clw.internal.Kind>
+---@return clw.internal.Accepted
+local function along_axes(own)
+  own.axis, own.keepdims = checks.one_or_list(checks.integer()), checks.flag
+  return Call.accepting(own, { streams = true })
+end
+
+local WHOLE = Call.accepting({}, { streams = true })
+local LOGICAL, NUMERIC = along_axes {}, along_axes { skip_nan = checks.flag }
+local TYPED = along_axes { skip_nan = checks.flag, dtype = checks.dtype }
+local SPREAD = along_axes { skip_nan = checks.flag, correction = checks.number(0) }
 
 local reduce = { methods = {} }
 
 ---@class clw.ops.Methods
 local methods = reduce.methods
 
----@param op "sum"|"min"|"max"
----@param term string
----@return string
-local function identity(op, term)
-  local facts = types.scalars[term]
-  if op == "sum" or op == "max" and not (facts.float or facts.signed) then return "0" end
-  if facts.float then return op == "min" and "INFINITY" or "(-INFINITY)" end
-  local greatest = ("(~0UL >> %d)"):format(64 - 8 * facts.size + (facts.signed and 1 or 0))
-  return ("((%s)%s%s)"):format(term, op == "min" and "" or "~", greatest)
-end
-
----How `string.unpack` reads a partial result.
----@param op "sum"|"min"|"max"
----@param term string
----@return string
-local function layout(op, term)
-  local facts = types.scalars[term]
-  local value = facts.float and (term == "float" and "f" or "d") or (facts.signed and "i" or "I") .. facts.size
-  return "=!8" .. value .. (op == "sum" and value or "i8")
-end
-
----@param target clw.internal.Target
----@param form clw.internal.Form
----@param op "sum"|"min"|"max"
-local function plan_reduce(target, form, op)
-  local term = types.computed(form.dtype)
-  local defines = { IDENTITY = identity(op, term), BEATS = op == "min" and "<" or op == "max" and ">" }
-  local plan, terms = { layout = layout(op, term) }, CPU_BLOCK
-  if target.shape == "cpu" then
-    plan.group, plan.tile, plan.most = 1, sizes.cpu.run, sizes.cpu.reduce_runs_per_unit * target.units
-  else
-    defines.GROUP, defines.WIDTH = target.group, math.min(sizes.gpu.pack_bytes // form.largest, 8)
-    local term_bytes = sizes.gpu.reduce_term_bytes // (form.loads > 1 and 2 or 1)
-    defines.PACKS = math.max(term_bytes // (defines.WIDTH * math.max(types.scalars[term].size, 4)), 1)
-    terms = defines.PACKS * defines.WIDTH
-    plan.group, plan.tile = target.group, target.group * terms
-    plan.most = sizes.gpu.reduce_groups_per_unit * target.units
-  end
-  defines.LOG2_TERMS = math.floor(math.log(terms, 2))
-  plan.kernels = target:build { files = { "reduce", "reduce_" .. target.shape }, defines = defines,
-    loaders = { x = form } }
-  return plan
-end
-
----Reduces a tree that comes in parts, in the tree's own type. A sum comes alone, and an extreme with its index from 1.
 ---@param call clw.internal.Call
----@param op "sum"|"min"|"max"
----@param each_part fun(take: fun(first: integer, part: clw.internal.Node)) At least one, and none of them empty.
----@return number
----@return integer?
-local function of_parts(call, op, each_part)
-  local result <close>, plan = call:buffer("uchar", PARTIAL_BYTES), nil
-  each_part(function(first, part)
-    local x, count = call:loader(part), part.shape.count
-    plan = call.target:plan(plan_reduce, x.form, op)
-    local groups = math.min(Call.cover(count, plan.tile), plan.most)
-    local partials <close> = call:buffer("uchar", groups * PARTIAL_BYTES)
-    call:launch(plan.kernels.reduce, groups, plan.group, count, partials, first, x:arguments())
-    call:launch(plan.kernels.finish, 1, plan.group, groups, partials, result, first > 0 and 1 or 0)
-  end)
-  local answer <close> = call.context:pinned("uchar", PARTIAL_BYTES, { uninitialized = true })
-  local value, extra = plan.layout:unpack(result:read(answer, call:command()):tobytes())
-  if op ~= "sum" then return value, extra + 1 end
-  -- Once a sum is infinite, its rounding error is not a number.
-  return extra - extra == 0 and value + extra or value
-end
+local function refuse_nothing(call) call:refuse("there are no elements", "check that #x > 0 first") end
 
----Reduces a tree that has elements.
+---Reduces a tree that has elements, in its own type. A sum comes alone, and an extreme with its index from 1.
 ---@param call clw.internal.Call
 ---@param op "sum"|"min"|"max"
 ---@param node clw.internal.Node
 ---@return number
 ---@return integer?
-function reduce.node(call, op, node) return of_parts(call, op, function(take) take(0, node) end) end
+function reduce.node(call, op, node)
+  local state <close> = reduction.state(call, { op = op == "sum" and op or "arg" .. op }, 1)
+  state:add(node, nil, 0)
+  return state:value()
+end
+
+---@param call clw.internal.Call
+---@param reducer clw.internal.Reducer
+---@param arrays clw.Memory[] With elements.
+---@param make fun(first: integer, parts: clw.Memory[]): clw.internal.Node
+---@return number
+---@return integer?
+local function of_arrays(call, reducer, arrays, make)
+  local state <close> = reduction.state(call, reducer, 1)
+  stream(call, arrays, nil, function(first, parts) state:add(make(first, parts), nil, first) end)
+  return state:value()
+end
 
 ---Reduces the tree that `make` builds from each part of some arrays, which may be on the host.
 ---@param call clw.internal.Call
@@ -98,21 +62,23 @@ function reduce.node(call, op, node) return of_parts(call, op, function(take) ta
 ---@param arrays clw.Memory[]
 ---@param make fun(first: integer, parts: clw.Memory[]): clw.internal.Node
 ---@return number
----@return integer?
 function reduce.arrays(call, op, term, arrays, make)
-  if #arrays[1] == 0 then
-    if op ~= "sum" then call:refuse("there are no elements", "check that #x > 0 first") end
-    return types.scalars[term].float and 0.0 or 0
-  end
-  return of_parts(call, op, function(take)
-    stream(call, arrays, nil, function(first, parts) take(first, make(first, parts)) end)
-  end)
+  if #arrays[1] > 0 then return (of_arrays(call, { op = op }, arrays, make)) end
+  if op ~= "sum" then refuse_nothing(call) end
+  return scalars[term].float and 0.0 or 0
 end
 
 ---The type in which elements are added up.
 ---@param dtype string
 ---@return string
-function reduce.summed(dtype) return types.scalars[dtype].float and types.computed(dtype) or "ulong" end
+function reduce.summed(dtype) return scalars[dtype].float and types.computed(dtype) or "ulong" end
+
+---The type of a sum or a product of such elements.
+---@param dtype string
+---@return string
+function reduce.widened(dtype)
+  return scalars[dtype].float and dtype or (scalars[dtype].signed or dtype == "bool") and "long" or "ulong"
+end
 
 ---The sum of one array, or of the products of two, in the type `term`.
 ---@param call clw.internal.Call
@@ -120,70 +86,237 @@ function reduce.summed(dtype) return types.scalars[dtype].float and types.comput
 ---@param term string
 ---@return number
 function reduce.total(call, arrays, term)
-  return (reduce.arrays(call, "sum", term, arrays, function(_, parts)
+  return reduce.arrays(call, "sum", term, arrays, function(_, parts)
     local x = tree.cast(results.node(parts[1]), term)
     return parts[2] and apply.named(call, "multiply", x, tree.cast(results.node(parts[2]), term)) or x
-  end))
+  end)
 end
 
----@param name string
----@param op "min"|"max"
+---One call's reduction.
+---@class clw.internal.Reducing: clw.internal.Reducer
+---@field [integer] string The types that the elements are converted to, in turn.
+---@field dtype string Of the result.
+---@field empty? number|boolean The result of no elements. Without one, they are refused.
+---@field averages? boolean
+
+---@param memory clw.Memory
+---@param how clw.internal.Reducing
+---@return clw.internal.Node
+local function terms_of(memory, how)
+  local node = results.node(memory)
+  for at = 1, #how do node = tree.cast(node, how[at]) end
+  return node
+end
+
+---@param call clw.internal.Call
 ---@param x clw.Memory
----@param options? clw.ops.Options
----@return number|boolean value
----@return integer index
-local function extreme(name, op, x, options)
-  local call = Call.new(name, OPTIONS, options)
-  local dtype = call:admit("x", x)
-  local value, index = reduce.arrays(call, op, dtype, { x }, function(_, parts) return results.node(parts[1]) end)
-  if dtype == "bool" then return value ~= 0, index --[[@as integer]] end
-  return value, index --[[@as integer]]
+---@param how clw.internal.Reducing
+---@return clw.Memory
+local function to_memory(call, x, how)
+  if call.streams then
+    call:refuse("a host array is only reduced whole", "copy it to the device with ctx:buffer(array)", "clw-unsupported")
+  end
+  local node, extents, length = terms_of(x, how), {}, 1
+  local _, reduced = call:axes(call.options.axis, #node.shape)
+  for axis, extent in ipairs(node.shape) do
+    extents[#extents + 1] = not reduced[axis] and extent or call.options.keepdims and 1 or nil
+    if reduced[axis] then length = length * extent end
+  end
+  if length == 0 and how.empty == nil then
+    call:refuse(("there are no elements along that axis of the shape %s"):format(shapes.show(node.shape)),
+      "check that its length is not 0 first")
+  end
+  if how.averages then how.adjustment = length end
+  local out = call:buffer(how.dtype, extents)
+  if node.shape.count > 0 then
+    reduction.store(call, how, node, reduced, out)
+  elseif #out > 0 then
+    out:fill(how.empty, call:command())
+  end
+  return out
+end
+
+---@param call clw.internal.Call
+---@param x clw.Memory
+---@param how clw.internal.Reducing
+---@return any
+local function run(call, x, how)
+  local options = call.options
+  how.skip_nan = options.skip_nan and scalars[x.dtype].float and scalars[how[#how] or x.dtype].float
+  if how.averages and how.skip_nan then how.op = "counted_mean" end
+  if options.axis or options.keepdims then return to_memory(call, x, how) end
+  if #x == 0 then
+    if how.empty == nil then refuse_nothing(call) end
+    return how.empty
+  end
+  if how.averages then how.adjustment = #x end
+  local value, index = of_arrays(call, how, { x }, function(_, parts) return terms_of(parts[1], how) end)
+  if how.dtype == "bool" then return value ~= 0 end
+  return index or value
+end
+
+---@class clw.ops.AxisOptions: clw.ops.Options
+---@field axis? integer|integer[] Reduces along these axes only, and gives memory instead of a Lua value.
+---@field keepdims? boolean Gives memory in which the reduced axes stay, with length 1, so that it broadcasts to `x`.
+
+---@class clw.ops.NumericOptions: clw.ops.AxisOptions
+---@field skip_nan? boolean Leaves NaNs out.
+
+---@class clw.ops.SumOptions: clw.ops.NumericOptions
+---@field dtype? clw.Dtype The type that the elements are converted to first, and that the result has.
+
+---@class clw.ops.SpreadOptions: clw.ops.NumericOptions
+---@field correction? number What is taken from the count before dividing by it: 1 for a sample. Default: 0.
+
+---The type that the option dtype asks a sum or a product to have, or else the default.
+---@param call clw.internal.Call
+---@param dtype string Of the elements.
+---@return string
+function reduce.result_type(call, dtype)
+  local asked = call.options.dtype
+  if asked == "bool" then call:refuse("the option dtype is bool, which has no arithmetic", "use any or all") end
+  return asked and call:dtype("the option dtype", asked) or reduce.widened(dtype)
+end
+
+---@param call clw.internal.Call
+---@param op "sum"|"prod"
+---@param x clw.Memory
+---@return any
+local function accumulate(call, op, x)
+  local from = call:admit("x", x)
+  local dtype, empty = reduce.result_type(call, from), op == "sum" and 0 or 1
+  local facts = scalars[dtype]
+  if facts.float then return run(call, x, { dtype, op = op, dtype = dtype, empty = empty + 0.0 }) end
+  if call.options.skip_nan and scalars[from].float and op == "prod" then
+    call:refuse("skip_nan needs a float dtype, since integers have no NaN", "leave dtype out")
+  end
+  local result = run(call, x, { scalars[from].float and dtype or from, "ulong", op = op, dtype = dtype, empty = empty })
+  if facts.size == 8 or not math.type(result) then return result end
+  local bits = 8 * facts.size
+  local least = facts.signed and -1 << bits - 1 or 0
+  return (result - least) % (1 << bits) + least
 end
 
 ---The sum of the elements. Integers add in 64 bits, and floats with their rounding errors carried along.
 ---@param x clw.Memory
----@param options? clw.ops.Options
----@return number
-function methods.sum(x, options)
-  local call = Call.new("ops.sum", OPTIONS, options)
-  return reduce.total(call, { x }, reduce.summed(call:admit("x", x)))
-end
+---@param options? clw.ops.SumOptions
+---@return number|clw.Memory
+function methods.sum(x, options) return accumulate(Call.new("ops.sum", TYPED, options), "sum", x) end
+
+---The product of the elements. Integers multiply in 64 bits, and wrap.
+---@param x clw.Memory
+---@param options? clw.ops.SumOptions
+---@return number|clw.Memory
+function methods.prod(x, options) return accumulate(Call.new("ops.prod", TYPED, options), "prod", x) end
 
 ---The mean of the elements, as a float. That of no elements is NaN.
 ---@param x clw.Memory
----@param options? clw.ops.Options
----@return number
+---@param options? clw.ops.NumericOptions
+---@return number|clw.Memory
 function methods.mean(x, options)
-  local call = Call.new("ops.mean", OPTIONS, options)
-  local facts = types.scalars[call:admit("x", x)]
+  local call = Call.new("ops.mean", NUMERIC, options)
+  local from = call:admit("x", x)
+  local facts = scalars[from]
   -- Smaller integers add exactly, but a sum of 64-bit ones could wrap.
-  local sum = reduce.total(call, { x }, facts.size == 8 and call.target.widest or reduce.summed(x.dtype))
-  return (sum < 0 and not (facts.signed or facts.float) and sum + 2 ^ 64 or sum) / #x
+  if not (facts.float or facts.size == 8 or call.options.axis or call.options.keepdims) then
+    local sum = reduce.total(call, { x }, "ulong")
+    return (sum < 0 and not facts.signed and sum + 2 ^ 64 or sum) / #x
+  end
+  local dtype = facts.float and from or call.target.widest
+  return run(call, x, { dtype, op = "sum", averages = true, dtype = dtype, empty = NAN })
+end
+
+---@param call clw.internal.Call
+---@param op "var"|"std"
+---@param x clw.Memory
+---@return any
+local function spread(call, op, x)
+  local from = call:admit("x", x)
+  local dtype = scalars[from].float and from or call.target.widest
+  return run(call, x, { dtype, op = op, adjustment = call.options.correction or 0, dtype = dtype, empty = NAN })
+end
+
+---The variance of the elements, as a float. It is NaN unless there are more of them than `correction`.
+---@param x clw.Memory
+---@param options? clw.ops.SpreadOptions
+---@return number|clw.Memory
+function methods.var(x, options) return spread(Call.new("ops.var", SPREAD, options), "var", x) end
+
+---The standard deviation of the elements: the square root of `var`.
+---@param x clw.Memory
+---@param options? clw.ops.SpreadOptions
+---@return number|clw.Memory
+function methods.std(x, options) return spread(Call.new("ops.std", SPREAD, options), "std", x) end
+
+---@param name string
+---@param op "min"|"max"|"argmin"|"argmax"
+---@param x clw.Memory
+---@param options? clw.ops.NumericOptions
+---@return any
+local function extreme(name, op, x, options)
+  local call = Call.new(name, NUMERIC, options)
+  local dtype = call:admit("x", x)
+  return run(call, x, { op = op, dtype = (op == "min" or op == "max") and dtype or "long" })
 end
 
 ---The least element, or NaN if there is one. It raises when there are no elements.
 ---@param x clw.Memory
----@param options? clw.ops.Options
----@return number|boolean
-function methods.min(x, options) return (extreme("ops.min", "min", x, options)) end
+---@param options? clw.ops.NumericOptions
+---@return number|boolean|clw.Memory
+function methods.min(x, options) return extreme("ops.min", "min", x, options) end
 
 ---The greatest element, or NaN if there is one. It raises when there are no elements.
 ---@param x clw.Memory
----@param options? clw.ops.Options
----@return number|boolean
-function methods.max(x, options) return (extreme("ops.max", "max", x, options)) end
+---@param options? clw.ops.NumericOptions
+---@return number|boolean|clw.Memory
+function methods.max(x, options) return extreme("ops.max", "max", x, options) end
 
----The index from 1 of the first least element, or of the first NaN.
+---The index from 1 of the first least element, or of the first NaN. Several axes count in flat order.
 ---@param x clw.Memory
----@param options? clw.ops.Options
----@return integer
-function methods.argmin(x, options) return (select(2, extreme("ops.argmin", "min", x, options))) end
+---@param options? clw.ops.NumericOptions
+---@return integer|clw.Memory
+function methods.argmin(x, options) return extreme("ops.argmin", "argmin", x, options) end
 
----The index from 1 of the first greatest element, or of the first NaN.
+---The index from 1 of the first greatest element, or of the first NaN. Several axes count in flat order.
 ---@param x clw.Memory
----@param options? clw.ops.Options
----@return integer
-function methods.argmax(x, options) return (select(2, extreme("ops.argmax", "max", x, options))) end
+---@param options? clw.ops.NumericOptions
+---@return integer|clw.Memory
+function methods.argmax(x, options) return extreme("ops.argmax", "argmax", x, options) end
+
+---@param name string
+---@param x clw.Memory
+---@param options? clw.ops.AxisOptions
+---@param how clw.internal.Reducing
+---@return any
+local function logical(name, x, options, how)
+  local call = Call.new(name, LOGICAL, options)
+  call:admit("x", x)
+  return run(call, x, how)
+end
+
+---Whether every element is true, or not zero. It is true of no elements.
+---@param x clw.Memory
+---@param options? clw.ops.AxisOptions
+---@return boolean|clw.Memory
+function methods.all(x, options)
+  return logical("ops.all", x, options, { "bool", op = "min", dtype = "bool", empty = true })
+end
+
+---Whether any element is true, or not zero.
+---@param x clw.Memory
+---@param options? clw.ops.AxisOptions
+---@return boolean|clw.Memory
+function methods.any(x, options)
+  return logical("ops.any", x, options, { "bool", op = "max", dtype = "bool", empty = false })
+end
+
+---How many elements are true, or not zero.
+---@param x clw.Memory
+---@param options? clw.ops.AxisOptions
+---@return integer|clw.Memory
+function methods.count_nonzero(x, options)
+  return logical("ops.count_nonzero", x, options, { "bool", "ulong", op = "sum", dtype = "long", empty = 0 })
+end
 
 ---The sum of the products of two arrays of one shape. Integers multiply and add in 64 bits.
 ---@param x clw.Memory
@@ -191,7 +324,7 @@ function methods.argmax(x, options) return (select(2, extreme("ops.argmax", "max
 ---@param options? clw.ops.Options
 ---@return number
 function methods.dot(x, y, options)
-  local call = Call.new("ops.dot", OPTIONS, options)
+  local call = Call.new("ops.dot", WHOLE, options)
   local x_type, y_type = call:admit("x", x), call:admit("y", y)
   call:require_shape("y", y, x.shape, "x")
   return reduce.total(call, { x, y }, reduce.summed(types.promote(x_type, y_type, call.target.widest)))
