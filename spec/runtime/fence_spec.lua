@@ -12,7 +12,7 @@ local PRELUDE = [[
 ]]
 
 local function run(source, options)
-  local env = { CLW_FORCE_QUIRKS = "sticky_failures,starts_unflushed,-waiting_thread_works" }
+  local env = { CLW_FORCE_QUIRKS = "sticky_failures,starts_unflushed,-waiting_thread_works,-event_queries_block" }
   for name, value in pairs(options and options.env or {}) do env[name] = value end
   return layer.run(PRELUDE:gsub("OPTIONS", options and options.context or "") .. source, { env = env })
 end
@@ -140,7 +140,8 @@ describe("a plain launch, where failures are sticky, #layer", function()
       layer.fail { call = "clGetEventInfo", status = -9999, times = math.huge }
       add(1, one, x)
       h.contains(h.raises("clw-event-failed", ctx.finish, ctx), "went outside its memory")
-      layer.heal()]], { env = { CLW_FORCE_QUIRKS = "sticky_failures,starts_unflushed,fault_fails_queries" } })
+      layer.heal()]],
+      { env = { CLW_FORCE_QUIRKS = "sticky_failures,starts_unflushed,fault_fails_queries,-event_queries_block" } })
   end)
 end)
 
