@@ -1,5 +1,5 @@
-// What the radix sorts share. Keys move as the unsigned type KEY and are never altered; each pass orders them by one
-// byte of their rank, from the lowest up.
+// What the sorts share. Keys move as the unsigned type KEY and are never altered. A radix sort orders each row of
+// `count` keys, which `row_parts` work-groups share, by one byte of their rank in each pass, from the lowest up.
 
 #define DIGITS 256
 #define TOP_BIT ((KEY)1 << (8 * sizeof(KEY) - 1))
@@ -29,11 +29,19 @@ HELPER KEY last_key(KEY flip) {
 
 HELPER uint digit_of(KEY key, KEY flip, uint pass) { return (uint)(rank_of(key, flip) >> (8 * pass)) % DIGITS; }
 
-#define KEY_PARAMETERS ulong count, uint pass, KEY flip, global const void *keys_base, ulong keys_offset
+#define KEY_PARAMETERS ulong count, uint row_parts, uint pass, KEY flip, global const void *keys_base, ulong keys_offset
+
+// Where a part's count of a digit goes, so that a scan of all the counts gives the place of its first such key.
+#define COUNT_OF(row, part, digit) (((ulong)(row)*DIGITS + (digit)) * row_parts + (part))
 
 #ifdef ITEM_PART
 #define VALUE_PARAMETERS                                                                                               \
   , global const void *values_base, ulong values_offset, global void *moved_base, ulong moved_offset
+#define SHORT_VALUE_PARAMETERS , global void *values_base, ulong values_offset
 #else
 #define VALUE_PARAMETERS
+#define SHORT_VALUE_PARAMETERS
 #endif
+
+#define SHORT_PARAMETERS                                                                                               \
+  ulong count, uint length, uint rows, KEY flip, global void *keys_base, ulong keys_offset SHORT_VALUE_PARAMETERS

@@ -52,14 +52,15 @@ HELPER uint find_peers(uint digit) {
 
 #define PASSES sizeof(KEY)
 
-// Adds to the zeroed counts[pass][digit] of every pass.
+// Adds to the zeroed counts[row][pass][digit] of every pass.
 KERNEL(GROUP) tally(KEY_PARAMETERS, global INDEX *counts) {
   local uint seen[PASSES * DIGITS];
-  uint id = get_local_id(0);
+  uint id = get_local_id(0), row = get_group_id(0) / row_parts, part = get_group_id(0) % row_parts;
+  counts += (ulong)row * PASSES * DIGITS;
   for (uint at = id; at < PASSES * DIGITS; at += GROUP) seen[at] = 0;
   SYNC_GROUP();
-  for (ulong start = (ulong)get_group_id(0) * TILE; start < count; start += (ulong)get_num_groups(0) * TILE) {
-    global const KEY *tile = VIEW(const KEY, keys) + start;
+  for (ulong start = (ulong)part * TILE; start < count; start += (ulong)row_parts * TILE) {
+    global const KEY *tile = VIEW(const KEY, keys) + row * count + start;
     uint length = min(count - start, (ulong)TILE);
     KEY keys[KEYS];
 #pragma unroll
@@ -75,7 +76,7 @@ KERNEL(GROUP) tally(KEY_PARAMETERS, global INDEX *counts) {
   for (uint at = id; at < PASSES * DIGITS; at += GROUP) ADD_TO_INDEX(&counts[at], (INDEX)seen[at]);
 }
 
-// A link holds a tile's count of one digit: at first of that tile alone, and then of all tiles up to it.
+// A link holds a tile's count of one digit: at first of that tile alone, and then of its row's tiles up to it.
 #define ALONE ((INDEX)1 << (8 * sizeof(INDEX) - 2))
 #define CUMULATIVE (ALONE << 1)
 #define LINK(tile, digit) links[((ulong)(tile) + 1) * DIGITS + (digit)]
@@ -101,17 +102,15 @@ HELPER INDEX count_before(int tile, uint digit, volatile global INDEX *links) {
 
 #else
 
-// Writes counts[digit][tile].
 KERNEL(GROUP) tally(KEY_PARAMETERS, global INDEX *counts) {
   local uint seen[DIGITS];
-  uint id = get_local_id(0);
-  ulong start = (ulong)get_group_id(0) * TILE, end = min(start + TILE, count);
+  uint id = get_local_id(0), row = get_group_id(0) / row_parts, tile = get_group_id(0) % row_parts;
+  ulong start = row * count + (ulong)tile * TILE, end = min(start + TILE, (row + 1) * count);
   for (uint digit = id; digit < DIGITS; digit += GROUP) seen[digit] = 0;
   SYNC_GROUP();
   for (ulong at = start + id; at < end; at += GROUP) atomic_inc(&seen[digit_of(VIEW(const KEY, keys)[at], flip, pass)]);
   SYNC_GROUP();
-  for (uint digit = id; digit < DIGITS; digit += GROUP)
-    counts[digit * get_num_groups(0) + get_group_id(0)] = seen[digit];
+  for (uint digit = id; digit < DIGITS; digit += GROUP) counts[COUNT_OF(row, tile, digit)] = seen[digit];
 }
 
 #define LINK_PARAMETER
@@ -146,13 +145,14 @@ scatter(KEY_PARAMETERS, global void *sorted_base, ulong sorted_offset,
   local uint ticket;
   if (id == 0) ticket = atomic_inc((volatile global uint *)links);
   SYNC_GROUP();
-  uint tile = ticket;
+  uint row = ticket / row_parts, tile = ticket % row_parts;
+  links += (ulong)row * row_parts * DIGITS;
 #else
   SYNC_GROUP();
-  uint tile = get_group_id(0);
+  uint row = get_group_id(0) / row_parts, tile = get_group_id(0) % row_parts;
 #endif
-  ulong start = (ulong)tile * TILE;
-  uint length = min(count - start, (ulong)TILE), first = team * TEAM * KEYS + member;
+  ulong start = row * count + (ulong)tile * TILE;
+  uint length = min((row + 1) * count - start, (ulong)TILE), first = team * TEAM * KEYS + member;
 
   // The last tile is filled up with a key of the highest rank, which stays behind all real keys.
   global const KEY *own_keys = VIEW(const KEY, keys) + start + first;
@@ -219,9 +219,10 @@ scatter(KEY_PARAMETERS, global void *sorted_base, ulong sorted_offset,
 #ifdef CHAINED
     INDEX before = count_before(tile, digit, links);
     LINK(tile, digit) = CUMULATIVE | (before + totals[own]);
-    shifts[digit] = starts[pass * DIGITS + digit] - pass * (INDEX)count + before - begins[own];
+    ulong tallied = row * PASSES + pass; // each earlier row and pass has added `count` to the starts
+    shifts[digit] = starts[tallied * DIGITS + digit] - (INDEX)(tallied - row) * (INDEX)count + before - begins[own];
 #else
-    shifts[digit] = starts[digit * get_num_groups(0) + tile] - begins[own];
+    shifts[digit] = starts[COUNT_OF(row, tile, digit)] - begins[own];
 #endif
   }
   SYNC_GROUP();

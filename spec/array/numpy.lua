@@ -66,6 +66,23 @@ function numpy.sample(dtypes, shapes, count)
   end)
 end
 
+--- Whether there is time for every type and path.
+numpy.thorough = h.soak or h.driver == "nvidia"
+
+--- All of the types if so, and otherwise the usual one, whose kernels the tests of a file then share.
+function numpy.types_or(dtypes, usual) return numpy.thorough and dtypes or { usual } end
+
+--- Iterates over every case for each of `numpy.types_or(dtypes, usual)`.
+function numpy.cases(dtypes, usual, cases) return numpy.sample(numpy.types_or(dtypes, usual), cases) end
+
+--- A copy that starts at the second element of a buffer, or with "svm" of SVM where there is any.
+function numpy.view_of(memory, kind)
+  local ctx = memory.context
+  local whole = kind == "svm" and ctx:svm(memory.dtype, #memory + 1, { fallback = true })
+    or ctx:buffer(memory.dtype, #memory + 1)
+  return whole:slice(2):reshape(memory.shape):write(memory)
+end
+
 local server
 
 local function start()

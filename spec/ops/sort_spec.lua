@@ -1,5 +1,5 @@
 local clw = require "clw"
-local sort = require "clw.internal.ops.sort"
+local sort_rows = require "clw.internal.ops.sort_rows"
 local h = require "spec.support.helper"
 local s = require "spec.ops.support"
 local ops = clw.ops
@@ -62,9 +62,9 @@ s.each_variant(function(variant)
 
     if variant.main or h.soak then
       it("counts in 64 bits for long arrays", function()
-        local usual = sort.longest_short_index
-        finally(function() sort.longest_short_index = usual end)
-        sort.longest_short_index = 1
+        local usual = sort_rows.longest_short_index
+        finally(function() sort_rows.longest_short_index = usual end)
+        sort_rows.longest_short_index = 1
         sorts_with_indices(ctx, "short", LENGTHS[#LENGTHS], 0, true)
       end)
     end

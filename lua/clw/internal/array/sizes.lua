@@ -15,6 +15,11 @@ return {
     sort_pair_bytes = 96, -- the same when values move too, which takes more registers
     sort_look_back = 4,
     sort_tally_groups_per_unit = 8,
+    sort_short_keys = 8, -- for each work-item
+    bin_slots = 4096,
+    bin_groups_per_unit = 8,
+    scatter_chunk = 8,
+    search_batch = 4,
     -- The first that fits, and that gives every compute unit a tile, is used.
     matmul_tiles = {
       { TILE_M = 128, TILE_N = 128, TILE_K = 8, ITEM_M = 8, ITEM_N = 8, largest_sum = 4 },
@@ -29,5 +34,8 @@ return {
     reduce_column_terms = 8,
     reduce_strip_bytes = 16 * 1024, -- the partial results of the columns that a work-item takes
     sort_run = 1 << 18,
+    sort_short_row = 128,
+    scatter_chunk = 128,
+    search_batch = 32,
   },
 }

@@ -21,5 +21,12 @@ return {
   "scan",
 
   "sort",
+  "search",
+  "unique",
+  "compact",
+  "put",
+  "histogram",
+  "quantile",
+
   "matmul",
 }
