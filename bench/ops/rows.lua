@@ -106,8 +106,10 @@ return function(power, on_gpu)
       out = QUARTER, goals = FUSED,
       python = "xp.take(a, b)", kernel = kernels.gather },
     { name = "mask", title = "select by a mask", inputs = { V }, goals = AS_CUPY,
+      clw = function(a) return a[a:greater(0.5)] end,
       python = "a[a > 0.5]", numpy = "a.compress(a > 0.5)", jax = false }, -- jit needs to know the result's length
     { name = "histogram", title = "256-bin histogram", inputs = { V }, goals = AS_CUPY,
+      clw = function(a) return (a:histogram { bins = 256, range = { 0, 1 } }) end,
       python = "xp.counts(a, 256)" },
 
     { name = "uniform", title = "random, uniform", inputs = { V }, out = V, tolerance = math.huge,
@@ -123,6 +125,7 @@ return function(power, on_gpu)
       clw = function(a, out) return ops.sort(out:write(a)) end,
       python = "xp.sort(a, axis=0)" },
     { name = "argsort", title = "argsort a quarter", inputs = { QUARTER }, base = 1, tolerance = 0, goals = AS_CUPY,
+      clw = function(a) return a:argsort() end,
       python = "xp.stable_argsort(a, 0)" },
     { name = "transpose", title = "transpose M", inputs = { M }, out = M, tolerance = 0,
       clw = function(a, out) return ops.transpose(a, { out = out }) end,

@@ -12,8 +12,8 @@ local ALONG_AN_AXIS = {
   { name = "argmax", python = "xp.argmax(a, axis=%d)", base = 1 },
   { name = "var", python = "xp.var(a, axis=%d)" },
   { name = "scan", python = "xp.cumsum(a, axis=%d)" },
-  { name = "sort", python = "xp.sort(a, axis=%d)" },
-  { name = "argsort", python = "xp.stable_argsort(a, %d)", base = 1 },
+  { name = "sort", clw = ops.sorted, python = "xp.sort(a, axis=%d)" },
+  { name = "argsort", clw = ops.argsort, python = "xp.stable_argsort(a, %d)", base = 1 },
 }
 
 local function multiply(a, b) return ops.matmul(a, b) end

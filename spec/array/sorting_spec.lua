@@ -94,6 +94,26 @@ describe("sorting and searching", function()
     assert.same({ true, false }, ctx:buffer("uchar", { 1, 44 }):isin { 1, 300 }:totable())
   end)
 
+  h.soak_test("works past 2^31 elements", function()
+    local big, count = h.context(), 251 * 8555800
+    h.needs(clw.limits.fits(big, 8 * count, 8 * count, 8 * count), "48 GiB of memory")
+    local x, each = ops.map("i % 251", {}, { out = big:buffer("uchar", count) }), count // 251
+    assert.same(h.list(251, each), x:bincount { base = 0 }:totable())
+    assert.equal(count, x:histogram { bins = 1, range = { 0, 255 } }[1])
+    assert.same({ 125, 250 }, { x:median(), x:quantile(1) })
+    assert.equal(count, x:equal(250):nonzero()[1][each])
+    assert.same({ count - each, 250 }, { #x[x:greater(0)], x[x:greater(0)][count - each] })
+    assert.equal(each, x:isin { 250 }:sum())
+    assert.equal(count - each + 1, x:sorted():searchsorted { 250 }[1])
+    assert.same(h.list(251, each), select(2, x:unique_counts()):totable())
+    for _, rows in ipairs { 1, 2, each } do
+      collectgarbage()
+      local order <close> = x:reshape(rows, count // rows):argsort { descending = true }
+      assert.same({ 251, count // rows - 250 }, { order[1], order[count] })
+    end
+    assert.equal(252, x:put({ count, count }, 1, { op = "add" })[count])
+  end)
+
   it("refuses what has no meaning", function()
     local x = ctx:buffer("float", { shape = { 2, 3 } })
     h.raises("clw-invalid-argument", ops.sorted, x, { axis = 3 })

@@ -26,6 +26,31 @@ local SCRIPT = [[
   end
 ]]
 
+-- Oclgrind has only OpenCL 1.2. The device is also made to lack doubles.
+local SORTING = [[
+  local ctx = require("clw").context()
+  local target = require("clw.internal.array.target").of(ctx)
+  target.shape, target.widest = arg[1], "float"
+  require("clw.internal.ops.radix_select").longest_sorted = 0
+  local count = math.tointeger(arg[2])
+  local x = ctx:buffer("uchar", count):random { seed = 1 }
+
+  local places = x:greater(127):nonzero()[1]
+  assert(#places == x:greater(127):sum() and x[places[#places] ] > 127)
+  for _, length in ipairs { 5, count // 2 } do
+    local rows = x:reshape(count // length, length)
+    assert(rows[count - length + rows:argsort()[count] ] == rows:sorted()[count])
+  end
+
+  local few, indices = x:slice(1, 200), x:slice(1, 200):astype("int") // 64 + 1
+  assert(ctx:buffer("int", 4):put(indices, few, { op = "add" }):sum() == few:sum())
+  assert(ctx:buffer("uchar", 4):put(indices, few)[indices[200] ] == few[200])
+  assert(x:histogram { bins = 7, range = { 0, 255 } }:sum() == count)
+  assert(few:histogram { bins = { 0, 9, 255 }, weights = few }:sum() == few:sum())
+  assert((few:astype("int") * 16):bincount { base = 0 }:sum() == 200)
+  assert(x:quantile(1) == x:max() and few:isin(few:unique_values()):all())
+]]
+
 local PLANTED_RACE = [[
   local ctx = require("clw").context()
   ctx:kernel("kernel void race(global int *x) { x[0] = get_global_id(0); }")(2, ctx:buffer("int", 1))
@@ -44,6 +69,15 @@ describe("under Oclgrind's race detector #install", function()
 
   it("clw.ops runs clean in groups of 64 with 16 KiB of local memory", function()
     assert.equal("", under_oclgrind(SCRIPT, "max_work_group_size=64,local_mem_size=16KiB", "gpu", 4500))
+  end)
+
+  it("sorts, selections, scatters and histograms run clean in groups of 64", function()
+    assert.equal("", under_oclgrind(SORTING, "max_work_group_size=64,local_mem_size=16KiB", "gpu", 1100))
+  end)
+
+  h.soak_test("they also run clean in full groups, and in the shapes for CPUs", function()
+    assert.equal("", under_oclgrind(SORTING, false, "gpu", 4400))
+    assert.equal("", under_oclgrind(SORTING, false, "cpu", 33000))
   end)
 
   h.soak_test("clw.ops runs clean in full groups", function()
