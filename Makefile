@@ -19,7 +19,7 @@ LINK_MODULE = $(CC) -shared -pthread -Wl,-z,nodelete $(CFLAGS) $(LDFLAGS)
 OPENCL_LIBS ?= -lOpenCL
 
 CORE = $(BUILD)/clw/core.so
-CORE_SOURCES = $(sort $(wildcard src/*.c src/*/*.c))
+CORE_SOURCES = $(sort $(filter-out src/optional/%,$(wildcard src/*.c src/*/*.c)))
 CORE_OBJECTS = $(CORE_SOURCES:%.c=$(BUILD)/obj/%.o)
 KERNELS = $(sort $(wildcard kernels/*.cl))
 KERNEL_MODULE = $(BUILD)/lua/clw/internal/kernel_sources.lua
@@ -65,7 +65,7 @@ $(KERNEL_MODULE): scripts/embed_kernels.lua $(KERNELS) $(BUILD)/stamps/sources
 	@$(LUA) scripts/embed_kernels.lua $@ $(KERNELS)
 
 deps: | $(filter clean,$(MAKECMDGOALS)) ## Install what is missing to build, run and test clw
-	@scripts/install_packages build test
+	@scripts/install_packages build optional test
 
 demo: all ## Stream a 1 GiB file through a kernel within 64 MiB of device memory
 	@$(RUN_LUA) examples/larger_than_memory.lua 1GiB 64MiB

@@ -17,6 +17,9 @@ install: install-modules ## Install the library and the clw command under PREFIX
 
 install-modules: all
 	install -D -m 755 $(CORE) "$(DESTDIR)$(LIBDIR)/clw/core.so"
+	@for module in $(OPTIONAL_MODULES:$(BUILD)/%=%); do \
+	  [ ! -f "$(BUILD)/$$module" ] || install -D -m 755 "$(BUILD)/$$module" "$(DESTDIR)$(LIBDIR)/$$module" || exit; \
+	done
 	install -D -m 644 $(KERNEL_MODULE) "$(DESTDIR)$(LUADIR)/clw/internal/kernel_sources.lua"
 	@for file in $(patsubst lua/%,%,$(shell find lua -name '*.lua')); do \
 	  install -D -m 644 lua/$$file "$(DESTDIR)$(LUADIR)/$$file" || exit; \

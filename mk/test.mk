@@ -35,7 +35,7 @@ test-intel: DRIVER = intel
 test-rusticl: DRIVER = rusticl
 
 $(OCLGRIND_ICD):
-	@scripts/install_packages test
+	@scripts/install_packages optional test
 
 test-oclgrind: spec-support $(OCLGRIND_ICD) ## Run the specs on Oclgrind, an OpenCL 1.2 simulator
 	@mkdir -p $(BUILD)/oclgrind && echo $(OCLGRIND_ICD) >$(BUILD)/oclgrind/oclgrind.icd

@@ -29,4 +29,5 @@ return {
   "quantile",
 
   "matmul",
+  "lapack",
 }
