@@ -1,68 +1,87 @@
-// out = a x b, where a is m by k and b is k by n; with `resume`, out += a x b.
-//
-// A work-item computes TILE_M by TILE_N elements. It copies TILE_K rows of b into a panel that stays in the nearest
-// cache, and multiplies STRIP rows of a by it at a time, with all of their sums in vector registers.
+// A work-item computes tiles of TILE_M by TILE_N elements. It copies TILE_K depths of a and b into blocks that stay in
+// the nearest caches, and multiplies STRIP rows by PANEL columns at a time, with all of their sums in vector registers.
+// Lanes past the edge hold zeros or earlier values. Their sums are never stored.
 
-#define VECTORS (TILE_N / WIDTH)
+#define VECTORS (PANEL / LANES)
 
-typedef VECTOR(SUM, WIDTH) sums;
+typedef VECTOR(SUM, LANES) sums;
 
 typedef union {
-  sums vector[VECTORS];
+  sums vector[TILE_N / LANES];
   SUM lane[TILE_N];
 } tile_row;
 
-HELPER void multiply_strip(tile_row *strip, global const A *a_rows[STRIP], const tile_row *panel, int depths) {
+#if A_ALONG_DEPTH
+#define A_PLACE(row, depth) ((row)*TILE_K + (depth))
+#else
+#define A_PLACE(row, depth) ((depth)*TILE_M + (row))
+#endif
+
+HELPER void multiply_strip(tile_row *strip, const SUM *a, const tile_row *b, int first, int depths, bool is_new) {
   sums held[STRIP][VECTORS];
 #pragma unroll
   for (int at = 0; at < STRIP * VECTORS; at++) held[at / VECTORS][at % VECTORS] = 0;
+#pragma unroll 2
   for (int depth = 0; depth < depths; depth++) {
 #pragma unroll
     for (int row = 0; row < STRIP; row++) {
-      SUM factor = DECODE_A(a_rows[row][depth]);
 #pragma unroll
-      for (int at = 0; at < VECTORS; at++) held[row][at] += factor * panel[depth].vector[at];
+      for (int at = 0; at < VECTORS; at++) held[row][at] += a[A_PLACE(row, depth)] * b[depth].vector[first + at];
     }
   }
 #pragma unroll
-  for (int at = 0; at < STRIP * VECTORS; at++)
-    strip[at / VECTORS].vector[at % VECTORS] += held[at / VECTORS][at % VECTORS];
-}
-
-HELPER void fill_row(tile_row *row, global const B *from, int columns) {
-  for (int column = 0; column < columns; column++) row->lane[column] = DECODE_B(from[column]);
-  for (int column = columns; column < TILE_N; column++) row->lane[column] = 0;
-}
-
-KERNEL(1)
-matmul(long m, long n, long k, global const void *a_base, ulong a_offset, global const void *b_base, ulong b_offset,
-       global void *out_base, ulong out_offset, int resume) {
-  long tiles_across = (n + TILE_N - 1) / TILE_N;
-  long top = get_global_id(0) / tiles_across * TILE_M, left = get_global_id(0) % tiles_across * TILE_N;
-  int rows = min(m - top, (long)TILE_M), columns = min(n - left, (long)TILE_N);
-
-  tile_row tile[TILE_M], panel[TILE_K];
-  for (int row = 0; row < (rows + STRIP - 1) / STRIP * STRIP; row++) fill_row(&tile[row], 0, 0);
-
-  for (long done = 0; done < k; done += TILE_K) {
-    int depths = min(k - done, (long)TILE_K);
-    for (int depth = 0; depth < depths; depth++) {
-      global const B *from = VIEW(const B, b) + (done + depth) * n + left;
-      if (columns == TILE_N) fill_row(&panel[depth], from, TILE_N); // a constant length makes straight code
-      else fill_row(&panel[depth], from, columns);
-    }
-    for (int row = 0; row < rows; row += STRIP) {
-      // Rows past the edge repeat the last one. Their sums are never stored.
-      global const A *a_rows[STRIP];
-#pragma unroll
-      for (int at = 0; at < STRIP; at++) a_rows[at] = VIEW(const A, a) + min(top + row + at, m - 1) * k + done;
-      multiply_strip(&tile[row], a_rows, panel, depths);
-    }
+  for (int at = 0; at < STRIP * VECTORS; at++) {
+    sums *to = &strip[at / VECTORS].vector[first + at % VECTORS];
+    *to = is_new ? held[at / VECTORS][at % VECTORS] : *to + held[at / VECTORS][at % VECTORS];
   }
+}
 
-  for (int row = 0; row < rows; row++) {
-    global OUT *to = VIEW(OUT, out) + (top + row) * n + left;
-    for (int column = 0; column < columns; column++)
-      to[column] = ENCODE_OUT(tile[row].lane[column] + (resume ? (SUM)DECODE_OUT(to[column]) : 0));
+// A run of a constant length is straight code.
+#define COPY_RUN(x, X, to, length, usual, side, depth)                                                                 \
+  if (length == usual) x##_run(X##_ARGUMENTS, to, usual, place.batch, side, depth);                                    \
+  else x##_run(X##_ARGUMENTS, to, length, place.batch, side, depth)
+
+KERNEL(1) matmul(PRODUCT_PARAMETERS) {
+  tile_row tile[TILE_M], b[TILE_K];
+  SUM a[TILE_M * TILE_K];
+  for (int at = 0; at < TILE_M * TILE_K; at++) a[at] = 0;
+  for (int at = 0; at < TILE_K * TILE_N; at++) b[at / TILE_N].lane[at % TILE_N] = 0;
+
+  long tiles = (long)parts * batches * COVER(m, TILE_M) * COVER(n, TILE_N), share = COVER(tiles, get_global_size(0));
+  for (long number = get_global_id(0) * share, last = min(number + share, tiles); number < last; number++) {
+    tile_place place = place_tile(number, parts, batches, m, n, k);
+    int rows = min(m - place.top, (INDEX)TILE_M), columns = min(n - place.left, (INDEX)TILE_N);
+
+    for (INDEX done = place.start; done < place.end; done += TILE_K) {
+      int depths = min(place.end - done, (INDEX)TILE_K);
+#if A_ALONG_DEPTH
+      for (int row = 0; row < rows; row++) {
+        COPY_RUN(a, A, a + A_PLACE(row, 0), depths, TILE_K, place.top + row, done);
+      }
+#else
+      for (int depth = 0; depth < depths; depth++) {
+        COPY_RUN(a, A, a + A_PLACE(0, depth), rows, TILE_M, place.top, done + depth);
+      }
+#endif
+#if B_ALONG_DEPTH
+      for (int column = 0; column < columns; column++) {
+        SUM run[TILE_K];
+        COPY_RUN(b, B, run, depths, TILE_K, place.left + column, done);
+        for (int depth = 0; depth < depths; depth++) b[depth].lane[column] = run[depth];
+      }
+#else
+      for (int depth = 0; depth < depths; depth++) {
+        COPY_RUN(b, B, b[depth].lane, columns, TILE_N, place.left, done + depth);
+      }
+#endif
+      for (int column = 0; column < columns; column += PANEL)
+        for (int row = 0; row < rows; row += STRIP)
+          multiply_strip(&tile[row], a + A_PLACE(row, 0), b, column / LANES, depths, done == place.start);
+    }
+
+    for (int row = 0; row < rows; row++) {
+      global OUT *to = OUT_ROW(place.part, place.batch, place.top + row) + place.left;
+      for (int column = 0; column < columns; column++) store_sum(to + column, tile[row].lane[column], resume);
+    }
   }
 }

@@ -1,75 +1,58 @@
-// out = a x b, where a is m by k and b is k by n; with `resume`, out += a x b.
-//
 // A work-group computes TILE_M by TILE_N elements, and each work-item ITEM_M by ITEM_N of them in registers. Slabs of
-// TILE_K pass through two local buffers, so the next one loads while this one is multiplied. Everything moves in
-// quads of 4 elements; ALIGNED says that the quads in global memory are aligned and that TILE_K divides k.
+// TILE_K depths pass through two local buffers, so the next one loads while this one is multiplied. Everything moves in
+// quads of 4 elements. A_PACKED, B_PACKED and OUT_PACKED are 1 if the quads in that memory are whole and aligned; the
+// first two also say that TILE_K divides k.
 
-#define WIDTH 4
 #define DOWN (TILE_M / ITEM_M)
 #define ACROSS (TILE_N / ITEM_N)
-#define GROUP (DOWN * ACROSS)
-#define A_QUADS (TILE_M * TILE_K / 4 / GROUP) // what one work-item loads of each slab
-#define B_QUADS (TILE_N * TILE_K / 4 / GROUP)
+#define PATCH_ACROSS (ACROSS < 8 ? ACROSS : 8)
 
 typedef VECTOR(SUM, 4) quad;
 
-#define QUAD_OF(decode, v) (quad)((SUM)decode(v.x), (SUM)decode(v.y), (SUM)decode(v.z), (SUM)decode(v.w))
-
-// Of the 4 elements at `from`, those from number `valid` on lie outside the matrix and count as 0.
-#ifdef ALIGNED
-#define LOAD_QUAD(type, from, valid) PACK_AT(const type, from)
-#else
-#define LOAD_ONE(type, from, valid, at) (valid > at ? from[at] : (type)0)
-#define LOAD_QUAD(type, from, valid)                                                                                   \
-  (VECTOR(type, 4))(LOAD_ONE(type, from, valid, 0), LOAD_ONE(type, from, valid, 1), LOAD_ONE(type, from, valid, 2),    \
-                    LOAD_ONE(type, from, valid, 3))
-#endif
-
+// The spare quad spreads the stores of a transposed operand over the banks.
 typedef struct {
-  quad a[TILE_K][TILE_M / 4 + 1]; // transposed; the spare quad spreads the stores over the banks
-  quad b[TILE_K][TILE_N / 4];
+  quad a[TILE_K][TILE_M / 4 + A_ALONG_DEPTH];
+  quad b[TILE_K][TILE_N / 4 + B_ALONG_DEPTH];
 } slab;
 
-// A work-item's share of the loading: where it reads next, and what it has read.
-typedef struct {
-  global const A *a_from[A_QUADS];
-  global const B *b_from;
-  VECTOR(A, 4) a[A_QUADS];
-  VECTOR(B, 4) b[B_QUADS];
-} loader;
+// A work-item's share of the quads of an operand's slab, and where in the slab each begins.
+#define A_SIDE TILE_M
+#define B_SIDE TILE_N
+#define QUADS(X) (X##_SIDE * TILE_K / 4)
+#define SHARE(X) COVER(QUADS(X), GROUP)
+#define QUAD_NUMBER(at) ((at)*GROUP + (uint)get_local_id(0))
+#define IS_IN_SLAB(X, at) (QUADS(X) % GROUP == 0 || QUAD_NUMBER(at) < QUADS(X))
+#define SIDE_OF(X, at) (X##_ALONG_DEPTH ? QUAD_NUMBER(at) / (TILE_K / 4) : QUAD_NUMBER(at) % (X##_SIDE / 4) * 4)
+#define DEPTH_OF(X, at) (X##_ALONG_DEPTH ? QUAD_NUMBER(at) % (TILE_K / 4) * 4 : QUAD_NUMBER(at) / (X##_SIDE / 4))
+#define UNROLLED _Pragma("unroll")
 
-#define A_ROW(at) (((at)*GROUP + (uint)get_local_id(0)) / (TILE_K / 4))
-#define A_COLUMN ((uint)get_local_id(0) % (TILE_K / 4) * 4)
-#define B_ROW(at) (((at)*GROUP + (uint)get_local_id(0)) / (TILE_N / 4))
-#define B_COLUMN ((uint)get_local_id(0) % (TILE_N / 4) * 4)
+// Rows and columns past the edge repeat ones within it, and their sums are never stored. Depths past the end are 0.
+#define FETCH(x, X, first, length, done)                                                                               \
+  UNROLLED for (int at = 0; at < SHARE(X); at++) {                                                                     \
+    if (!IS_IN_SLAB(X, at)) break;                                                                                     \
+    INDEX side = first + SIDE_OF(X, at), depth = done + DEPTH_OF(X, at);                                               \
+    if (X##_PACKED) {                                                                                                  \
+      x##_pack(X##_ARGUMENTS, x##_fetched[at], place.batch, min(side, length - (X##_ALONG_DEPTH ? 1 : 4)), depth);     \
+    } else {                                                                                                           \
+      UNROLLED for (int lane = 0; lane < 4; lane++, X##_ALONG_DEPTH ? depth++ : side++) {                              \
+        x##_fetched[at][lane] = depth < k ? x##_at(X##_ARGUMENTS, place.batch, min(side, length - 1), depth) : 0;      \
+      }                                                                                                                \
+    }                                                                                                                  \
+  }
 
-HELPER void fetch(loader *own, long k_left, long n, int columns_left) {
-  int depths = min(k_left, (long)TILE_K);
-#pragma unroll
-  for (int at = 0; at < A_QUADS; at++) {
-    own->a[at] = LOAD_QUAD(A, own->a_from[at], depths - (int)A_COLUMN);
-    own->a_from[at] += TILE_K;
+#define DEPOSIT(x, X, into)                                                                                            \
+  UNROLLED for (int at = 0; at < SHARE(X); at++) {                                                                     \
+    if (!IS_IN_SLAB(X, at)) break;                                                                                     \
+    SUM lanes[4];                                                                                                      \
+    UNROLLED for (int lane = 0; lane < 4; lane++) lanes[lane] = DECODE_##X(x##_fetched[at][lane]);                     \
+    if (X##_ALONG_DEPTH) {                                                                                             \
+      UNROLLED for (int lane = 0; lane < 4; lane++) {                                                                  \
+        ((local SUM *)into.x[DEPTH_OF(X, at) + lane])[SIDE_OF(X, at)] = lanes[lane];                                   \
+      }                                                                                                                \
+    } else {                                                                                                           \
+      into.x[DEPTH_OF(X, at)][SIDE_OF(X, at) / 4] = PACK_OF(SUM, lanes);                                               \
+    }                                                                                                                  \
   }
-#pragma unroll
-  for (int at = 0; at < B_QUADS; at++) {
-    global const B *from = own->b_from + at * (TILE_K / B_QUADS) * n;
-    own->b[at] = LOAD_QUAD(B, from, (B_ROW(at) < depths ? columns_left : 0));
-  }
-  own->b_from += TILE_K * n;
-}
-
-HELPER void deposit(const loader *own, local slab *into) {
-#pragma unroll
-  for (int at = 0; at < A_QUADS; at++) {
-    quad loaded = QUAD_OF(DECODE_A, own->a[at]);
-    ((local SUM *)into->a[A_COLUMN])[A_ROW(at)] = loaded.x;
-    ((local SUM *)into->a[A_COLUMN + 1])[A_ROW(at)] = loaded.y;
-    ((local SUM *)into->a[A_COLUMN + 2])[A_ROW(at)] = loaded.z;
-    ((local SUM *)into->a[A_COLUMN + 3])[A_ROW(at)] = loaded.w;
-  }
-#pragma unroll
-  for (int at = 0; at < B_QUADS; at++) into->b[B_ROW(at)][B_COLUMN / 4] = QUAD_OF(DECODE_B, own->b[at]);
-}
 
 // The quads of a and b that a work-item multiplies for one value of k.
 typedef struct {
@@ -96,9 +79,9 @@ HELPER void multiply(quad sums[ITEM_M][ITEM_N / 4], const factors *by) {
   }
 }
 
-HELPER void store_quad(global OUT *to, quad sum, long valid, bool resume) {
+HELPER void store_quad(global OUT *to, quad sum, INDEX valid, bool resume) {
   SUM lanes[4] = {sum.x, sum.y, sum.z, sum.w};
-#ifdef ALIGNED
+#if OUT_PACKED
   if (valid <= 0) return;
   OUT stored[4];
   PACK(OUT) before = resume ? PACK_AT(OUT, to) : (PACK(OUT))0;
@@ -109,58 +92,57 @@ HELPER void store_quad(global OUT *to, quad sum, long valid, bool resume) {
 #else
 #pragma unroll
   for (int at = 0; at < 4; at++)
-    if (at < valid) to[at] = ENCODE_OUT(lanes[at] + (resume ? (SUM)DECODE_OUT(to[at]) : 0));
+    if (at < valid) store_sum(to + at, lanes[at], resume);
 #endif
 }
 
-KERNEL(GROUP)
-matmul(long m, long n, long k, global const void *a_base, ulong a_offset, global const void *b_base, ulong b_offset,
-       global void *out_base, ulong out_offset, int resume) {
+KERNEL(GROUP) matmul(PRODUCT_PARAMETERS) {
   local slab slabs[2];
-  uint id = get_local_id(0), tiles_across = (n + TILE_N - 1) / TILE_N;
-  long top = (long)((uint)get_group_id(0) / tiles_across) * TILE_M;
-  long left = (long)((uint)get_group_id(0) % tiles_across) * TILE_N;
-  // Neighbouring work-items form patches of 4 by 8, which read few different quads at a time.
-  uint patch = id / 32, down = patch / (ACROSS / 8) * 4 + id / 8 % 4, across = patch % (ACROSS / 8) * 8 + id % 8;
-
-  // Rows and columns past the edge repeat ones within it. Their sums are never stored.
-  loader own;
-  long b_column = left + B_COLUMN < n ? left + B_COLUMN : 0;
-  int b_columns = min(n - b_column, 4L);
-#pragma unroll
-  for (int at = 0; at < A_QUADS; at++) own.a_from[at] = VIEW(const A, a) + min(top + A_ROW(at), m - 1) * k + A_COLUMN;
-  own.b_from = VIEW(const B, b) + B_ROW(0) * n + b_column;
+  tile_place place = place_tile(get_group_id(0), parts, batches, m, n, k);
+  // Neighbouring work-items form patches of 32, which read few different quads at a time.
+  uint id = get_local_id(0), patch = id / 32;
+  uint down = patch / (ACROSS / PATCH_ACROSS) * (32 / PATCH_ACROSS) + id % 32 / PATCH_ACROSS;
+  uint across = patch % (ACROSS / PATCH_ACROSS) * PATCH_ACROSS + id % PATCH_ACROSS;
 
   quad sums[ITEM_M][ITEM_N / 4];
 #pragma unroll
   for (int at = 0; at < ITEM_M * ITEM_N / 4; at++) sums[at % ITEM_M][at / ITEM_M] = 0;
 
+  a_value a_fetched[SHARE(A)][4];
+  b_value b_fetched[SHARE(B)][4];
   factors picked[2];
-  fetch(&own, k, n, b_columns);
-  deposit(&own, &slabs[0]);
+  FETCH(a, A, place.top, m, place.start)
+  FETCH(b, B, place.left, n, place.start)
+  DEPOSIT(a, A, slabs[0])
+  DEPOSIT(b, B, slabs[0])
   SYNC_GROUP();
   pick(&picked[0], &slabs[0], 0, down, across);
-  uint side = 0;
-  for (long k_left = k - TILE_K; k_left > -TILE_K; k_left -= TILE_K) {
-    if (k_left > 0) fetch(&own, k_left, n, b_columns);
+  uint turn = 0;
+  for (INDEX next = place.start + TILE_K; next < place.end + TILE_K; next += TILE_K) {
+    if (next < place.end) {
+      FETCH(a, A, place.top, m, next)
+      FETCH(b, B, place.left, n, next)
+    }
 #pragma unroll
     for (int depth = 1; depth < TILE_K; depth++) {
-      pick(&picked[depth % 2], &slabs[side], depth, down, across);
+      pick(&picked[depth % 2], &slabs[turn], depth, down, across);
       multiply(sums, &picked[(depth - 1) % 2]);
     }
     // The last product of this slab hides the wait for the first factors of the next.
-    side ^= 1;
-    deposit(&own, &slabs[side]);
+    turn ^= 1;
+    DEPOSIT(a, A, slabs[turn])
+    DEPOSIT(b, B, slabs[turn])
     SYNC_GROUP();
-    pick(&picked[0], &slabs[side], 0, down, across);
+    pick(&picked[0], &slabs[turn], 0, down, across);
     multiply(sums, &picked[1]);
   }
 
 #pragma unroll
   for (int at = 0; at < ITEM_M * ITEM_N / 4; at++) {
     int item_row = at / (ITEM_N / 4), item_column = at % (ITEM_N / 4);
-    long row = top + (item_row / 4 * DOWN + down) * 4 + item_row % 4;
-    long column = left + (item_column * ACROSS + across) * 4;
-    if (row < m) store_quad(VIEW(OUT, out) + row * n + column, sums[item_row][item_column], n - column, resume);
+    INDEX row = place.top + (item_row / 4 * DOWN + down) * 4 + item_row % 4;
+    INDEX column = place.left + (item_column * ACROSS + across) * 4;
+    if (row < m)
+      store_quad(OUT_ROW(place.part, place.batch, row) + column, sums[item_row][item_column], n - column, resume);
   }
 }

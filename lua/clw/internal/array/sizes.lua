@@ -20,12 +20,16 @@ return {
     bin_groups_per_unit = 8,
     scatter_chunk = 8,
     search_batch = 4,
-    -- The first that fits, and that gives every compute unit a tile, is used.
+    -- `speed` is that of full tiles on a busy device, as a share of the best.
     matmul_tiles = {
-      { TILE_M = 128, TILE_N = 128, TILE_K = 8, ITEM_M = 8, ITEM_N = 8, largest_sum = 4 },
-      { TILE_M = 64, TILE_N = 64, TILE_K = 16, ITEM_M = 4, ITEM_N = 4, largest_sum = 8 },
-      { TILE_M = 32, TILE_N = 32, TILE_K = 8, ITEM_M = 4, ITEM_N = 4, largest_sum = 8 },
+      { TILE_M = 128, TILE_N = 128, TILE_K = 8, ITEM_M = 8, ITEM_N = 8, largest_sum = 4, speed = 1 },
+      { TILE_M = 64, TILE_N = 64, TILE_K = 16, ITEM_M = 4, ITEM_N = 4, largest_sum = 8, speed = 0.7 },
+      { TILE_M = 32, TILE_N = 32, TILE_K = 8, ITEM_M = 4, ITEM_N = 4, largest_sum = 8, speed = 0.5 },
+      { TILE_M = 128, TILE_N = 16, TILE_K = 16, ITEM_M = 4, ITEM_N = 4, largest_sum = 8, speed = 0.45 },
+      { TILE_M = 16, TILE_N = 128, TILE_K = 16, ITEM_M = 4, ITEM_N = 4, largest_sum = 8, speed = 0.45 },
     },
+    matmul_small_tile = { TILE_M = 4, TILE_N = 4, TILE_K = 1, speed = 0.1 },
+    matmul_items_per_unit = 1024, -- the depth is split until there are this many
   },
   cpu = {
     run = 1 << 14, -- elements for each work-item

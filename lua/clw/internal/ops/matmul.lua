@@ -1,146 +1,224 @@
--- ops.matmul: its checks, and the product of matrices that do not fit the device.
-local limits = require "clw.limits"
+-- ops.matmul, ops.tensordot and ops.vecdot: their checks and shapes. product.lua does the work.
 local Call = require "clw.internal.ops.call"
+local batches = require "clw.internal.ops.batches"
 local checks = require "clw.internal.checks"
 local private = require("clw.core").private
 local product = require "clw.internal.ops.product"
-local progress = require "clw.internal.progress"
 local results = require "clw.internal.array.results"
 local shapes = require "clw.internal.array.shapes"
+local stream_blocks = require "clw.internal.ops.product_blocks"
 local tree = require "clw.internal.array.tree"
 local types = require "clw.internal.array.types"
+local views = require "clw.internal.array.views"
 
-local OPTIONS = Call.accepting({ out = checks.any }, { streams = true })
-local LARGEST_BLOCK = 256 << 20 -- larger ones are no faster, and keep more of a mapped file resident
-local WHOLE_TILES = 128
+local MATMUL = Call.accepting({ out = checks.any }, { streams = true })
+local TENSORDOT = Call.accepting {
+  axes = checks.default(checks.described(
+    checks.either(checks.integer(0), checks.list_of(checks.one_or_list(checks.integer()))),
+    "a number of axes, or two lists of axes"), 2),
+}
+local VECDOT = Call.accepting { axis = checks.default(checks.integer(), -1) }
 
 ---@class clw.ops.Methods
 local methods = {}
 
----The sides of the blocks, found by halving the longest until a block of each matrix fits.
 ---@param call clw.internal.Call
----@param sides {m: integer, n: integer, k: integer} Those of the whole product, which are changed.
----@param bytes {a: integer, b: integer, out: integer} For each element of a block.
-local function fit_blocks(call, sides, bytes)
-  local context = call.context
-  collectgarbage()
-  local room = private.free_room(context, context.budget) * 0.7
-  local largest = math.min(limits.of(context).safe_alloc, LARGEST_BLOCK)
-  while true do
-    local a, b, out = sides.m * sides.k * bytes.a, sides.k * sides.n * bytes.b, sides.m * sides.n * bytes.out
-    local longest = sides.k >= math.max(sides.m, sides.n) and "k" or sides.m >= sides.n and "m" or "n"
-    if a + b + out <= room and math.max(a, b, out) <= largest or sides[longest] == 1 then return end
-    local half = Call.cover(sides[longest], 2)
-    sides[longest] = half > WHOLE_TILES and Call.cover(half, WHOLE_TILES) * WHOLE_TILES or half
-  end
+---@param a string
+---@param b string
+---@return string
+local function product_type(call, a, b)
+  local dtype = types.promote(a, b, call.target.widest)
+  return dtype == "bool" and "int" or dtype
 end
 
----Copies a rectangle between a matrix and the start of `scratch`, and returns that part of `scratch`.
+---A new result as a script gets it: one with no axes is a Lua number.
 ---@param call clw.internal.Call
----@param method "read"|"write" What is done to the matrix.
----@param matrix clw.Memory
----@param scratch clw.Memory
----@param rows integer[] The first row, from 1, and their number.
----@param columns integer[]
----@return clw.Memory
-local function move_block(call, method, matrix, scratch, rows, columns)
-  local block = scratch:slice(1, rows[2] * columns[2]):reshape(rows[2], columns[2])
-  matrix[method](matrix, block, call:command { origin = { rows[1], columns[1] }, extent = { rows[2], columns[2] } })
-  if matrix.path then matrix:rows(rows[1], rows[1] + rows[2] - 1):evict() end
-  return block
-end
-
----Cuts 1 to `length` into spans of `side`, each its first index and its length.
----@param length integer
----@param side integer
----@return integer[][]
-local function spans(length, side)
-  local list = {}
-  for first = 1, length, side do list[#list + 1] = { first, math.min(side, length - first + 1) } end
-  return list
-end
-
----Multiplies block by block. Rows alone would not do, since a single row may be larger than the budget.
----@param call clw.internal.Call
----@param a clw.Memory
----@param b clw.Memory
 ---@param out clw.Memory
-local function stream_blocks(call, a, b, out)
-  local m, k, n = a.shape[1], table.unpack(b.shape)
-  -- Halves are rounded once, when a block is complete.
-  local summed, sides = types.computed(out.dtype), { m = m, n = n, k = k }
-  local rounds = summed ~= out.dtype
-  fit_blocks(call, sides, { a = a.element_size, b = b.element_size, out = out.element_size * (rounds and 3 or 1) })
-  local a_scratch <close> = call:buffer(a.dtype, sides.m * sides.k)
-  local b_scratch <close> = call:buffer(b.dtype, sides.k * sides.n)
-  local sums <close> = call:buffer(summed, sides.m * sides.n)
-  local rounded <close> = rounds and call:buffer(out.dtype, #sums) or nil
-  local bar <close> = progress.new(call.options.progress or false, { total = m * n, label = "matmul" })
-
-  local done = 0
-  for _, rows in ipairs(spans(m, sides.m)) do
-    for _, columns in ipairs(spans(n, sides.n)) do
-      local block = sums:slice(1, rows[2] * columns[2]):reshape(rows[2], columns[2])
-      for step, depths in ipairs(spans(k, sides.k)) do
-        local left = move_block(call, "read", a, a_scratch, rows, depths)
-        product(call, left, move_block(call, "read", b, b_scratch, depths, columns), block, step > 1)
-      end
-      if rounded then
-        call:assign(rounded:slice(1, #block), tree.cast(results.node(sums:slice(1, #block)), out.dtype))
-      end
-      move_block(call, "write", out, rounded or sums, rows, columns)
-      done = done + #block
-      bar:update(done)
-    end
-  end
+---@return clw.Memory|number
+local function returned(call, out)
+  if #out.shape > 0 then return out end
+  local single <close> = out
+  return (call.streams and single or single:read(nil, call:command()))[1]
 end
 
----The sides of the product and the shape of its result. A vector stands for one row of a, or one column of b.
+---@param a integer[]
+---@param b integer[]
+---@param names? string[]
+---@return string
+local function both(a, b, names)
+  return ("%s has the shape %s and %s has %s"):format(names and names[1] or "a", shapes.show(a),
+    names and names[2] or "b", shapes.show(b))
+end
+
+---The shapes of a and b as matrices, where a vector is one row of a or one column of b, and those of their product.
 ---@param call clw.internal.Call
 ---@param a integer[]
 ---@param b integer[]
----@return integer m
----@return integer k
----@return integer n
----@return integer[] shape
+---@return clw.internal.Shape left
+---@return clw.internal.Shape right
+---@return clw.internal.Shape matrices
+---@return clw.internal.Shape result Without the axis that a vector was given.
 local function measure(call, a, b)
-  local both = ("a has the shape %s and b has %s"):format(shapes.show(a), shapes.show(b))
-  if #a > 2 or #b > 2 or #a + #b < 3 then
-    call:refuse(both .. ", but it takes two matrices, or a matrix and a vector",
-      "give them two dimensions with m:reshape(rows, columns); ops.dot multiplies two vectors")
-  elseif a[#a] ~= b[1] then
-    call:refuse(("%s, so rows of %d meet columns of %d"):format(both, a[#a], b[1]),
+  if #a == 0 or #b == 0 then
+    call:refuse(both(a, b) .. ", but each needs an axis", "a * b multiplies by a single number")
+  end
+  local left, right = shapes.of(#a == 1 and { 1, a[1] } or a), shapes.of(#b == 1 and { b[1], 1 } or b)
+  local m, k, n = left[#left - 1], left[#left], right[#right]
+  if k ~= right[#right - 1] then
+    call:refuse(("%s, so rows of %d meet columns of %d"):format(both(a, b), k, right[#right - 1]),
       "a needs as many columns as b has rows; ops.transpose turns a matrix")
   end
-  return #a == 2 and a[1] or 1, b[1], b[2] or 1, #a == 2 and { a[1], b[2] } or { b[2] }
+  local batch, kept = batches.broadcast(call, a, b), { #a > 1 and m or nil }
+  kept[#kept + 1] = #b > 1 and n or nil
+  return left, right, batches.shape(batch, m, n), batches.shape(batch, table.unpack(kept))
+end
+
+---Refuses an operand that overlaps `out`. Unless the call streams, it gives a tree that reads nothing of `out`.
+---@param call clw.internal.Call
+---@param name string
+---@param memory clw.Memory
+---@param out? clw.Memory
+---@return clw.internal.Node?
+local function operand_beside(call, name, memory, out)
+  if call.streams then return out and call:require_apart("out", out, name, memory) end
+  if not out then return results.node(memory) end
+  local written, node, is_near = private.locate(results.load(out).memory), results.node(memory), false
+  tree.each_load(node, function(load) is_near = is_near or private.locate(load.memory) == written end)
+  if not is_near then return node end
+  call:require_apart("out", out, name, memory)
+  return results.load(memory)
 end
 
 ---@class clw.ops.MatmulOptions: clw.ops.Options
 ---@field out? clw.Memory Where the product goes, in the type that `a` and `b` promote to or a wider one.
 
----The product of two row-major matrices. One of them may be a vector, which gives a vector.
+---The product of two matrices. A vector stands for one row of `a` or one column of `b`, and two vectors give a Lua
+---number. Axes before the last two are a batch of matrices, and broadcast. Integers wrap.
 ---@param a clw.Memory
 ---@param b clw.Memory
 ---@param options? clw.ops.MatmulOptions
----@return clw.Memory out
+---@return clw.Memory|number
 function methods.matmul(a, b, options)
-  local call = Call.new("ops.matmul", OPTIONS, options)
-  local a_type, b_type, out = call:admit("a", a), call:admit("b", b), call.options.out
-  if out ~= nil then call:admit("out", out) end
-  local m, k, n, shape = measure(call, a.shape, b.shape)
-  local dtype = types.promote(a_type, b_type, call.target.widest)
-  if out then
-    call:require_writable("out", out)
-    call:require_shape("out", out, shape, "the product")
-    call:require_holds(out, dtype)
-    call:require_apart("out", out, "a", a)
-    call:require_apart("out", out, "b", b)
+  local call = Call.new("ops.matmul", MATMUL, options)
+  local a_type, b_type, given = call:admit("a", a), call:admit("b", b), call.options.out
+  if given ~= nil then call:admit("out", given) end
+  local left, right, matrices, shape = measure(call, a.shape, b.shape)
+  local dtype = product_type(call, a_type, b_type)
+  if given then
+    call:require_writable("out", given)
+    call:require_shape("out", given, shape, "the product")
+    call:require_holds(given, dtype)
   end
-  out = out or call:output(dtype, shape)
-  if k == 0 or #out == 0 then return out:fill(0, call:command()) end
-  local multiply = call.streams and stream_blocks or product
-  multiply(call, a:reshape(m, k), b:reshape(k, n), out:reshape(m, n), false)
-  return out
+  local a_node, b_node = operand_beside(call, "a", a, given), operand_beside(call, "b", b, given)
+  local out = given or call:output(dtype, shape)
+  if left.count == 0 or right.count == 0 then
+    out:fill(0, call:command())
+  elseif not (a_node and b_node) then
+    stream_blocks(call, a:reshape(table.unpack(left)), b:reshape(table.unpack(right)),
+      out:reshape(table.unpack(matrices)))
+  else
+    product.matrices(call, views.reshape(a_node, left), views.reshape(b_node, right), out)
+  end
+  return given or returned(call, out)
+end
+
+---The axes of each operand that a contraction sums over, in pairs.
+---@param call clw.internal.Call
+---@param a integer[]
+---@param b integer[]
+---@return integer[]
+---@return integer[]
+local function contracted_axes(call, a, b)
+  local axes, lists = call.options.axes, { {}, {} }
+  if type(axes) == "table" then
+    if #axes ~= 2 or #axes[1] ~= #axes[2] then
+      call:refuse("axes is not two lists of one length", "pair the axes of x1 and x2, as in axes = {{1, 2}, {2, 1}}")
+    end
+    lists = axes
+  elseif axes > math.min(#a, #b) then
+    call:refuse(("%s, so they cannot share %d axes"):format(both(a, b, { "x1", "x2" }), axes),
+      "give fewer; axes = 1 sums over the last axis of x1 and the first of x2")
+  else
+    for at = 1, axes do lists[1][at], lists[2][at] = #a - axes + at, at end
+  end
+  return call:axes(lists[1], #a), (call:axes(lists[2], #b))
+end
+
+---@param call clw.internal.Call
+---@param a integer[]
+---@param b integer[]
+---@param a_axis integer
+---@param b_axis integer
+local function require_same_length(call, a, b, a_axis, b_axis)
+  if a[a_axis] == b[b_axis] then return end
+  call:refuse(("%s, so axis %d, of length %d, meets axis %d, of length %d")
+    :format(both(a, b, { "x1", "x2" }), a_axis, a[a_axis], b_axis, b[b_axis]),
+    "the axes that are summed over need equal lengths, and do not broadcast")
+end
+
+---A tree as a matrix, whose rows run through the summed axes. It adds the lengths of the others to `extents`.
+---@param node clw.internal.Node
+---@param summed integer[]
+---@param extents integer[]
+---@return clw.internal.Node
+local function as_rows(node, summed, extents)
+  local order, is_summed, rows, columns = {}, {}, 1, 1
+  for _, axis in ipairs(summed) do is_summed[axis], columns = true, columns * node.shape[axis] end
+  for axis, length in ipairs(node.shape) do
+    if not is_summed[axis] then order[#order + 1], extents[#extents + 1], rows = axis, length, rows * length end
+  end
+  table.move(summed, 1, #summed, #order + 1, order)
+  return views.reshape(views.permute(node, order), shapes.of { rows, columns })
+end
+
+---@class clw.ops.TensordotOptions: clw.ops.DeviceOptions
+---@field axes? integer|integer[][] A list for each array, or how many of the last of `x1` meet the first of `x2` (2).
+
+---The sums of products over pairs of axes. The result has the other axes of `x1` and then those of `x2`, and is a Lua
+---number if none is left.
+---@param x1 clw.Memory
+---@param x2 clw.Memory
+---@param options? clw.ops.TensordotOptions
+---@return clw.Memory|number
+function methods.tensordot(x1, x2, options)
+  local call = Call.new("ops.tensordot", TENSORDOT, options)
+  local a, b = call:operand("x1", x1), call:operand("x2", x2)
+  local a_axes, b_axes = contracted_axes(call, a.shape, b.shape)
+  for at, axis in ipairs(a_axes) do require_same_length(call, a.shape, b.shape, axis, b_axes[at]) end
+  local extents = {}
+  a, b = as_rows(a, a_axes, extents), views.permute(as_rows(b, b_axes, extents), { 2, 1 })
+  local out = call:buffer(product_type(call, x1.dtype, x2.dtype), shapes.of(extents))
+  if a.shape.count == 0 or b.shape.count == 0 then
+    out:fill(0, call:command())
+  else
+    product.matrices(call, a, b, out)
+  end
+  return returned(call, out)
+end
+
+---@class clw.ops.VecdotOptions: clw.ops.DeviceOptions
+---@field axis? integer Where the vectors lie. A positive one needs arrays with equally many axes. Default: -1.
+
+---The dot products of the vectors along an axis. The other axes broadcast, and two vectors give a Lua number.
+---@param x1 clw.Memory
+---@param x2 clw.Memory
+---@param options? clw.ops.VecdotOptions
+---@return clw.Memory|number
+function methods.vecdot(x1, x2, options)
+  local call = Call.new("ops.vecdot", VECDOT, options)
+  local a, b, axis = call:operand("x1", x1), call:operand("x2", x2), call.options.axis
+  if axis > 0 and #a.shape ~= #b.shape then
+    call:refuse(("%s, so axis %d is not the same in both"):format(both(a.shape, b.shape, { "x1", "x2" }), axis),
+      "count from the end, where shapes line up: the last axis is -1")
+  end
+  local a_axis, b_axis = call:axis(axis, #a.shape), call:axis(axis, #b.shape)
+  require_same_length(call, a.shape, b.shape, a_axis, b_axis)
+  local shape, summed = shapes.broadcast(a.shape, b.shape, call.name), math.max(a_axis, b_axis)
+  local extents = { table.unpack(shape) }
+  table.remove(extents, summed)
+  local out = call:buffer(product_type(call, x1.dtype, x2.dtype), extents)
+  if shape.count == 0 then out:fill(0, call:command()) else product.vectors(call, a, b, summed, out) end
+  return returned(call, out)
 end
 
 return { methods = methods }
