@@ -50,6 +50,7 @@ void clw_open_memory(lua_State *L);
 void clw_open_views(lua_State *L);
 void clw_open_snapshots(lua_State *L);
 void clw_open_deferred_results(lua_State *L);
+void clw_open_strided(lua_State *L);
 void clw_open_constructors(lua_State *L);
 void clw_open_transfers(lua_State *L);
 void clw_open_maps(lua_State *L);

@@ -46,6 +46,27 @@ static bool convert(clw_scalar to_scalar, void *to, clw_scalar from_scalar, cons
   return !top_bit && !(to_scalar == CLW_ULONG && value < 0) && clw_store_integer(to_scalar, to, value);
 }
 
+static int64_t wrapped(const clw_dtype *type, int64_t value) {
+  switch (type->scalar) {
+    case CLW_CHAR: return (int8_t)value;
+    case CLW_SHORT: return (int16_t)value;
+    case CLW_INT: return (int32_t)value;
+    default: return (int64_t)((uint64_t)value & UINT64_MAX >> (64 - 8 * type->size));
+  }
+}
+
+void clw_cast_number(const clw_dtype *to_type, void *to, const clw_dtype *from_type, const void *from) {
+  clw_scalar source = from_type->scalar, target = to_type->scalar;
+  double real = source < CLW_HALF ? (double)clw_load_integer(source, from) : clw_load_real(source, from);
+  if (to_type == &clw_bool_dtype || from_type == &clw_bool_dtype) {
+    clw_store_real(target, to, real != 0);
+  } else if (target < CLW_HALF) {
+    clw_store_integer(target, to, wrapped(to_type, clw_load_integer(source, from)));
+  } else if (!convert(target, to, source, from)) {
+    clw_store_real(target, to, real < 0 && source != CLW_ULONG ? -HUGE_VAL : HUGE_VAL);
+  }
+}
+
 void clw_convert_numbers(lua_State *L, const clw_dtype *to_type, unsigned char *to, const clw_dtype *from_type,
                          const unsigned char *from, size_t count) {
   const clw_dtype *to_lane = clw_scalar_dtype(to_type->scalar), *from_lane = clw_scalar_dtype(from_type->scalar);

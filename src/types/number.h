@@ -79,6 +79,9 @@ static inline void clw_push_number(lua_State *L, clw_scalar scalar, const void *
 void clw_convert_numbers(lua_State *L, const clw_dtype *to_type, unsigned char *to, const clw_dtype *from_type,
                          const unsigned char *from, size_t count);
 
+// Converts one scalar as `astype` does, so integers wrap and floats overflow. A float may not become an integer.
+void clw_cast_number(const clw_dtype *to_type, void *to, const clw_dtype *from_type, const void *from);
+
 // "whole numbers from 0 to 255"
 const char *clw_scalar_range(clw_scalar scalar);
 

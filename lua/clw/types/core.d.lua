@@ -134,6 +134,14 @@ function private.locate(memory) end
 ---@return true?
 function private.renew(memory, kept, kernel, ...) end
 
+---Copies between host arrays that do not overlap, and converts scalars as `astype` does.
+---@param to clw.Memory
+---@param to_places {offset: integer?, strides: integer[]?} In elements, from 0.
+---@param from clw.Memory
+---@param from_places {offset: integer?, strides: integer[]?}
+---@param shape integer[]
+function private.copy_strided(to, to_places, from, from_places, shape) end
+
 ---Makes this object, and the views taken from it later, read-only.
 ---@param memory clw.Memory
 function private.make_readonly(memory) end

@@ -2,6 +2,7 @@
 local Loader = require "clw.internal.array.loader"
 local checks = require "clw.internal.checks"
 local sizes = require "clw.internal.array.sizes"
+local tiles = require "clw.internal.array.tiles"
 local tree = require "clw.internal.array.tree"
 local types = require "clw.internal.array.types"
 
@@ -151,6 +152,8 @@ function schedule.store(work, node, out, offset, place, launch)
   local count, target = node.shape.count, work.target
   if count == 0 then return end
   if place and place.dense and place.offset then offset, place = offset + place.offset, nil end
+  local tiled = not (place or node.dense) and tiles.launch_for(work, node, out, offset, schedule.loader)
+  if tiled then return (launch or tiled[1])(table.unpack(tiled, launch and 1 or 2)) end
   local places = place and schedule.loader(work, place)
   local room = target.parameter_bytes - OWN_PARAMETER_BYTES - (places and places.form.bytes or 0)
   local x, row = schedule.loader(work, node, nil, room), place and row_length(place) or 0

@@ -179,12 +179,20 @@ end
 function Call:items(name, memory)
   self:admit_items(name, memory)
   local node = results.node(memory)
-  if types.scalars[node.dtype] then
-    self:dtype(name, node.dtype)
-  elseif checks.type_facts(node.dtype).has_pointers then
-    self:refuse(("%s holds %s, which has pointers"):format(name, memory.dtype), "copy it with m:read or m:write")
-  end
+  self:require_movable(name, node.dtype)
   return node
+end
+
+---Refuses elements that the device's kernels cannot move.
+---@param name string
+---@param dtype clw.Dtype
+function Call:require_movable(name, dtype)
+  if types.scalars[dtype] then
+    self:dtype(name, dtype)
+  elseif checks.type_facts(dtype).has_pointers then
+    self:refuse(("%s holds %s, which has pointers"):format(name, checks.type_facts(dtype).name),
+      "copy it with m:read or m:write")
+  end
 end
 
 ---An axis from 1, for one that may count from the end.

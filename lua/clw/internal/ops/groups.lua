@@ -15,6 +15,11 @@ return {
   "random",
 
   "indexing",
+  "take",
+  "shaping",
+  "joining",
+  "repeating",
+  "correlate",
   "transpose",
 
   "reduce",

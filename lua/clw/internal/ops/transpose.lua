@@ -1,27 +1,14 @@
--- The transpose of a matrix.
+-- The transpose of a matrix. It is a view of the tree, so it fuses; array/tiles.lua stores one.
 local Call = require "clw.internal.ops.call"
-local checks = require "clw.internal.checks"
+local results = require "clw.internal.array.results"
 local shapes = require "clw.internal.array.shapes"
-local types = require "clw.internal.array.types"
+local checks = require "clw.internal.checks"
+local views = require "clw.internal.array.views"
 
 local OPTIONS = Call.accepting { out = checks.any }
-local LONGEST_SIDE = 64
-local MOST_LOCAL_MEMORY = 20 * 1024 -- more would leave room for few groups at a time
 
 ---@class clw.ops.Methods
 local methods = {}
-
----@param target clw.internal.Target
----@param size integer
----@param align integer
-local function plan_transpose(target, size, align)
-  local on_cpu, side = target.shape == "cpu", LONGEST_SIDE
-  local room = on_cpu and target.private_memory or math.min(target.local_memory, MOST_LOCAL_MEMORY)
-  while side * (side + 1) * size > room do side = side // 2 end
-  local defines = types.define_item({ SIDE = side, GROUP = not on_cpu and target.group }, size, align)
-  local kernel = target:build({ files = { "transpose" }, defines = defines }).transpose
-  return { kernel = kernel, side = side, group = defines.GROUP or 1 }
-end
 
 ---@class clw.ops.TransposeOptions: clw.ops.DeviceOptions
 ---@field out? clw.Memory Where the transpose goes.
@@ -36,9 +23,9 @@ function methods.transpose(a, options)
   local out, rows, columns = call.options.out, table.unpack(a.shape)
   if #a.shape ~= 2 then
     call:refuse(("a has the shape %s, which is not that of a matrix"):format(shapes.show(a.shape)),
-      "give it two dimensions with a:reshape(rows, columns)")
+      "give it two dimensions with a:reshape(rows, columns), or reorder its axes with permute_dims")
   elseif a.struct then
-    call:refuse(("a holds the struct %s"):format(a.dtype), "only scalars and vectors are transposed; write a kernel")
+    call:refuse(("a holds the struct %s"):format(a.dtype), "use a:matrix_transpose(), which also moves structs")
   end
   if out ~= nil then
     call:admit_items("out", out)
@@ -49,11 +36,12 @@ function methods.transpose(a, options)
       call:refuse(("out holds %s, but a holds %s"):format(out.dtype, a.dtype), "give an output of the same type")
     end
   end
-  local element = checks.type_facts(a.dtype)
-  local plan = call.target:plan(plan_transpose, element.size, element.align)
-  out = out or call:output(a.dtype, { columns, rows })
-  local tiles = Call.cover(rows, plan.side) * Call.cover(columns, plan.side)
-  call:launch(plan.kernel, tiles, plan.group, rows, columns, a, a.offset, out, out.offset)
+  -- A device without double still moves its bits.
+  local as_bits = a.dtype == "double" and call.target.widest ~= "double"
+  local node = views.permute(results.node(as_bits and a:reinterpret("ulong") or a), { 2, 1 })
+  if not (out or as_bits) then return call:result(node) end
+  out = out or call:buffer(a.dtype, node.shape)
+  call:assign(as_bits and out:reinterpret("ulong") or out, node)
   return out
 end
 
