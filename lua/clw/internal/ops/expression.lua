@@ -1,7 +1,12 @@
--- The text of an expression: what it is made of, and errors that point into it.
-local private = require("clw.core").private
+-- The text of an expression: its tokens, the source that they become, and errors that point into it.
+--
+-- Letters and spaces are spelt out in the patterns here, since Lua's classes follow the locale.
+local checks = require "clw.internal.checks"
 
-local expression = {}
+-- The compiler recurses into an expression, and crashes when its stack is full.
+local MOST_TOKENS, MOST_PARENTHESES = 20000, 250
+local NAME, NOT_SPACE = "^[A-Za-z_][0-9A-Za-z_]*", "[^ \t-\r]"
+local FILE = "kernels/expression"
 
 ---@param words string
 ---@return table<string, true>
@@ -13,45 +18,63 @@ end
 
 local LONG_OPERATORS = set_of "<< >> && || <= >= == != ++ -- // /*"
 local ARITHMETIC = set_of "+ - * / ( ) ,"
--- Functions that treat each lane of a vector as they treat a scalar.
+-- Functions that treat each lane of a vector as they treat a scalar. Of floats, they give floats.
 local LANEWISE = set_of [[
   acos acosh acospi asin asinh asinpi atan atan2 atan2pi atanh atanpi cbrt ceil clamp copysign cos cosh cospi degrees
-  erf erfc exp exp10 exp2 expm1 fabs fdim floor fma fmax fmin hypot lgamma log log10 log1p log2 mad max min mix radians
-  rint round rsqrt sign sin sinh sinpi smoothstep sqrt step tan tanh tanpi tgamma trunc
+  erf erfc exp exp10 exp2 expm1 fabs fdim floor fma fmax fmin fmod hypot lgamma log log10 log1p log2 mad max min mix pow
+  powr radians remainder rint round rsqrt sign sin sinh sinpi smoothstep sqrt step tan tanh tanpi tgamma trunc
 ]]
-local LANEWISE_FOR_FLOAT = set_of "fmod pow powr remainder" -- on vectors of double, PoCL gets these wrong
+local GUARDED = set_of "sin cos tan pow powr fmod remainder" -- by kernels/vector_math.cl
 local DOUBLE_CONSTANTS = set_of [[
   M_E M_LOG2E M_LOG10E M_LN2 M_LN10 M_PI M_PI_2 M_PI_4 M_1_PI M_2_PI M_2_SQRTPI M_SQRT2 M_SQRT1_2
 ]]
--- These functions need arguments of one type. A conditional gives each the type that C would give to their sum.
-local UNIFIED = set_of "min max clamp"
+-- These give the type that C would give to the sum of their arguments. OpenCL's own refuse mixed types, or give
+-- unsigned ones. Each call gets a last argument of that type, which is never evaluated: the same call as `like_...`.
+-- No macro repeats any other argument, which would double the source with each nested call.
+local UNIFIED = set_of "min max clamp abs abs_diff"
 local UNIFYING_MACROS = [[
-#define unified_min(a, b) min(1 ? (a) : (b), 1 ? (b) : (a))
-#define unified_max(a, b) max(1 ? (a) : (b), 1 ? (b) : (a))
-#define unified_clamp(a, b, c) clamp(1 ? (a) : 1 ? (b) : (c), 1 ? (b) : 1 ? (c) : (a), 1 ? (c) : 1 ? (a) : (b))
+#define like_min(a, b) (1 ? (a) : (b))
+#define like_max(a, b) (1 ? (a) : (b))
+#define like_clamp(a, b, c) (1 ? (a) : 1 ? (b) : (c))
+#define like_abs(a) (+(a))
+#define like_abs_diff(a, b) (1 ? (a) : 1 ? (b) : 0L)
+#define unified_min(a, b, like) min(1 ? (a) : like, 1 ? (b) : like)
+#define unified_max(a, b, like) max(1 ? (a) : like, 1 ? (b) : like)
+#define unified_clamp(a, b, c, like) clamp(1 ? (a) : like, 1 ? (b) : like, 1 ? (c) : like)
+#define unified_abs(a, like) ((__typeof__(like))abs(a))
+#define unified_abs_diff(a, b, like) ((__typeof__(like))abs_diff(a, b))
 ]]
-local MACRO_LINES = select(2, UNIFYING_MACROS:gsub("\n", ""))
 local RESERVED = set_of [[
   auto bool break case char const constant continue default do double else enum extern false float for generic global
   goto half if inline int kernel local long pipe private read_only read_write register restrict return short signed
   sizeof static struct switch true typedef uchar uint ulong union unsigned ushort void volatile while write_only
 ]]
 
+local expression = { MACROS = UNIFYING_MACROS, UNIFIED = UNIFIED, RESERVED = RESERVED }
+
 ---@class clw.internal.Token
 ---@field text string
 ---@field kind "name"|"number"|"operator"
 ---@field at integer
----@field prefix? string What goes before it in the source.
----@field suffix? string What follows it there.
----@field role? "integer"|"wide" For a Lua number; see roles.lua.
+---@field closer? integer Of a "(", the position of its ")" among the tokens.
+---@field written? string What stands for it in the source, if not its text.
+---@field number? boolean It names a Lua number. roles.lua sets this and the next two.
+---@field role? "integer"|"wide"
+---@field free? boolean
 
 ---@class clw.internal.Expression
 ---@field call string
 ---@field text string
----@field macros string What must stand before its source.
 ---@field tokens clw.internal.Token[]
-local Expression = { macros = UNIFYING_MACROS }
+local Expression = {}
 Expression.__index = Expression
+
+---@param what string
+---@param most integer
+function Expression:refuse_size(what, most)
+  checks.refuse(("%s: the expression has more than %d %s"):format(self.call, most, what),
+    "compute it in several steps, or write a kernel with a loop", "clw-invalid-size")
+end
 
 ---Raises an error that shows the expression, with a mark under the byte `at`.
 ---@param problem string
@@ -61,19 +84,19 @@ Expression.__index = Expression
 function Expression:fail(problem, at, hint, log)
   local lines = { ("%s: %s"):format(self.call, problem) }
   for start, line in (self.text .. "\n"):gmatch("()(.-)\n") do
-    lines[#lines + 1] = "    " .. line:gsub("%c", " ")
+    lines[#lines + 1] = "    " .. line:gsub("[\0-\31\127]", " ")
     if at and at >= start and at <= start + #line then lines[#lines + 1] = (" "):rep(4 + at - start) .. "^" end
   end
-  private.raise { code = "clw-build-failed", message = table.concat(lines, "\n"), hint = hint, log = log or problem }
+  checks.raise { code = "clw-build-failed", message = table.concat(lines, "\n"), hint = hint, log = log or problem }
 end
 
 ---@param text string
 ---@param at integer
 ---@return clw.internal.Token
 local function token_at(text, at)
-  local name = text:match("^[%a_][%w_]*", at)
+  local name = text:match(NAME, at)
   if name then return { text = name, kind = "name", at = at } end
-  local number = text:match("^[%d.]*%d%.?[eE][+-]%w+", at) or text:match("^%.?%d[%w.]*", at)
+  local number = text:match("^%.?%d[%d.]*[eE][+-][0-9A-Za-z]+", at) or text:match("^%.?%d[0-9A-Za-z.]*", at)
   if number then return { text = number, kind = "number", at = at } end
   local pair = text:sub(at, at + 1)
   return { text = LONG_OPERATORS[pair] and pair or text:sub(at, at), kind = "operator", at = at }
@@ -83,11 +106,13 @@ end
 ---@package
 function Expression:check_enclosed()
   local open = {}
-  for _, token in ipairs(self.tokens) do
+  for position, token in ipairs(self.tokens) do
     if token.text == "(" then
-      open[#open + 1] = token.at
-    elseif token.text == ")" and not table.remove(open) then
-      self:fail("this ')' closes nothing", token.at, "balance the parentheses")
+      open[#open + 1] = token
+      if #open > MOST_PARENTHESES then self:refuse_size("parentheses inside each other", MOST_PARENTHESES) end
+    elseif token.text == ")" then
+      if #open == 0 then self:fail("this ')' closes nothing", token.at, "balance the parentheses") end
+      table.remove(open).closer = position
     elseif token.text == "=" or token.text == "," and #open == 0 or token.text:find("^/[/*]")
       or token.kind == "operator" and not token.text:find("^[-+*/%%&|^~!<>=?:(),.%[%]]") then
       local shown = token.text:find("^[!-~]") and "'" .. token.text .. "'" or "this character"
@@ -95,7 +120,7 @@ function Expression:check_enclosed()
         "give one OpenCL C expression such as a * b + 1; comparisons are == and !=, and statements need ctx:kernel")
     end
   end
-  if #open > 0 then self:fail("this '(' is not closed", open[#open], "balance the parentheses") end
+  if #open > 0 then self:fail("this '(' is not closed", open[#open].at, "balance the parentheses") end
   if #self.tokens == 0 then self:fail("the expression is empty", nil, "give an OpenCL C expression such as a + b") end
 end
 
@@ -104,15 +129,13 @@ end
 ---@return clw.internal.Expression
 function expression.parse(call, text)
   text = text:gsub("\r\n?", "\n")
-  local tokens, at = {}, text:find("%S")
-  while at do
-    tokens[#tokens + 1] = token_at(text, at)
-    at = text:find("%S", at + #tokens[#tokens].text)
-  end
-  for position, token in ipairs(tokens) do
-    token.prefix = UNIFIED[token.text] and (tokens[position + 1] or token).text == "(" and "unified_" or nil
-  end
+  local tokens, at = {}, text:find(NOT_SPACE)
   local self = setmetatable({ call = call, text = text, tokens = tokens }, Expression)
+  while at do
+    if #tokens == MOST_TOKENS then self:refuse_size("names, numbers and symbols", MOST_TOKENS) end
+    tokens[#tokens + 1] = token_at(text, at)
+    at = text:find(NOT_SPACE, at + #tokens[#tokens].text)
+  end
   self:check_enclosed()
   return self
 end
@@ -120,9 +143,12 @@ end
 ---Whether a variable may have this name.
 ---@param name string
 ---@return boolean
-function expression.is_free_name(name)
-  return name:find("^[%a_][%w_]*$") ~= nil and name ~= "i" and not RESERVED[name]
-end
+function expression.is_free_name(name) return name:match(NAME) == name and name ~= "i" and not RESERVED[name] end
+
+---Whether this is a math function or constant, and so needs no compiler to tell that it gives a float.
+---@param name string
+---@return boolean
+function expression.is_math(name) return LANEWISE[name] or DOUBLE_CONSTANTS[(name:gsub("_F$", ""))] or false end
 
 ---@param name string
 ---@return boolean
@@ -135,19 +161,17 @@ end
 
 ---Whether it calls a math function, and means the same when its variables are vectors.
 ---@param variables table<string, any>
----@param dtype string Their type.
 ---@return boolean
-function Expression:gains_from_vectors(variables, dtype)
+function Expression:gains_from_vectors(variables)
   local calls = false
   for _, token in ipairs(self.tokens) do
     local word = token.text
-    if LANEWISE[word] or dtype == "float" and LANEWISE_FOR_FLOAT[word] then
-      calls = true
-    elseif not (token.kind == "number" or ARITHMETIC[word] or variables[word] or word:find("^M_")) then
+    if not (token.kind == "number" or ARITHMETIC[word] or variables[word] or expression.is_math(word)) then
       return false
     end
+    calls = calls or LANEWISE[word] and not variables[word]
   end
-  return calls
+  return calls or false
 end
 
 ---The suffix that makes a token a float, if it is a double constant.
@@ -162,42 +186,61 @@ end
 
 ---Makes its constants floats, so that 0.1 or M_PI does not drag a computation into doubles.
 function Expression:narrow_constants()
-  for _, token in ipairs(self.tokens) do token.suffix = token.suffix or float_suffix(token) end
-end
-
----@private
----@return string
-function Expression:amended()
-  local parts, copied = {}, 0
   for _, token in ipairs(self.tokens) do
-    local space = self.text:sub(copied + 1, token.at - 1)
-    parts[#parts + 1] = space .. (token.prefix or "") .. token.text .. (token.suffix or "")
-    copied = token.at + #token.text - 1
+    local suffix = float_suffix(token)
+    if suffix then token.written = token.text .. suffix end
   end
-  return table.concat(parts) .. "\n"
 end
 
----The expression as source, between parentheses on lines of their own.
+---Calls `put(text, token)` for each piece of the source of some tokens.
+---@private
+---@param first integer
+---@param last integer
+---@param put fun(text: string, token: clw.internal.Token)
+---@param vector? string The type of its variables, if they are vectors.
+---@param likeness? boolean Only its type matters.
+function Expression:write(first, last, put, vector, likeness)
+  local tokens, calls = self.tokens, {}
+  for at = first, last do
+    local token, before = tokens[at], tokens[at - 1]
+    local text, closer = token.written or token.text, token.kind == "name" and (tokens[at + 1] or token).closer
+    if closer and UNIFIED[text] then
+      text, calls[closer] = (likeness and "like_" or "unified_") .. text, not likeness and at
+    elseif closer and vector and GUARDED[text] then
+      text = ("guarded_%s_%s"):format(text, vector)
+    elseif calls[at] then
+      put(", ", token)
+      self:write(calls[at], at, put, vector, true)
+    end
+    if before and before.at + #before.text < token.at then put(" ", token) end
+    put(text, token)
+  end
+end
+
+---The expression as source, between parentheses. It needs `expression.MACROS`.
+---@param vector? string The type of its variables, if they are vectors. It then needs vector_math.cl too.
+---@param first? integer With `last`, the tokens of a part of it.
+---@param last? integer
 ---@return string
-function Expression:source()
+function Expression:source(vector, first, last)
+  local parts = {}
+  self:write(first or 1, last or #self.tokens, function(text) parts[#parts + 1] = text end, vector)
   -- Without the comment, a failed build would find the line in the user's script and report its place there.
-  return "(\n" .. self:amended():gsub("\n", " // expression\n") .. ")"
+  return ('(\n#line 1 "%s"\n%s) // expression\n#line 1 "kernels/generated"\n'):format(FILE, table.concat(parts))
 end
 
----The byte of the text that a place in `source` stands for. False outside the source.
+---The byte of the text that a column of the scalar source stands for.
 ---@private
----@param line integer
 ---@param column integer
----@return integer|false
-function Expression:locate(line, column)
-  local starts = { 1 }
-  for start in self:amended():gmatch("\n()") do starts[#starts + 1] = math.tointeger(start) end
-  if line > #starts + 1 then return false end
-  local at = line > 1 and starts[line - 1] + column - 1 or 1
-  for _, token in ipairs(self.tokens) do
-    if token.at < at then at = math.max(at - #(token.prefix or "") - #(token.suffix or ""), token.at) end
-  end
-  return math.min(at, #self.text + 1)
+---@return integer
+function Expression:locate(column)
+  local written, found = 0, nil
+  self:write(1, #self.tokens, function(text, token)
+    written = written + #text
+    found = found or written >= column and token.at
+  end)
+  local last = self.tokens[#self.tokens]
+  return found or last.at + #last.text
 end
 
 ---@param problem string
@@ -207,7 +250,7 @@ end
 local function hint_for(problem, names, marked)
   local unknown = problem:match("undeclared identifier '(.-)'")
   if unknown then
-    local nearest = private.nearest(unknown, names)
+    local nearest = checks.nearest(unknown, names)
     return ("%sthe variables are %s and the index i"):format(nearest and "did you mean '" .. nearest .. "'? " or "",
       table.concat(names, ", "))
   elseif problem:find("'abs'") then
@@ -224,15 +267,14 @@ local function hint_for(problem, names, marked)
   return "the expression is OpenCL C, over the variables " .. table.concat(names, ", ") .. " and the index i"
 end
 
----Raises a failed build's first error against the expression, whose `source` began on the line after `macros`.
+---Raises a failed build's first error against the expression.
 ---@param err clw.Error
 ---@param names string[] The variables.
 function Expression:blame(err, names)
   for _, found in ipairs(err.diagnostics or {}) do
     if found.severity == "error" then
-      local at = found.line and not found.file:find("^kernels/")
-        and self:locate(found.line - MACRO_LINES, found.column or 1)
-      if not at then break end
+      if found.file ~= FILE then break end
+      local at = self:locate(found.column or 1)
       local problem = found.message:gsub("__private ", ""):gsub("; did you mean.*", "")
       self:fail(problem, at, hint_for(problem, names, self.text:sub(at, at)), err.log)
     end
@@ -240,7 +282,7 @@ function Expression:blame(err, names)
   -- Some compilers notice an unknown function only when they link, and then give no place.
   for position, token in ipairs(self.tokens) do
     local is_called = token.kind == "name" and (self.tokens[position + 1] or token).text == "("
-    if is_called and (err.log or ""):find("[Uu]n[%a ]+ ['`]" .. token.text .. "'") then
+    if is_called and (err.log or ""):find("[Uu]n[a-z ]+ ['`]" .. token.text .. "'") then
       self:fail(("there is no function '%s'"):format(token.text), token.at, hint_for("", names), err.log)
     end
   end

@@ -6,14 +6,18 @@ local sources = require "clw.internal.kernel_sources"
 local tree = require "clw.internal.array.tree"
 local types = require "clw.internal.array.types"
 
--- The size of a value's type, whether it is a float, and whether it is signed.
-local DESCRIBE = "static int3 describe(%s) { return (int3)((int)sizeof%s, (0 ? %s : 1) / 2 > 0, (0 ? %s : -1) < 0); }"
-local GUARDED = { sin = true, cos = true, tan = true } -- by kernels/vector_math.cl
+-- The size of a value's type, whether it is a float, and whether it is signed. The first line finds its mistakes.
+local DESCRIBE = [[
+static int3 describe(%s) {
+  if (0) return (int3)(int)%s;
+  return (int3)((int)sizeof%s, (0 ? %s : 1) / 2 > 0, (0 ? %s : -1) < 0);
+}]]
 
 ---@class clw.internal.Variable
 ---@field name string
 ---@field dtype string An array's element type, or the type in which a scalar is passed.
 ---@field seen_as string Its type in the expression.
+---@field free? boolean A Lua integer that may be passed as a long, if its type cannot hold it.
 
 ---@class clw.internal.Formula
 ---@field target clw.internal.Target
@@ -57,67 +61,83 @@ local function working_types(arrays, output, widest)
   return common or output, integer or "long", real and types.computed(real)
 end
 
----The type in which to pass a Lua number. Each use that needs another one gets a cast, so none affects the others.
----@param tokens clw.internal.Token[]
----@param name string
+---Gives each Lua number among the scalars the type in which to pass it. Each use that needs another gets a cast, so
+---none affects the others.
+---@private
+---@param numbers table<string, clw.internal.Variable>
 ---@param real string
----@param widest string
----@return string
-local function type_by_roles(tokens, name, real, widest)
-  local needs, needed = {}, {}
-  for _, token in ipairs(tokens) do
-    if token.text == name and not token.prefix then
+function Formula:type_numbers(numbers, real)
+  local widest, needs = self.target.widest, {}
+  for _, number in pairs(numbers) do number.dtype = real end
+  for _, token in ipairs(self.expression.tokens) do
+    local number = token.number and numbers[token.text]
+    if number then
       needs[token] = token.role == "integer" and "long" or token.role == "wide" and widest or real
-      needed[needs[token]] = true
+      if needs[token] ~= real and number.dtype ~= "long" then number.dtype = needs[token] end
     end
   end
-  local passed = needed.long and "long" or needed[widest] and widest or real
+  for _, number in pairs(numbers) do number.seen_as = number.dtype end
   for token, dtype in pairs(needs) do
-    if dtype ~= passed then token.prefix, token.suffix = "((" .. dtype .. ")", ")" end
+    token.written = dtype ~= numbers[token.text].dtype and ("((%s)%s)"):format(dtype, token.text) or nil
   end
-  return passed
+end
+
+---@private
+---@param origins table<string, string> By name: "array", "value", "lua integer" or "lua float".
+---@param integer string
+---@param real? string
+function Formula:type_scalars(origins, integer, real)
+  local kinds, numbers, by_name = { i = "integer" }, {}, {}
+  for _, array in ipairs(self.arrays) do
+    kinds[array.name] = types.scalars[array.dtype].float and "float" or "narrow"
+  end
+  for _, scalar in ipairs(self.scalars) do
+    local origin = origins[scalar.name]
+    kinds[scalar.name] = origin ~= "value" and origin or types.scalars[scalar.dtype].float and "float" or "integer"
+    if origin == "lua integer" and not real then
+      scalar.dtype, scalar.free, by_name[scalar.name] = integer, true, scalar
+    elseif origin ~= "value" then
+      numbers[scalar.name] = scalar
+    end
+    scalar.seen_as = scalar.dtype
+  end
+  assign_roles(self.expression, kinds, function(first, last)
+    if not real then return false end -- no number's type then depends on the answer
+    self:type_numbers(numbers, real)
+    local dtype, err = clw.try(self.describe, self, self.expression:source(nil, first, last))
+    if err and not err:is("clw-build-failed") then error(err, 0) end
+    return not dtype or types.scalars[dtype].float
+  end)
+  self:type_numbers(numbers, real or self.target.widest)
+  for _, token in ipairs(self.expression.tokens) do
+    if token.number and by_name[token.text] and not token.free then by_name[token.text].free = false end
+  end
 end
 
 ---@param target clw.internal.Target
 ---@param call string
 ---@param text string
 ---@param output string|false The output's type, if it is known.
----@param ... string For each variable its name, then "array", "value" or "lua", then its type or `math.type`.
+---@param ... string For each variable its name, then "array", "value", "lua integer" or "lua float", then its type.
 ---@return clw.internal.Formula
 function Formula.new(target, call, text, output, ...)
-  local parsed, arrays, scalars, names, described = expression.parse(call, text), {}, {}, {}, { ... }
-  local kinds = { i = "integer" }
+  local parsed, described, origins = expression.parse(call, text), { ... }, {}
+  local self = setmetatable({ target = target, expression = parsed, arrays = {}, scalars = {}, names = {}, rows = {} },
+    Formula)
   for at = 1, #described, 3 do
     local name, origin, dtype = table.unpack(described, at, at + 2)
-    names[#names + 1] = name
-    table.insert(origin == "array" and arrays or scalars, { name = name, dtype = dtype })
-    kinds[name] = origin == "lua" and "lua " .. dtype or types.scalars[dtype].float and "float" or "integer"
+    self.names[#self.names + 1], origins[name] = name, origin
+    table.insert(origin == "array" and self.arrays or self.scalars, { name = name, dtype = dtype })
   end
 
-  local common, integer, real = working_types(arrays, output, target.widest)
-  for _, array in ipairs(arrays) do array.seen_as = types.scalars[array.dtype].float and real or integer end
-  local doubles = (real or target.widest) == "double" or integer == "double" or parsed:mentions("double")
-  assign_roles(parsed.tokens, kinds)
-  for _, scalar in ipairs(scalars) do
-    doubles = doubles or scalar.dtype == "double"
-    if kinds[scalar.name] == "lua integer" and not real then
-      scalar.dtype = integer
-    elseif kinds[scalar.name]:find("^lua") then
-      scalar.dtype = type_by_roles(parsed.tokens, scalar.name, real or target.widest, target.widest)
-    end
-    scalar.seen_as = scalar.dtype
-  end
-  if not doubles then parsed:narrow_constants() end
-  return setmetatable({
-    target = target,
-    expression = parsed,
-    arrays = arrays,
-    scalars = scalars,
-    names = names,
-    common = common,
-    doubles = doubles,
-    rows = {},
-  }, Formula)
+  local common, integer, real = working_types(self.arrays, output, target.widest)
+  for _, array in ipairs(self.arrays) do array.seen_as = types.scalars[array.dtype].float and real or integer end
+  self.common = common
+  self.doubles = (real or target.widest) == "double" or integer == "double" or parsed:mentions("double")
+  for _, scalar in ipairs(self.scalars) do self.doubles = self.doubles or scalar.dtype == "double" end
+  if not self.doubles then parsed:narrow_constants() end
+  self:type_scalars(origins, integer, real)
+  return self
 end
 
 ---@private
@@ -136,15 +156,6 @@ end
 
 ---@private
 ---@param result string
----@param lanes string
----@return string
-function Formula:evaluator(result, lanes)
-  return ("%sstatic inline __attribute__((always_inline)) %s%s evaluate(%s) { return %s; }")
-    :format(self.expression.macros, result, lanes, self:parameters(lanes), self.expression:source())
-end
-
----@private
----@param result string
 ---@return boolean
 function Formula:suits_vectors(result)
   if self.scalar_only or #self.names == 0 or self.target.shape ~= "cpu" then return false end
@@ -156,7 +167,7 @@ function Formula:suits_vectors(result)
       variables[variable.name] = true
     end
   end
-  return self.expression:gains_from_vectors(variables, result)
+  return self.expression:gains_from_vectors(variables)
 end
 
 ---@private
@@ -166,12 +177,10 @@ function Formula:row(result)
   local on_vectors = self:suits_vectors(result)
   local inputs = { self.expression:mentions("i") and "$" .. #self.names + 1 or "0" }
   for at = 1, #self.names do inputs[at + 1] = "$" .. at end
-  local evaluator = self:evaluator(result, on_vectors and "16" or "")
-  if on_vectors then
-    evaluator = evaluator:gsub("%f[%w_](%a+)%s*%(", function(name)
-      return GUARDED[name] and ("guarded_%s_%s16("):format(name, result) or nil
-    end)
-  end
+  local lanes = on_vectors and "16" or ""
+  local evaluator = ("%sstatic inline __attribute__((always_inline)) %s%s evaluate(%s) { return %s; }"):format(
+    expression.MACROS, result, lanes, self:parameters(lanes),
+    self.expression:source(on_vectors and result .. lanes or nil))
   return { c = ("evaluate(%s)"):format(table.concat(inputs, ", ")), lanes = on_vectors or nil,
     preludes = on_vectors and { sources.vector_math, evaluator } or { evaluator } }
 end
@@ -210,25 +219,28 @@ function Formula:attempt(work)
   error(err, 0)
 end
 
----The type that the compiler gives to the expression: "float", "double", or "long" or "ulong" for any integer.
+---The type that the compiler gives to source over the variables: "float", "double", or "long" or "ulong" for any
+---integer.
+---@private
+---@param value string
 ---@return string
-function Formula:type_of_value()
-  if self.own_type then return self.own_type end
-  local value = self.expression:source()
-  local describe = DESCRIBE:format(self:parameters(""), value, value, value)
-  local kernels = self:attempt(function()
-    return self.target:build {
-      files = { "probe" },
-      prelude = self:evaluator("float", "") .. "\n" .. describe,
-      defines = { ZEROS = ("0, "):rep(#self.names) .. "0" },
-    }
-  end)
+function Formula:describe(value)
+  local kernels = self.target:build {
+    files = { "probe" },
+    prelude = expression.MACROS .. DESCRIBE:format(self:parameters(""), value, value, value, value),
+    defines = { ZEROS = ("0, "):rep(#self.names) .. "0" },
+  }
   -- A queue of its own keeps the answer from waiting for the user's work.
   local queue <close> = self.target.context:queue()
   local facts <close> = self.target.context:buffer("int", 3, { uninitialized = true })
   kernels.probe({ 1, queue = queue }, facts)
   local size, is_float, is_signed = table.unpack(facts:read(clw.array("int", 3), { queue = queue }):totable())
-  self.own_type = is_float == 1 and (size == 8 and "double" or "float") or is_signed == 1 and "long" or "ulong"
+  return is_float == 1 and (size == 8 and "double" or "float") or is_signed == 1 and "long" or "ulong"
+end
+
+---@return string
+function Formula:type_of_value()
+  self.own_type = self.own_type or self:attempt(function() return self:describe(self.expression:source()) end)
   return self.own_type
 end
 
