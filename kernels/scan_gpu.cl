@@ -1,6 +1,6 @@
-// Prefix sums, one tile for each work-group. Follows group_scan.cl.
+// Scans of lines whose elements are neighbours, one tile for each work-group. A tile is a part of one line, or else a
+// `batch` of whole lines, each padded to `part_length`, a power of two. Follows scan.cl and group_scan.cl.
 //
-// A tile needs the sum of all tiles before it. Portably, `total` sums each tile and those sums are scanned first.
 // With CHAINED, tiles tell each other their sums while they run, so the data is read only once. That needs a device
 // on which a started work-group keeps running while another one waits for it.
 
@@ -8,21 +8,39 @@
 #define PLACE_IN_TILE(pack) (((pack)*GROUP + (uint)get_local_id(0)) * WIDTH)
 #define SKEWED(at) ((at) + (at) / 32) // spreads a strided walk over the banks of local memory
 
-HELPER void load_tile(SUM values[PACKS][WIDTH], global const IN *in, ulong remaining) {
-  if (remaining >= TILE && IS_PACK_ALIGNED(in)) {
+typedef struct {
+  long outer, start;
+  uint part, lines, count, span, log2_span; // `count` elements of each of `lines`, which are `span` apart
+} tile;
+
+HELPER tile tile_at(SCAN_PARAMETERS, uint number) {
+  uint part = number % (uint)parts, span = part_length;
+  long outer = number / (uint)parts * batch, start = (long)part * TILE;
+  return (tile){outer, start, part, min(outers - outer, batch), min(length - start, (long)TILE), span, 31 - clz(span)};
+}
+
+#define IS_WHOLE(own) (own.lines * own.count == TILE)
+#define LINE_OF(own, pack) (PLACE_IN_TILE(pack) >> own.log2_span)
+#define START_OF(own, pack) (PLACE_IN_TILE(pack) & own.span - 1)
+#define IS_INSIDE(own, pack, lane) (LINE_OF(own, pack) < own.lines && START_OF(own, pack) + lane < own.count)
+#define PLACE_OF(own, pack, lane) PLACE(own.outer + LINE_OF(own, pack), own.start + (START_OF(own, pack) + lane), 0)
+
+HELPER void load_tile(SCAN_PARAMETERS, tile own, SUM values[PACKS][WIDTH]) {
+  inner = 1; // which spares the multiplications
+  if (IS_WHOLE(own) && x_is_packed(X_ARGUMENTS) && (outers == 1 || length % WIDTH == 0)) {
 #pragma unroll
     for (int pack = 0; pack < PACKS; pack++) {
-      IN lanes[WIDTH];
-      PACK(IN) loaded = PACK_AT(const IN, in + PLACE_IN_TILE(pack));
-      UNPACK(lanes, loaded);
-#pragma unroll
-      for (int lane = 0; lane < WIDTH; lane++) values[pack][lane] = DECODE_IN(lanes[lane]);
+#ifdef FLAT
+      x_pack(X_ARGUMENTS, values[pack], PLACE(own.outer, own.start, PLACE_IN_TILE(pack)));
+#else
+      x_pack(X_ARGUMENTS, values[pack], PLACE_OF(own, pack, 0));
+#endif
     }
   } else {
 #pragma unroll
     for (int at = 0; at < PACKS * WIDTH; at++) {
-      uint place = PLACE_IN_TILE(at / WIDTH) + at % WIDTH;
-      values[at / WIDTH][at % WIDTH] = place < remaining ? (SUM)DECODE_IN(in[place]) : 0;
+      int pack = at / WIDTH, lane = at % WIDTH;
+      values[pack][lane] = IS_INSIDE(own, pack, lane) ? x_at(X_ARGUMENTS, PLACE_OF(own, pack, lane)) : IDENTITY;
     }
   }
 }
@@ -30,7 +48,7 @@ HELPER void load_tile(SUM values[PACKS][WIDTH], global const IN *in, ulong remai
 HELPER SUM sum_of_pack(const SUM *values) {
   SUM sum = values[0];
 #pragma unroll
-  for (int lane = 1; lane < WIDTH; lane++) sum += values[lane];
+  for (int lane = 1; lane < WIDTH; lane++) sum = sum OPERATOR values[lane];
   return sum;
 }
 
@@ -39,11 +57,11 @@ HELPER SUM sum_of_pack(const SUM *values) {
 #define LINE_BYTES 128
 
 // A tile waits for the slowest load of all the tiles before it. Fetching a later tile into the cache shortens that.
-HELPER void prefetch_ahead(global const IN *tile, ulong remaining) {
+HELPER void prefetch_ahead(global const INPUT *from, long remaining) {
 #pragma unroll
-  for (uint line = 0; line < TILE; line += GROUP * LINE_BYTES / sizeof(IN)) {
-    uint at = PREFETCH_TILES * TILE + line + get_local_id(0) * (LINE_BYTES / sizeof(IN));
-    if (at < remaining) __asm__ volatile("prefetch.global.L2 [%0];" ::"l"(tile + at));
+  for (uint line = 0; line < TILE; line += GROUP * LINE_BYTES / sizeof(INPUT)) {
+    uint at = PREFETCH_TILES * TILE + line + get_local_id(0) * (LINE_BYTES / sizeof(INPUT));
+    if (at < remaining) __asm__ volatile("prefetch.global.L2 [%0];" ::"l"(from + at));
   }
 }
 
@@ -77,87 +95,90 @@ HELPER SUM await(volatile global ulong *links, uint link) {
   return received.sum;
 }
 
-// Tiles form rounds of GROUP. Link t + 1 holds the sum of tile t or, after the last tile of a round, of everything so
-// far. Each tile adds up the links of its round in a fixed order, so floats come out the same on every run.
-HELPER SUM sum_before(uint tile, SUM own_total, volatile global ulong *links, local SUM *scratch) {
-  uint id = get_local_id(0), place = tile % GROUP, link = tile - place + id;
-  if (id == 0 && place < GROUP - 1) publish(links, tile + 1, own_total);
-  SUM before, received = id <= place && link > 0 ? await(links, link) : 0;
+// A line's tiles form rounds of GROUP. Link t + 1 holds the sum of tile t or, after the last tile of a round, of the
+// line so far. Each tile adds up the links of its round in a fixed order, so floats come out the same on every run.
+HELPER SUM sum_before(uint number, uint part, bool is_last, SUM own_total, volatile global ulong *links,
+                      local SUM *scratch) {
+  uint id = get_local_id(0), place = part % GROUP;
+  bool publishes = id == 0 && !is_last;
+  if (publishes && place < GROUP - 1) publish(links, number + 1, own_total);
+  SUM before, received = id <= place && part - place + id > 0 ? await(links, number - place + id) : IDENTITY;
   SYNC_GROUP();
   group_scan(received, &before, scratch);
-  if (id == 0 && place == GROUP - 1) publish(links, tile + 1, before + own_total);
+  if (publishes && place == GROUP - 1) publish(links, number + 1, before OPERATOR own_total);
   return before;
 }
 
 #else
 
-KERNEL(GROUP) total(ulong count, global const void *in_base, ulong in_offset, global SUM *totals) {
+KERNEL(GROUP) total(SCAN_PARAMETERS) {
   local SUM scratch[GROUP_SCAN_SCRATCH];
-  ulong start = (ulong)get_group_id(0) * TILE;
-  SUM values[PACKS][WIDTH], own = 0, all;
-  load_tile(values, VIEW(const IN, in) + start, count - start);
+  SUM values[PACKS][WIDTH], sum = IDENTITY, all;
+  load_tile(SCAN_ARGUMENTS, tile_at(SCAN_ARGUMENTS, get_group_id(0)), values);
 #pragma unroll
-  for (int pack = 0; pack < PACKS; pack++) own += sum_of_pack(values[pack]);
-  group_scan(own, &all, scratch);
-  if (get_local_id(0) == 0) totals[get_group_id(0)] = all;
+  for (int pack = 0; pack < PACKS; pack++) sum = sum OPERATOR sum_of_pack(values[pack]);
+  group_scan(sum, &all, scratch);
+  if (get_local_id(0) == 0) ((global SUM *)carries)[get_group_id(0)] = all;
 }
 
 #endif
 
-// `carries` is the zeroed links with CHAINED, and otherwise the sum before each tile but the first.
-KERNEL(GROUP)
-scan(ulong count, global const void *in_base, ulong in_offset, global void *out_base, ulong out_offset,
-     global void *carries, SUM initial, int exclusive) {
+// With CHAINED, `carries` is the zeroed links.
+KERNEL(GROUP) scan(SCAN_PARAMETERS) {
   local SUM pack_sums[SKEWED(PACKS * GROUP)], scratch[GROUP_SCAN_SCRATCH];
   uint id = get_local_id(0);
 #ifdef CHAINED
   // Tiles are handed out in order, from a counter in link 0, so a tile only waits for tiles that have started.
   local uint ticket;
-  if (id == 0) ticket = atomic_inc((volatile global uint *)carries);
+  if (id == 0) ticket = parts > 1 ? atomic_inc((volatile global uint *)carries) : get_group_id(0);
   SYNC_GROUP();
-  uint tile = ticket;
+  uint number = ticket;
 #else
-  uint tile = get_group_id(0);
+  uint number = get_group_id(0);
 #endif
-  ulong start = (ulong)tile * TILE, remaining = count - start;
+  tile own = tile_at(SCAN_ARGUMENTS, number);
 
   SUM values[PACKS][WIDTH];
-  load_tile(values, VIEW(const IN, in) + start, remaining);
+  load_tile(SCAN_ARGUMENTS, own, values);
 #ifdef PREFETCH_TILES
-  prefetch_ahead(VIEW(const IN, in) + start, remaining);
+  long first = own.outer * length + own.start;
+  if (parts > 1) prefetch_ahead(VIEW(const INPUT, input) + first, outers * length - first);
 #endif
 #pragma unroll
   for (int pack = 0; pack < PACKS; pack++) pack_sums[SKEWED(pack * GROUP + id)] = sum_of_pack(values[pack]);
   SYNC_GROUP();
 
-  // Each work-item turns PACKS neighbouring sums into the sums before them.
-  SUM own = 0, tile_total;
+  // Each work-item turns PACKS neighbouring sums into the sums before them in their lines.
+  SUM own_total = IDENTITY, tile_total;
 #pragma unroll
-  for (int at = 0; at < PACKS; at++) own += pack_sums[SKEWED(id * PACKS + at)];
-  SUM running = group_scan(own, &tile_total, scratch);
+  for (int at = 0; at < PACKS; at++) own_total = own_total OPERATOR pack_sums[SKEWED(id * PACKS + at)];
+  SUM running = team_scan(own_total, max(own.span / (PACKS * WIDTH), 1U), &tile_total, scratch);
 #pragma unroll
   for (int at = 0; at < PACKS; at++) {
+    if (at > 0 && (at * WIDTH & own.span - 1) == 0) running = IDENTITY;
     SUM sum = pack_sums[SKEWED(id * PACKS + at)];
     pack_sums[SKEWED(id * PACKS + at)] = running;
-    running += sum;
+    running = running OPERATOR sum;
   }
 #ifdef CHAINED
-  SUM carry = initial + sum_before(tile, tile_total, carries, scratch);
+  SUM earlier = sum_before(number, own.part, own.part == parts - 1, tile_total, carries, scratch);
 #else
-  SUM carry = initial + (tile > 0 ? ((global const SUM *)carries)[tile] : 0);
+  SUM earlier = own.part > 0 ? ((global const SUM *)carries)[number] : IDENTITY;
   SYNC_GROUP();
 #endif
 
-  global OUT *out = VIEW(OUT, out) + start;
-  bool whole = remaining >= TILE && IS_PACK_ALIGNED(out);
+  global OUT *out = VIEW(OUT, out) + own.outer * out_length + own.start;
+  bool whole = IS_WHOLE(own) && IS_PACK_ALIGNED(out) && (own.lines == 1 || out_length == length);
+  uint apart = own.lines > 1 ? out_length : 0;
 #pragma unroll
   for (int pack = 0; pack < PACKS; pack++) {
     OUT encoded[WIDTH];
+    SUM carry = initial_at(INITIAL_ARGUMENTS, own.outer + min(LINE_OF(own, pack), own.lines - 1)) OPERATOR earlier;
     SUM before = pack_sums[SKEWED(pack * GROUP + id)];
 #pragma unroll
     for (int lane = 0; lane < WIDTH; lane++) {
-      SUM after = before + values[pack][lane];
-      encoded[lane] = ENCODE_OUT(carry + (exclusive ? before : after));
+      SUM after = before OPERATOR values[pack][lane];
+      encoded[lane] = ENCODE_OUT(carry OPERATOR(exclusive ? before : after));
       before = after;
     }
     if (whole) {
@@ -165,7 +186,7 @@ scan(ulong count, global const void *in_base, ulong in_offset, global void *out_
     } else {
 #pragma unroll
       for (int lane = 0; lane < WIDTH; lane++)
-        if (PLACE_IN_TILE(pack) + lane < remaining) out[PLACE_IN_TILE(pack) + lane] = encoded[lane];
+        if (IS_INSIDE(own, pack, lane)) out[LINE_OF(own, pack) * apart + START_OF(own, pack) + lane] = encoded[lane];
     }
   }
 }

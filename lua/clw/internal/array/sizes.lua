@@ -8,6 +8,8 @@ return {
     reduce_groups_per_unit = 16,
     reduce_columns_across = 32, -- work-items of a group that lie side by side
     scan_packs = 16,
+    scan_column_steps = 8,
+    scan_column_items_per_unit = 2048,
     -- Fetching a tile ahead for each compute unit takes a large cache, which NVIDIA's cards of this size all have.
     scan_prefetch_least_units = 100,
     random_packs = 4,
@@ -36,7 +38,7 @@ return {
     reduce_runs_per_unit = 16,
     reduce_most_splits = 1024,
     reduce_column_terms = 8,
-    reduce_strip_bytes = 16 * 1024, -- the partial results of the columns that a work-item takes
+    strip_bytes = 16 * 1024, -- what a work-item keeps of the columns that it reduces or scans
     sort_run = 1 << 18,
     sort_short_row = 128,
     scatter_chunk = 128,

@@ -298,4 +298,13 @@ end
 ---@return integer
 function Call.cover(count, size) return (count + size - 1) // size end
 
+---The least power of two that is at least `count`.
+---@param count integer
+---@return integer
+function Call.power_of_two(count)
+  local power = 1
+  while power < count do power = 2 * power end
+  return power
+end
+
 return Call

@@ -15,7 +15,7 @@ local reducers = require "clw.internal.ops.reducers"
 local sizes = require "clw.internal.array.sizes"
 local types = require "clw.internal.array.types"
 
-local cover, max, min = Call.cover, math.max, math.min
+local cover, power_of_two, max, min = Call.cover, Call.power_of_two, math.max, math.min
 
 -- What a kernel does with a line's partial result, as in kernels/reduce.cl.
 local AS_PARTIALS, INTO_PARTIALS, AS_RESULTS = 0, 1, 2
@@ -26,14 +26,6 @@ local SHORT_ROW, SHORT_CPU_COLUMNS = 16, 8
 local SMALL_TREE = 16
 
 local reduction = {}
-
----@param count integer
----@return integer
-local function power_of_two_above(count)
-  local power = 1
-  while power < count do power = 2 * power end
-  return power
-end
 
 ---@param target clw.internal.Target
 ---@param form clw.internal.Form
@@ -47,9 +39,9 @@ local function plan_reduction(target, form, op, skip_nan, out, by_rows, flat)
   local defines, layout = reducers.describe(op, term, skip_nan)
   local plan, term_size = { layout = layout, partial_size = layout:packsize(), by_rows = by_rows }, types.size(term)
   if target.shape == "cpu" then
-    local roomy = target.private_memory >= sizes.cpu.reduce_strip_bytes
+    local roomy = target.private_memory >= sizes.cpu.strip_bytes
     plan.group, plan.terms = 1, not by_rows and (roomy and sizes.cpu.reduce_column_terms or 2)
-    plan.strip = roomy and sizes.cpu.reduce_strip_bytes // power_of_two_above(max(plan.partial_size, 8)) or CPU_BLOCK
+    plan.strip = roomy and sizes.cpu.strip_bytes // power_of_two(max(plan.partial_size, 8)) or CPU_BLOCK
   else
     local bytes = sizes.gpu.reduce_term_bytes // (form.size > SMALL_TREE and 4 or form.loads > 1 and 2 or 1)
     plan.group, plan.width = target.group, min(sizes.gpu.pack_bytes // form.largest, by_rows and 8 or 4)
@@ -128,10 +120,10 @@ local function share_out(target, plan, walk)
     local wanted = cover(sizes.cpu.reduce_runs_per_unit * target.units, cover(kept, lines))
     return lines, min(wanted, cover(length, max(run // lines, CPU_BLOCK)))
   end
-  local team = min(power_of_two_above(cover(length, plan.terms)), group)
+  local team = min(power_of_two(cover(length, plan.terms)), group)
   local lines = group // team
   if not plan.by_rows then
-    local across = min(power_of_two_above(cover(walk.neighbours, plan.width)), sizes.gpu.reduce_columns_across)
+    local across = min(power_of_two(cover(walk.neighbours, plan.width)), sizes.gpu.reduce_columns_across)
     team = min(team, group // across)
     lines = group // team * plan.width
   end
@@ -145,7 +137,7 @@ end
 ---@param splits integer
 ---@param ... any The partial results, and the kernel's output arguments.
 local function finish(call, plan, kept, splits, ...)
-  local lines = plan.group == 1 and cover(sizes.cpu.run, splits) or max(plan.group // power_of_two_above(splits), 1)
+  local lines = plan.group == 1 and cover(sizes.cpu.run, splits) or max(plan.group // power_of_two(splits), 1)
   call:launch(plan.finish, cover(kept, lines), plan.group, kept, splits, lines, ...)
 end
 

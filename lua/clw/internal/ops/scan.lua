@@ -1,57 +1,32 @@
--- Prefix sums.
+-- Running sums and products.
 local Call = require "clw.internal.ops.call"
 local checks = require "clw.internal.checks"
+local prefix = require "clw.internal.ops.prefix"
 local reduce = require "clw.internal.ops.reduce"
-local sizes = require "clw.internal.array.sizes"
+local results = require "clw.internal.array.results"
+local shapes = require "clw.internal.array.shapes"
 local stream = require "clw.internal.ops.stream"
+local tree = require "clw.internal.array.tree"
 local types = require "clw.internal.array.types"
+local views = require "clw.internal.array.views"
 
 local OPTIONS = Call.accepting({ exclusive = checks.flag, out = checks.any }, { streams = true })
+local CUMULATIVE = Call.accepting { axis = checks.integer(), dtype = checks.dtype, include_initial = checks.flag }
 
 local scan = { methods = {} }
 
 ---@class clw.ops.Methods
 local methods = scan.methods
 
----@param target clw.internal.Target
----@param from string
----@param to string
-local function plan_scan(target, from, to)
-  local sum = types.accumulated(to)
-  local defines = types.define(types.define({ SUM = sum }, "IN", from), "OUT", to)
-  if target.shape == "cpu" then
-    defines.RUN = sizes.cpu.run
-    local kernels = target:build { files = { "store_cpu", "scan_cpu" }, defines = defines }
-    return { kernels = kernels, sum = sum, group = 1, tile = defines.RUN }
-  end
-  local size, packs = types.scalars[sum].size, sizes.gpu.scan_packs
-  while (packs + 3) * target.group * size > target.local_memory do packs = packs // 2 end
-  defines.GROUP, defines.PACKS, defines.WIDTH = target.group, packs, sizes.gpu.pack_bytes // size
-  defines.CHAINED = target.chained
-  defines.PREFETCH_TILES = target.ptx and target.units >= sizes.gpu.scan_prefetch_least_units and target.units
-  local kernels = target:build { files = { "group_scan", "scan_gpu" }, defines = defines }
-  return { kernels = kernels, sum = sum, group = target.group, tile = target.group * packs * defines.WIDTH }
-end
-
----Scans device memory that is not empty, for a call that has a context.
+---The prefix sums, in flat order, of device memory that is not empty, for a call that has a context.
 ---@param call clw.internal.Call
 ---@param x clw.Memory
 ---@param out clw.Memory
 ---@param exclusive boolean
 ---@param initial number What is added to every sum.
 function scan.compute(call, x, out, exclusive, initial)
-  local plan, chained = call.target:plan(plan_scan, x.dtype, out.dtype), call.target.chained
-  local tiles = Call.cover(#x, plan.tile)
-  local links = (tiles + 1) * types.scalars[plan.sum].size // 4
-  local carries <close> = chained and call:buffer("ulong", links) or call:buffer(plan.sum, tiles)
-  if chained then
-    carries:fill(0, call:command())
-  elseif tiles > 1 then
-    call:launch(plan.kernels.total, tiles, plan.group, #x, x, x.offset, carries)
-    scan.compute(call, carries, carries, true, 0)
-  end
-  call:launch(plan.kernels.scan, tiles, plan.group, #x, x, x.offset, out, out.offset, carries, initial,
-    exclusive and 1 or 0)
+  prefix.store(call, results.node(x), nil, out,
+    { exclusive = exclusive, initial = tree.scalar(initial, types.accumulated(out.dtype)) })
 end
 
 ---@class clw.ops.ScanOptions: clw.ops.Options
@@ -72,8 +47,7 @@ function methods.scan(x, options)
     call:require_holds(out, dtype)
     call:require_apart("out", out, "x", x, true)
   else
-    local facts = types.scalars[dtype]
-    out = call:output(facts.float and dtype or (facts.signed or dtype == "bool") and "long" or "ulong", x.shape)
+    out = call:output(reduce.widened(dtype), x.shape)
   end
 
   local sum, carry = types.accumulated(out.dtype), 0
@@ -85,5 +59,50 @@ function methods.scan(x, options)
   end)
   return out
 end
+
+---@class clw.ops.CumulativeOptions: clw.ops.Options
+---@field axis? integer Needed unless `x` has only one.
+---@field dtype? clw.Dtype The type that the elements are converted to first, and that the result has.
+---@field include_initial? boolean Begins with the result of no elements, which makes the axis one longer.
+
+---@param name string
+---@param op "sum"|"prod"
+---@param x clw.Memory
+---@param options? clw.ops.CumulativeOptions
+---@return clw.Memory
+local function cumulative(name, op, x, options)
+  local call = Call.new(name, CUMULATIVE, options)
+  local node, axis = call:operand("x", x), call.options.axis
+  local dtype = reduce.result_type(call, x.dtype)
+  if #node.shape == 0 then
+    node = views.reshape(node, shapes.of { 1 })
+  elseif #node.shape > 1 and not axis then
+    call:refuse(("x has the shape %s, so it needs the option axis"):format(shapes.show(node.shape)),
+      "give one, as in {axis = 1}; ops.scan sums in flat order")
+  end
+  axis = call:axis(axis or 1, #node.shape)
+  local extents = { table.unpack(node.shape) }
+  extents[axis] = extents[axis] + (call.options.include_initial and 1 or 0)
+  local out = call:buffer(dtype, extents)
+  if call.options.include_initial then out:fill(op == "sum" and 0 or 1, call:command()) end
+  if node.shape.count > 0 then
+    local converts = types.scalars[dtype].float or types.scalars[x.dtype].float
+    prefix.store(call, converts and tree.cast(node, dtype) or node, axis, out,
+      { op = op, margin = extents[axis] - node.shape[axis] })
+  end
+  return out
+end
+
+---The running sums along an axis. Integers give long or ulong.
+---@param x clw.Memory
+---@param options? clw.ops.CumulativeOptions
+---@return clw.Memory
+function methods.cumulative_sum(x, options) return cumulative("ops.cumulative_sum", "sum", x, options) end
+
+---The running products along an axis. Integers give long or ulong.
+---@param x clw.Memory
+---@param options? clw.ops.CumulativeOptions
+---@return clw.Memory
+function methods.cumulative_prod(x, options) return cumulative("ops.cumulative_prod", "prod", x, options) end
 
 return scan
