@@ -1,4 +1,5 @@
 -- Gathers the groups of functions in internal/ops; groups.lua there says how to add one.
+local checks = require "clw.internal.checks"
 local classes = require("clw.core").private.classes
 local strict = require "clw.internal.strict"
 
@@ -16,10 +17,27 @@ local ops = {}
 ---@field context? clw.Context Lets host arrays of any size stream through it. A new result is then on the host.
 ---@field progress? boolean|fun(done: integer, total: integer) While streaming, a bar on stderr or a function to tell.
 
+---The function as a method, which first checks its object as the core's methods do.
+---@param fn function
+---@param class clw.core.ClassName
+---@param what string
+---@return function
+local function as_method(fn, class, what)
+  return function(self, ...)
+    checks.check_object(self, class, what)
+    return fn(self, ...)
+  end
+end
+
+local CLASS_OF_PART = { ops = false, methods = "memory", creation = "context" }
+
 for _, file in ipairs(require "clw.internal.ops.groups") do
   local group = require("clw.internal.ops." .. file)
-  for part, holder in pairs { ops = ops, methods = classes.memory.methods, creation = classes.context.methods } do
-    for name, fn in pairs(group[part] or {}) do ops[name], holder[name] = fn, fn end
+  for part, class in pairs(CLASS_OF_PART) do
+    for name, fn in pairs(group[part] or {}) do
+      ops[name] = fn
+      if class then classes[class].methods[name] = as_method(fn, class, ("what stands before :%s"):format(name)) end
+    end
   end
   for name, fn in pairs(group.metamethods or {}) do classes.memory.metatable[name] = fn end
 end

@@ -21,9 +21,9 @@ local function sorted_functions(...)
   return functions
 end
 
--- The functions of clw.ops are methods too. They check their options first, and each new use builds a kernel.
+-- The functions of clw.ops are methods too. Each new use of one builds a kernel.
 local ops = clw.ops
-local function is_op(method) return rawget(ops, method.name) == method.call end
+local function is_op(method) return rawget(ops, method.name) ~= nil and debug.getinfo(method.call, "S").what == "Lua" end
 
 local function class_of(object) return private.classes[private.class_of(object)] end
 
@@ -60,8 +60,7 @@ local function use_released(log, name, object)
   log.expect(name .. " tostring", succeeds, tostring, object)
   for _, method in ipairs(sorted_functions(class.methods)) do
     local acceptable = method.name == "release" and succeeds or released
-    local arguments = is_op(method) and {} or { 1, 1, 1 }
-    log.expect(name .. ":" .. method.name, acceptable, method.call, object, table.unpack(arguments))
+    log.expect(name .. ":" .. method.name, acceptable, method.call, object, 1, 1, 1)
   end
   for _, metamethod in ipairs(sorted_functions(class.metatable)) do
     log.expect(name .. " " .. metamethod.name, structured, metamethod.call, object, 1, 1)

@@ -120,6 +120,6 @@ describe("a first mistake points to its cure:", function()
   end)
 
   it("an operator that memory lacks", function()
-    h.contains(h.raises("clw-invalid-argument", function() return clw.array("int", 1) ^ 2 end).hint, "ops.map")
+    h.contains(h.raises("clw-invalid-argument", function() return clw.array("int", 1) < 2 end).hint, "less")
   end)
 end)

@@ -245,7 +245,7 @@ static int private_defer(lua_State *L) {
   return 1;
 }
 
-// Not protected, for speed: it neither raises nor allocates.
+// This and the next are not protected, for speed: they neither raise nor allocate.
 static int private_as_operand(lua_State *L) {
   const clw_view *view = clw_to_view(L, 1);
   if (!view || !clw_is_live(&view->object) || !clw_is_device_memory(view->block)) return 0;
@@ -266,6 +266,14 @@ static int private_as_operand(lua_State *L) {
   return 5;
 }
 
+static int private_writable_in(lua_State *L) {
+  const clw_view *view = clw_to_view(L, 1);
+  if (!view || !clw_is_live(&view->object) || !clw_is_device_memory(view->block)) return 0;
+  if (view->readonly || !(view->block->kernel_access & CLW_WRITES)) return 0;
+  lua_getiuservalue(L, 1, CLW_PARENT);
+  return 1;
+}
+
 static int private_compute_if_room(lua_State *L) {
   const clw_block *block = clw_peek_view(L, 1, "the memory")->block;
   if (block->pending && has_room(block)) clw_compute(L, 1);
@@ -277,10 +285,11 @@ void clw_open_deferred_results(lua_State *L) {
   static const clw_deferral_operations operations = {flush, free_operands};
   static const luaL_Reg private_functions[] = {
       {"defer", private_defer}, {"compute_if_room", private_compute_if_room}, {NULL, NULL}};
+  static const luaL_Reg unprotected[] = {
+      {"as_operand", private_as_operand}, {"writable_in", private_writable_in}, {NULL, NULL}};
   clw_supply_operations(L, &clw_deferral_operations_key, &operations);
   clw_add_private(L, private_functions);
   clw_push_private_table(L, "deferral");
-  lua_pushcfunction(L, private_as_operand);
-  lua_setfield(L, -2, "as_operand");
+  luaL_setfuncs(L, unprotected, 0);
   lua_pop(L, 1);
 }

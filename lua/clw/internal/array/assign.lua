@@ -3,6 +3,7 @@
 -- The memory's old values may still be needed, by the tree itself or by pending results. If most of its buffer is about
 -- to be written, they keep the old storage and the buffer gets new storage, so that a step such as
 -- `u[{{2, -2}}] = u[{{1, -3}}] + u[{{3}}]` is one pass over the data. Otherwise the tree goes through a temporary.
+local Target = require "clw.internal.array.target"
 local private = require("clw.core").private
 local results = require "clw.internal.array.results"
 local schedule = require "clw.internal.array.schedule"
@@ -11,7 +12,9 @@ local tree = require "clw.internal.array.tree"
 local types = require "clw.internal.array.types"
 local views = require "clw.internal.array.views"
 
-local locate, renew = private.locate, private.renew
+local locate, renew, writable_in = private.locate, private.renew, private.deferral.writable_in
+
+local assign = {}
 
 -- One copy of this many bytes takes no longer than several of its edges.
 local SMALL_BUFFER = 128 * 1024
@@ -79,11 +82,10 @@ end
 
 ---@param work clw.internal.Work
 ---@param memory clw.Memory
----@param value clw.internal.Node Of the memory's type. It stretches to the places' shape.
----@param place? clw.internal.Node Flat positions in the memory, from 0, of which no two are equal: any view of
----`tree.index(shape)`. Default: all of them.
-local function assign(work, memory, value, place)
-  local target = results.load(memory)
+---@param target clw.internal.Node Its load.
+---@param value clw.internal.Node
+---@param place? clw.internal.Node
+local function write(work, memory, target, value, place)
   local shape, offset = (place or target).shape, target.offset
   if value.shape ~= shape then
     shapes.check_stretches(value.shape, shape, work.name)
@@ -107,6 +109,29 @@ local function assign(work, memory, value, place)
   if overlapping == nil then overlapping = overlaps(value, target, place) end
   local copy <close> = overlapping and schedule.compute(work, value) or nil
   schedule.store(work, copy and results.node(copy) or value, memory, offset, place)
+end
+
+---@param work clw.internal.Work
+---@param memory clw.Memory
+---@param value clw.internal.Node Of the memory's type. It stretches to the places' shape.
+---@param place? clw.internal.Node Flat positions in the memory, from 0, of which no two are equal: any view of
+---`tree.index(shape)`. Default: all of them.
+function assign.tree(work, memory, value, place) write(work, memory, results.load(memory), value, place) end
+
+---Assigns to all of `memory` with less ado, if the value is memory just like it. Otherwise it does nothing.
+---@param name string
+---@param memory clw.Memory
+---@param value any
+---@return true?
+function assign.alike(name, memory, value)
+  local context = type(value) == "userdata" and writable_in(memory)
+  if not context then return end
+  local node, value_context = results.operand(value)
+  local target, work = results.load(memory), { name = name, target = Target.of(context) }
+  if not node or value_context ~= context or node.shape ~= target.shape or node.dtype ~= target.dtype then return end
+  if not types.scalars[node.dtype] or node.dtype == "double" and work.target.widest ~= "double" then return end
+  write(work, memory, target, node)
+  return true
 end
 
 return assign

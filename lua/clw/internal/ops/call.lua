@@ -30,7 +30,7 @@ local Call = {
   loader = schedule.loader,
   compute = schedule.compute,
   result = results.memory,
-  assign = assign,
+  assign = assign.tree,
 }
 Call.__index = Call
 
@@ -101,8 +101,15 @@ function Call:refuse(message, hint, code) checks.refuse(self.name .. ": " .. mes
 ---@param name string
 ---@param context any
 function Call:join(name, context)
+  if not self.context then checks.check_object(context, "context", ("%s of %s"):format(name, self.name)) end
+  self:meet(name, context)
+end
+
+---The same, for a context that is known to be one.
+---@param name string
+---@param context clw.Context
+function Call:meet(name, context)
   if not self.context then
-    checks.check_object(context, "context", ("%s of %s"):format(name, self.name))
     self.context, self.context_from, self.target = context, name, Target.of(context)
   elseif self.context ~= context then
     self:refuse(("%s and %s belong to different contexts"):format(self.context_from, name),
@@ -123,7 +130,7 @@ function Call:admit_items(name, memory)
   end
   local kind = memory.kind
   if kind == "buffer" or kind == "svm" then
-    self:join(name, memory.context)
+    self:meet(name, memory.context)
   elseif self.options.context then
     self.streams = true
   else
@@ -168,8 +175,12 @@ end
 ---@param memory any
 ---@return clw.internal.Node
 function Call:operand(name, memory)
-  self:admit(name, memory)
-  return results.node(memory)
+  local node, context = results.operand(memory)
+  if not (node and types.scalars[node.dtype]) then self:admit(name, memory) end
+  ---@cast node -nil
+  self:meet(name, context)
+  self:dtype(name, node.dtype)
+  return node
 end
 
 ---The tree of device memory that is only rearranged, and so may also hold vectors or structs.
@@ -177,8 +188,10 @@ end
 ---@param memory any
 ---@return clw.internal.Node
 function Call:items(name, memory)
-  self:admit_items(name, memory)
-  local node = results.node(memory)
+  local node, context = results.operand(memory)
+  if not node then self:admit_items(name, memory) end
+  ---@cast node -nil
+  self:meet(name, context)
   self:require_movable(name, node.dtype)
   return node
 end

@@ -42,7 +42,7 @@ local function admitted(call, side, value, node, context)
   elseif not (node and types.scalars[node.dtype]) then
     return value
   end
-  call:join(side, context)
+  call:meet(side, context)
   call:dtype(side, node.dtype)
   return node
 end
