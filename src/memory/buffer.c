@@ -236,6 +236,7 @@ clw_block *clw_buffer_new_like(lua_State *L, const clw_block *model, const char 
   buffer *self = new_shell(L, &own_type, model->context, model->size,
                            &(clw_buffer_options){label, .kernel_access = model->kernel_access});
   self->storage.flags = ((const buffer *)model)->storage.flags;
+  self->block.allocation.site = model->allocation.site;
   self->poolable = true;
   allocate(L, self, false);
   return &self->block;

@@ -176,16 +176,16 @@ static bool add_operand(clw_snapshot *snapshot, operands *found) {
 }
 
 // Pops a node. False if it loads memory that can change unseen.
-static bool find_operands(lua_State *L, operands *found) {
+static bool find_operands(lua_State *L, bool may_gather, operands *found) {
   int node = lua_gettop(L);
   clw_need_stack(L, 4);
   bool fit = true;
   lua_Integer input = 1;
-  for (; fit && lua_rawgeti(L, node, input) == LUA_TTABLE; input++) fit = find_operands(L, found);
+  for (; fit && lua_rawgeti(L, node, input) == LUA_TTABLE; input++) fit = find_operands(L, may_gather, found);
   if (fit && input == 1 && lua_getfield(L, node, "memory") != LUA_TNIL) {
     fit = add_operand(clw_to_snapshot(L, -1), found);
-  } else if (fit && lua_getfield(L, node, "source") == LUA_TTABLE) {
-    fit = find_operands(L, found);
+  } else if (fit && may_gather && lua_getfield(L, node, "source") == LUA_TTABLE) {
+    fit = find_operands(L, true, found);
   }
   lua_settop(L, node - 1);
   return fit;
@@ -224,8 +224,10 @@ static int private_defer(lua_State *L) {
   size_t size = clw_shape_size(L, &shape, dtype);
   operands found;
   found.count = 0;
+  lua_getfield(L, NODE, "dense");
+  bool may_gather = !lua_toboolean(L, -1);
   lua_pushvalue(L, NODE);
-  if (size == 0 || !find_operands(L, &found)) return 0;
+  if (size == 0 || !find_operands(L, may_gather, &found)) return 0;
 
   clw_block *block = clw_buffer_without_storage(L, context, size, lua_tostring(L, LABEL));
   begin_pending(L, block, &found);

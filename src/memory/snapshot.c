@@ -23,6 +23,7 @@ static const char metatable_key = 0;
 
 // What Lua holds: a range of a snapshot.
 typedef struct handle {
+  const void *tag;
   clw_state *state;
   clw_claim *claim;
   const clw_dtype *dtype;
@@ -62,11 +63,8 @@ bool clw_can_snapshot(const clw_block *block) {
 }
 
 static handle *to_handle(lua_State *L, int index) {
-  if (lua_type(L, index) != LUA_TUSERDATA || !lua_getmetatable(L, index)) return NULL;
-  lua_rawgetp(L, LUA_REGISTRYINDEX, &metatable_key);
-  bool genuine = lua_rawequal(L, -1, -2);
-  lua_pop(L, 2);
-  return genuine ? lua_touserdata(L, index) : NULL;
+  handle *held = lua_touserdata(L, index);
+  return held && lua_rawlen(L, index) == sizeof *held && held->tag == &metatable_key ? held : NULL;
 }
 
 clw_snapshot *clw_to_snapshot(lua_State *L, int index) {
@@ -113,7 +111,7 @@ static int private_snapshot(lua_State *L) {
   const clw_view *view = clw_check_view(L, 1, "the memory");
   if (!clw_can_snapshot(view->block)) return 0;
   handle *held = lua_newuserdatauv(L, sizeof *held, 0);
-  *held = (handle){view->object.state, NULL, view->dtype, view->offset, view->count};
+  *held = (handle){&metatable_key, view->object.state, NULL, view->dtype, view->offset, view->count};
   lua_rawgetp(L, LUA_REGISTRYINDEX, &metatable_key);
   lua_setmetatable(L, -2);
   clw_check_live(L, &view->object);

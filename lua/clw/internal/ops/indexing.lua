@@ -1,6 +1,7 @@
 -- Reading and assigning `m[{...}]`, `m[mask]` and `m[indices]`. The same view picks a tree's values for reading, and
 -- the places of `tree.index` for assigning.
 local Call = require "clw.internal.ops.call"
+local assign = require "clw.internal.array.assign"
 local assigned = require "clw.internal.ops.assigned"
 local checks = require "clw.internal.checks"
 local compact = require "clw.internal.ops.compact"
@@ -172,6 +173,7 @@ local function fill_where(call, m, picks, selector, value)
 end
 
 function metamethods.__assign(m, key, value)
+  if type(key) == "table" and next(key) == nil and assign.alike(subscript.NAME, m, value) then return end
   local call, shape, dtype = Call.new(subscript.NAME, Call.NO_OPTIONS), shapes.of(m.shape), m.struct or m.dtype
   local picks, selectors, element = subscript.read(as_list(call, key, shape), shape)
   if element and checks.class_of(value) ~= "memory" and not (type(value) == "table" and types.scalars[dtype]) then

@@ -79,18 +79,6 @@ local function build(operator, left, right)
   return node, call.context, reserves and type(left) ~= "table" and type(right) ~= "table"
 end
 
----@param operator clw.internal.Operator
----@param left any
----@param right any
----@return clw.Memory|false False if there is no room to reserve.
-local function try(operator, left, right)
-  local node, context, reserves = build(operator, left, right)
-  local result = nil
-  if node.size <= schedule.MOST_NODES then result = defer(context, node, operator.name, false, reserves) end
-  if result ~= nil then return result end
-  return schedule.compute({ name = operator.name, target = Target.of(context) }, node)
-end
-
 ---Near the budget the operands are computed first, so that no tree holds memory that the result needs.
 ---@param operator clw.internal.Operator
 ---@param left any
@@ -104,14 +92,26 @@ local function step_by_step(operator, left, right)
   return schedule.compute({ name = operator.name, target = Target.of(context) }, node)
 end
 
+---@param operator clw.internal.Operator
+---@param left any
+---@param right any
+---@return clw.Memory
+local function operate(operator, left, right)
+  local node, context, reserves = build(operator, left, right)
+  local result = nil
+  if node.size <= schedule.MOST_NODES then result = defer(context, node, operator.name, false, reserves) end
+  if result == false then return step_by_step(operator, left, right) end -- a tail call, which lets go of the tree
+  return result or schedule.compute({ name = operator.name, target = Target.of(context) }, node)
+end
+
 local metamethods = {}
 
 for event, entry in pairs(ROWS) do
   local row = apply.rows[entry[2]]
   local operator = { name = "operator " .. entry[1], row = row, sides = #row == 2 and OPERAND or SIDES,
     reserves = entry.reserves }
-  metamethods["__" .. event] = #row == 2 and function(x) return try(operator, x) or step_by_step(operator, x) end
-    or function(left, right) return try(operator, left, right) or step_by_step(operator, left, right) end
+  metamethods["__" .. event] = #row == 2 and function(x) return operate(operator, x) end
+    or function(left, right) return operate(operator, left, right) end
 end
 
 for event, words in pairs { lt = { "<", "less", "greater" }, le = { "<=", "less_equal", "greater_equal" } } do
