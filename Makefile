@@ -57,7 +57,7 @@ $(BUILD)/obj/%.o: %.c $(FLAGS_STAMP)
 $(CORE): $(CORE_OBJECTS) $(BUILD)/stamps/sources
 	@mkdir -p $(@D)
 	@echo "  LD  $@"
-	@$(LINK_MODULE) -o $@ $(CORE_OBJECTS) $(OPENCL_LIBS) -lm
+	@$(LINK_MODULE) -o $@ $(CORE_OBJECTS) $(OPENCL_LIBS) -lm -ldl
 
 $(KERNEL_MODULE): scripts/embed_kernels.lua $(KERNELS) $(BUILD)/stamps/sources
 	@mkdir -p $(@D)

@@ -16,7 +16,8 @@ require "clw.internal.callbacks"
 require "clw.internal.printing"
 
 local unknown_field = require "clw.internal.unknown_field"
-private.printers.memory_report.__index = unknown_field("the memory report")
+private.printers.memory_report.__index = unknown_field("the memory report", { "free" })
+private.printers.device_memory.__index = unknown_field("the device's memory", { "free", "source", "processes" })
 private.printers.profile.__index = unknown_field("the profile")
 
 rawset(clw, "wrap", function(kind, handle, options)

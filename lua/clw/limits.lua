@@ -12,6 +12,7 @@ local limits = {}
 ---The limits that matter, by the names of the device's or the kernel's own fields.
 ---@class clw.limits.Limits
 ---@field budget? integer For a context, the bytes of device memory that it may hold.
+---@field free_memory? integer For a device or context, what is free now, where the system tells.
 ---@field safe_memory? integer For a device or context, 70% of the budget or of the device's memory.
 ---@field safe_alloc? integer For a device or context, 80% of the largest allocation, and at most `safe_memory`.
 ---@field [string] any
@@ -20,7 +21,7 @@ local limits = {}
 ---@field local_bytes_per_item? clw.Size The local memory that the launch will ask for, for each work-item of a group.
 
 local DEVICE_LIMITS = {
-  "global_mem_size", "budget", "safe_memory", "max_mem_alloc_size", "safe_alloc", "local_mem_size",
+  "global_mem_size", "free_memory", "budget", "safe_memory", "max_mem_alloc_size", "safe_alloc", "local_mem_size",
   "max_constant_buffer_size", "max_constant_args", "max_parameter_size", "max_compute_units", "max_work_group_size",
   "max_work_item_dimensions", "max_work_item_sizes", "mem_base_addr_align", "image2d_max_width", "image2d_max_height",
   "image3d_max_width", "image3d_max_height", "image3d_max_depth",
@@ -50,7 +51,7 @@ end
 ---@return clw.limits.Limits
 local function collect(object, names, values)
   for _, name in ipairs(names) do
-    if values[name] == nil and name ~= "budget" then values[name] = object[name] end
+    if values[name] == nil and name ~= "budget" and name ~= "free_memory" then values[name] = object[name] end
   end
   return text.record(values, { title = ("limits of '%s'"):format(object.name), order = names, format = FORMATS })
 end
@@ -72,11 +73,13 @@ function limits.of(object)
   local memory = budget or device.global_mem_size
   local safe_memory = memory // 10 * 7 + memory % 10 * 7 // 10
   local safe_alloc = math.min(device.max_mem_alloc_size * 4 // 5, safe_memory)
-  return collect(device, DEVICE_LIMITS, { budget = budget, safe_memory = safe_memory, safe_alloc = safe_alloc })
+  local free = budget and private.free_memory(object --[[@as clw.Context]]) or device:memory().free
+  return collect(device, DEVICE_LIMITS,
+    { budget = budget, free_memory = free, safe_memory = safe_memory, safe_alloc = safe_alloc })
 end
 
----Whether allocations of these sizes would all fit now, by the budget and the largest allocation. Nothing is
----allocated. Before saying no it collects garbage, as an allocation would.
+---Whether allocations of these sizes would all fit now, by the budget, the free memory and the largest allocation.
+---Nothing is allocated. Before saying no it collects garbage, as an allocation would.
 ---@param ctx clw.Context
 ---@param size clw.Size
 ---@param ... clw.Size
@@ -100,17 +103,7 @@ function limits.fits(ctx, size, ...)
     end
     total = total + bytes
   end
-  if total <= private.free_room(ctx, total) then return true end
-  collectgarbage()
-  local used = ctx.budget - private.free_room(ctx, total)
-  if total <= ctx.budget - used then return true end
-  return nil, checks.new_error {
-    code = "clw-gpu-oom", device = device.name,
-    limit = "global_mem_size", requested = total, available = ctx.budget - used,
-    message = ("cannot allocate %s on '%s': %s of the %s budget is in use")
-      :format(text.size(total), device.name, text.size(used), text.size(ctx.budget)),
-    hint = "release what is no longer needed, or stream the data with clw.tile.run",
-  }
+  return clw.try(private.check_room, ctx, total)
 end
 
 ---A dry run of a launch: every check is made, and nothing runs.

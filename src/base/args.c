@@ -104,6 +104,18 @@ size_t clw_check_size(lua_State *L, int index, const char *what) {
   clw_raise_expected(L, index, what, "a whole number of bytes or a size such as \"256MiB\" or \"1.5 GB\"");
 }
 
+size_t clw_check_share(lua_State *L, int index, size_t whole, const char *what) {
+  const char *text = lua_type(L, index) == LUA_TSTRING ? lua_tostring(L, index) : "", *sign = strchr(text, '%');
+  if (!sign) return clw_check_size(L, index, what);
+  // As a size in kB, it is a count of thousandths of a percent.
+  uint64_t share = 0;
+  bool valid = parse_size(clw_format(L, "%.*skb", (int)(sign - text), text), &share) && share <= 100000;
+  lua_pop(L, 1);
+  if (!valid || sign[1 + strspn(sign + 1, " \t\r\n")])
+    clw_raise_expected(L, index, what, "a size, or a share up to \"100%\"");
+  return whole / 100000 * share + whole % 100000 * share / 100000;
+}
+
 const char *clw_check_string(lua_State *L, int index, const char *what) {
   if (lua_type(L, index) != LUA_TSTRING) clw_raise_expected(L, index, what, "a string");
   size_t length = 0;

@@ -25,6 +25,9 @@ size_t clw_check_count(lua_State *L, int index, const char *what, const char *co
 // A number of bytes, or a string such as "256MiB".
 size_t clw_check_size(lua_State *L, int index, const char *what);
 
+// The same, or a share of `whole` such as "70%".
+size_t clw_check_share(lua_State *L, int index, size_t whole, const char *what);
+
 // A string with no zero byte in it.
 const char *clw_check_string(lua_State *L, int index, const char *what);
 

@@ -6,6 +6,7 @@ bool clw_collector_running(lua_State *L) { return lua_gc(L, LUA_GCISRUNNING) > 0
 static void plan_next(lua_State *L, clw_state *state, size_t coming) {
   size_t heap = (size_t)lua_gc(L, LUA_GCCOUNT) * CLW_KIB;
   size_t live = state->weight - state->unclaimed_weight + coming;
+  state->live_weight = live;
   state->collect_at = live + clw_max(live, CLW_SLACK + heap);
 }
 
@@ -17,6 +18,13 @@ bool clw_collect(lua_State *L) {
   return true;
 }
 
+void clw_collect_young(lua_State *L) {
+  clw_state *state = clw_state_of(L);
+  size_t claimed = state->weight - state->unclaimed_weight;
+  lua_gc(L, LUA_GCSTEP, 0);
+  state->collections += state->weight - state->unclaimed_weight < claimed;
+}
+
 void clw_collect_if_due(lua_State *L, size_t weight) {
   clw_state *state = clw_state_of(L);
   size_t claimed = state->weight - state->unclaimed_weight;
@@ -24,6 +32,13 @@ void clw_collect_if_due(lua_State *L, size_t weight) {
   // After large releases the old threshold would let as much garbage pile up again.
   bool stale = claimed + weight < state->collect_at / 4 && state->collect_at > 4 * CLW_SLACK;
   if ((!due && !stale) || !clw_collector_running(L)) return;
-  if (due && claimed >= CLW_SLACK / 4) clw_collect(L);
+  if (due && claimed >= CLW_SLACK / 4) {
+    clw_collect_young(L);
+    // Temporaries die young. If most of the growth was theirs, the old objects can wait until the next time.
+    size_t left = state->weight - state->unclaimed_weight;
+    if (left <= state->live_weight + (state->collect_at - state->live_weight) / 2 && left + weight <= state->collect_at)
+      return;
+    clw_collect(L);
+  }
   plan_next(L, state, weight);
 }

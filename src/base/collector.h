@@ -13,6 +13,9 @@ void clw_collect_if_due(lua_State *L, size_t weight);
 // A full collection, even if the collector is stopped. False inside a finalizer, where Lua allows none.
 bool clw_collect(lua_State *L);
 
+// In generational mode, which the stand-alone interpreter has, a collection of what is new. Otherwise one small step.
+void clw_collect_young(lua_State *L);
+
 bool clw_collector_running(lua_State *L);
 
 #endif

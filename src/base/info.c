@@ -11,7 +11,7 @@ void *clw_ask_raw(lua_State *L, clw_ask ask, void *target, cl_uint id, size_t *s
   *size = 0;
   cl_int status = ask(target, id, 0, NULL, size);
   void *answer = status == CL_SUCCESS ? clw_scratch(L, *size + sizeof(cl_ulong), 1) : NULL;
-  if (answer && *size) status = ask(target, id, *size, answer, NULL);
+  if (answer && *size) status = ask(target, id, *size, answer, size);
   // These say that the driver is in trouble, where the others say that it has no such query.
   if (status == CL_MEM_OBJECT_ALLOCATION_FAILURE || status == CL_OUT_OF_RESOURCES || status == CL_OUT_OF_HOST_MEMORY) {
     clw_raise_status(L, status, "clGet*Info", NULL);

@@ -27,6 +27,8 @@ double clw_os_now(void) {
 
 bool clw_os_is_terminal(FILE *file) { return isatty(fileno(file)) == 1; }
 
+unsigned clw_os_process_id(void) { return (unsigned)getpid(); }
+
 size_t clw_os_page_size(void) { return (size_t)sysconf(_SC_PAGESIZE); }
 
 size_t clw_os_processors(void) {

@@ -8,6 +8,7 @@
 
 double clw_os_now(void);
 bool clw_os_is_terminal(FILE *file);
+unsigned clw_os_process_id(void);
 size_t clw_os_page_size(void);
 size_t clw_os_processors(void);
 

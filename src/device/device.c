@@ -13,7 +13,10 @@ static cl_int ask_driver(void *device, cl_uint id, size_t size, void *value, siz
 
 static cl_int ask(void *device, cl_uint id, size_t size, void *value, size_t *size_returned) {
   cl_int status = ask_driver(device, id, size, value, size_returned);
-  if (status == CL_SUCCESS && value) clw_answer_limit(device, id, value, size);
+  if (status != CL_SUCCESS || !value) return status;
+  clw_answer_limit(device, id, value, size);
+  size_t left = clw_hide_features(device, id, value, size);
+  if (size_returned && left < size) *size_returned = left;
   return status;
 }
 
@@ -195,7 +198,14 @@ const clw_class clw_device_class = {.name = "device",
                                     .ask = ask,
                                     .native = native};
 
+static int private_hides_double(lua_State *L) {
+  lua_pushboolean(L, ((clw_device *)clw_check(L, 1, &clw_device_class, "the device"))->hides[CLW_DOUBLE_FEATURE]);
+  return 1;
+}
+
 void clw_open_devices(lua_State *L) {
+  static const luaL_Reg private_functions[] = {{"hides_double", private_hides_double}, {NULL, NULL}};
+  clw_add_private(L, private_functions);
   clw_define_class(L, &clw_device_class);
   clw_define_printer(L, "devices");
 }

@@ -27,6 +27,9 @@ typedef enum clw_limit {
   CLW_LIMIT_COUNT = CLW_MAX_WORK_ITEM_SIZES + 3,
 } clw_limit;
 
+// The features that they can take away.
+typedef enum clw_feature { CLW_SVM_FEATURE, CLW_DOUBLE_FEATURE, CLW_FEATURE_COUNT } clw_feature;
+
 // A context has its own copy of each device, with its lowered limits.
 typedef struct clw_device {
   clw_counted counted;
@@ -41,6 +44,7 @@ typedef struct clw_device {
   size_t base_alignment; // In bytes.
   size_t real_max_alloc;
   size_t limits[CLW_LIMIT_COUNT];
+  bool hides[CLW_FEATURE_COUNT];
 } clw_device;
 
 extern const clw_class clw_device_class;
@@ -77,6 +81,8 @@ _Noreturn void clw_raise_unsupported(lua_State *L, const clw_device *device, con
 const char *clw_limit_name(clw_limit limit);
 void clw_read_limits(lua_State *L, clw_device *device);
 void clw_answer_limit(const clw_device *device, cl_device_info id, void *value, size_t size);
+// Takes the hidden features out of an answer, and returns its new size.
+size_t clw_hide_features(const clw_device *device, cl_device_info id, void *value, size_t size);
 // Lowers the limits by CLW_LIMITS and the option `limits`, which wins.
 void clw_lower_limits(lua_State *L, clw_device *device, int options);
 

@@ -26,7 +26,8 @@
 
 #define NAME(limit, name) [CLW_##limit] = (name),
 #define ID(limit, name) [CLW_##limit] = CL_DEVICE_##limit,
-static const char *const names[] = {LIMITS(NAME) NULL};
+static const char *const names[] = {LIMITS(NAME) "svm", "double",
+                                    NULL}; // The features are in the order of clw_feature.
 static const cl_device_info ids[] = {LIMITS(ID)};
 
 const char *clw_limit_name(clw_limit limit) { return names[limit]; }
@@ -53,6 +54,38 @@ void clw_answer_limit(const clw_device *device, cl_device_info id, void *value, 
   }
 }
 
+static size_t without_doubles(cl_name_version *list, size_t size) {
+  size_t kept = 0;
+  for (size_t i = 0; i < size / sizeof *list; i++) {
+    if (!strstr(list[i].name, "_fp64")) list[kept++] = list[i];
+  }
+  return kept * sizeof *list;
+}
+
+size_t clw_hide_features(const clw_device *device, cl_device_info id, void *value, size_t size) {
+  if (device->hides[CLW_SVM_FEATURE] && id == CL_DEVICE_SVM_CAPABILITIES) memset(value, 0, size);
+  if (!device->hides[CLW_DOUBLE_FEATURE]) return size;
+  if (id == CL_DEVICE_EXTENSIONS_WITH_VERSION || id == CL_DEVICE_OPENCL_C_FEATURES) return without_doubles(value, size);
+  for (char *found; id == CL_DEVICE_EXTENSIONS && (found = strstr(value, "_fp64"));) {
+    for (char *letter = found + strlen("_fp64"); letter > (char *)value && letter[-1] != ' ';) *--letter = ' ';
+  }
+  if (id == CL_DEVICE_DOUBLE_FP_CONFIG || id == CL_DEVICE_PREFERRED_VECTOR_WIDTH_DOUBLE ||
+      id == CL_DEVICE_NATIVE_VECTOR_WIDTH_DOUBLE)
+    memset(value, 0, size);
+  return size;
+}
+
+// What read_wish notes for a feature, after the limits.
+enum { KEEP = 1, HIDE };
+
+static size_t check_feature(lua_State *L, const char *what) {
+  static const char *const words[] = {"false", "true", "0", "1", "off", "on", "no", "yes", NULL};
+  if (lua_isboolean(L, -1)) return lua_toboolean(L, -1) ? KEEP : HIDE;
+  if (lua_type(L, -1) != LUA_TSTRING) clw_raise_expected(L, -1, what, "true or false");
+  clw_push_lower(L, lua_tostring(L, -1));
+  return clw_check_choice(L, -1, what, words) % 2 ? KEEP : HIDE;
+}
+
 static size_t check_limit(lua_State *L, const char *what) {
   size_t value = clw_check_size(L, -1, what);
   if (value == 0) clw_raise_expected(L, -1, what, "at least 1");
@@ -64,7 +97,11 @@ static void read_wish(lua_State *L, size_t *wishes, const char *kind) {
   int top = lua_gettop(L);
   int limit = clw_check_choice(L, top - 1, kind, names);
   const char *what = clw_format(L, "%s '%s'", kind, names[limit]);
-  for (int i = 0; i < (limit == CLW_MAX_WORK_ITEM_SIZES ? 3 : 1); i++) {
+  if (limit > CLW_MAX_WORK_ITEM_SIZES) {
+    lua_pushvalue(L, top);
+    wishes[CLW_LIMIT_COUNT + limit - CLW_MAX_WORK_ITEM_SIZES - 1] = check_feature(L, what);
+  }
+  for (int i = 0; limit <= CLW_MAX_WORK_ITEM_SIZES && i < (limit == CLW_MAX_WORK_ITEM_SIZES ? 3 : 1); i++) {
     if (limit == CLW_MAX_WORK_ITEM_SIZES && lua_istable(L, top)) {
       if (lua_geti(L, top, i + 1) == LUA_TNIL && i > 0) break;
     } else {
@@ -106,7 +143,7 @@ static void read_text(lua_State *L, size_t *wishes, const char *text, const char
 }
 
 void clw_lower_limits(lua_State *L, clw_device *device, int options) {
-  size_t wishes[CLW_LIMIT_COUNT] = {0}, *limits = device->limits;
+  size_t wishes[CLW_LIMIT_COUNT + CLW_FEATURE_COUNT] = {0}, *limits = device->limits;
   read_text(L, wishes, clw_environment("CLW_LIMITS"), "CLW_LIMITS", "CLW_LIMITS entry");
   if (clw_push_option(L, options, "limits")) {
     const char *what = "option 'limits'";
@@ -123,6 +160,9 @@ void clw_lower_limits(lua_State *L, clw_device *device, int options) {
   for (int limit = 0; limit < CLW_LIMIT_COUNT; limit++) {
     if (wishes[limit]) limits[limit] = clw_min(limits[limit], wishes[limit]);
   }
+  for (int feature = 0; feature < CLW_FEATURE_COUNT; feature++)
+    device->hides[feature] |= wishes[CLW_LIMIT_COUNT + feature] == HIDE;
+  if (device->hides[CLW_SVM_FEATURE]) device->svm = 0;
   // No real device allows more in a part than in the whole.
   if (wishes[CLW_GLOBAL_MEM_SIZE]) {
     limits[CLW_MAX_MEM_ALLOC_SIZE] = clw_min(limits[CLW_MAX_MEM_ALLOC_SIZE], limits[CLW_GLOBAL_MEM_SIZE]);

@@ -28,6 +28,7 @@ enum {
   X(LATE_CALLBACKS, CLW_NVIDIA | CLW_UNTESTED)                                                                         \
   X(WAITING_THREAD_WORKS, CLW_INTEL_CPU)                                                                               \
   X(EVENT_QUERIES_BLOCK, CLW_RUSTICL)                                                                                  \
+  X(NVML, CLW_NVIDIA)                                                                                                  \
   X(QUEUE_RELEASE_HANGS, CLW_INTEL_CPU)                                                                                \
   X(UNSET_USER_EVENT_HANGS, CLW_NVIDIA)                                                                                \
   X(EARLY_HOST_READS, CLW_NVIDIA | CLW_POCL_REMOTE | CLW_RUSTICL | CLW_UNTESTED)                                       \

@@ -3,6 +3,7 @@
 
 #include "base/args.h"
 #include "base/module.h"
+#include "base/table.h"
 #include "device/device.h"
 #include "device/platform.h"
 
@@ -45,14 +46,14 @@ static bool matches(lua_State *L, clw_device *device, const char *word) {
          contains(L, clw_device_string(L, device, CL_DEVICE_VENDOR), word);
 }
 
-static device_list filter(lua_State *L, device_list all, int selector) {
-  if (lua_isnoneornil(L, selector)) return all;
+static device_list filter_by_one(lua_State *L, device_list all, int selector) {
   lua_Integer position = 0;
   const char *word = NULL;
   if (lua_type(L, selector) == LUA_TSTRING) {
     word = clw_push_lower(L, clw_check_string(L, selector, "the selector"));
   } else if (!clw_to_integer(L, selector, &position)) {
-    clw_raise_expected(L, selector, "the selector", "\"gpu\", \"cpu\", \"accelerator\", an index or part of a name");
+    clw_raise_expected(L, selector, "the selector",
+                       "\"gpu\", \"cpu\", \"accelerator\", an index, part of a name, or a list of those");
   }
   device_list chosen = {clw_scratch(L, all.count, sizeof(clw_device *)), 0, all.platform_count};
   for (size_t i = 0; i < all.count; i++) {
@@ -62,6 +63,54 @@ static device_list filter(lua_State *L, device_list all, int selector) {
   }
   if (word) lua_pop(L, 1);
   return chosen;
+}
+
+static void push_text_selector(lua_State *L, const char *text, size_t length) {
+  text = clw_push_trimmed(L, text, length);
+  if (text[strspn(text, "0123456789")] == '\0' && lua_stringtonumber(L, text)) lua_remove(L, -2);
+}
+
+static void push_split(lua_State *L, const char *text) {
+  lua_newtable(L);
+  for (size_t length = 0; *(text += strspn(text, ", ")); text += length) {
+    push_text_selector(L, text, length = strcspn(text, ","));
+    clw_append(L, -2);
+  }
+}
+
+// Of a list of selectors, the first that matches any device counts.
+static device_list filter(lua_State *L, device_list all, int selector) {
+  if (lua_isnoneornil(L, selector)) return all;
+  if (!lua_istable(L, selector)) {
+    device_list whole = filter_by_one(L, all, selector);
+    const char *text = lua_type(L, selector) == LUA_TSTRING ? lua_tostring(L, selector) : "";
+    // A device's name may have a comma in it, so the text is split only if it matches nothing whole.
+    if (whole.count || !strchr(text, ',') || !text[strspn(text, ", ")]) return whole;
+    push_split(L, text);
+    selector = lua_gettop(L);
+  }
+  size_t count = clw_check_list(L, selector, "the selectors");
+  if (count == 0) clw_raise_expected(L, selector, "the selectors", "a list of at least one");
+  device_list first = {0};
+  for (size_t i = 1; i <= count; i++) {
+    lua_geti(L, selector, (lua_Integer)i);
+    device_list chosen = filter_by_one(L, all, lua_gettop(L));
+    lua_pop(L, 1);
+    if (first.count == 0) first = chosen;
+  }
+  return first;
+}
+
+static const char *describe_selector(lua_State *L, int selector) {
+  if (!lua_istable(L, selector)) return clw_describe(L, selector);
+  lua_pushliteral(L, "any of");
+  for (lua_Integer i = 1; lua_rawgeti(L, selector, i) != LUA_TNIL; i++) {
+    clw_format(L, "%s '%.40s'", i > 1 ? "," : "", lua_tostring(L, -1));
+    lua_remove(L, -2);
+    lua_concat(L, 2);
+  }
+  lua_pop(L, 1);
+  return lua_tostring(L, -1);
 }
 
 static _Noreturn void raise_none(lua_State *L, device_list all, int selector, const char *source) {
@@ -77,7 +126,7 @@ static _Noreturn void raise_none(lua_State *L, device_list all, int selector, co
              "POCL_CACHE_DIR is not writable; `clw doctor` says more",
              "no OpenCL platform has a device");
   }
-  const char *asked = clw_describe(L, selector);
+  const char *asked = describe_selector(L, selector);
   lua_pushliteral(L, "the devices are:");
   for (size_t i = 0; i < all.count; i++) {
     clw_format(L, "%s %zu '%s' (%s)", i ? "," : "", i + 1, all.items[i]->name, clw_device_type_name(all.items[i]));
@@ -95,11 +144,10 @@ clw_device *clw_select_device(lua_State *L, int index) {
   if (clw_to_object(L, index, &clw_device_class)) return clw_check(L, index, &clw_device_class, "the device");
   int top = lua_gettop(L);
   const char *variable = lua_isnoneornil(L, index) ? clw_environment("CLW_DEVICE") : NULL;
-  if (variable && (variable[strspn(variable, "0123456789")] != '\0' || !lua_stringtonumber(L, variable))) {
-    lua_pushstring(L, variable);
-  }
+  device_list all = all_devices(L);
+  if (variable) push_text_selector(L, variable, strlen(variable));
   index = lua_absindex(L, variable ? -1 : index);
-  device_list all = all_devices(L), chosen = filter(L, all, index);
+  device_list chosen = filter(L, all, index);
   if (chosen.count == 0) raise_none(L, all, index, variable ? ", from CLW_DEVICE" : "");
   clw_device *best = chosen.items[0];
   for (size_t i = 1; i < chosen.count; i++) {

@@ -1,14 +1,19 @@
 // Host memory: ordinary, and page-locked by a driver.
 #include "base/error.h"
 #include "base/os.h"
+#include "device/host_memory.h"
 #include "memory/copy.h"
 
 static void free_ordinary(clw_block *block) { clw_os_free(block->host, block->size); }
 
 static void allocate_ordinary(lua_State *L, clw_block *block, size_t size) {
   block->size = size;
-  for (int step = 0; !(block->host = clw_os_allocate(size)); step++) {
-    if (!clw_reclaim(L, step)) clw_raise_no_host_memory(L, size);
+  for (int step = 0;; step++) {
+    bool has_room = clw_take_host_room(block->resource.counted.state, size, true);
+    if (has_room && (block->host = clw_os_allocate(size))) break;
+    if (clw_reclaim(L, step)) continue;
+    if (has_room) clw_raise_no_host_memory(L, size);
+    clw_raise_no_host_room(L, size);
   }
   clw_set_weight(block, size + sizeof *block);
 }

@@ -369,7 +369,7 @@ clw_block *clw_shared_buffer_new(lua_State *L, clw_context *context, clw_block *
                                       .bind = clw_bind_buffer,
                                       .handle = clw_buffer_handle,
                                       .host_twin = host_twin};
-  static const clw_supply supply = {"clCreateBuffer", .create = create_shared};
+  static const clw_supply supply = {"clCreateBuffer", .create = create_shared, .shares = true};
   buffer *self = new_shell(L, &type, context, size, options);
   clw_list_init(&self->host_pointer);
   self->host = clw_retain(host);

@@ -58,7 +58,7 @@ static size_t read_budget(lua_State *L, const clw_context *context, int options)
   bool given = clw_push_option(L, options, "budget");
   if (!given && !clw_environment("CLW_BUDGET")) return memory;
   if (!given) lua_pushstring(L, clw_environment("CLW_BUDGET"));
-  size_t budget = clw_check_size(L, -1, given ? "option 'budget'" : "CLW_BUDGET");
+  size_t budget = clw_check_share(L, -1, memory, given ? "option 'budget'" : "CLW_BUDGET");
   lua_pop(L, 1);
   return clw_min(budget, memory);
 }
@@ -75,6 +75,7 @@ static void add_device(lua_State *L, clw_context *context, const clw_device *mod
   }
   clw_device *device = clw_device_new(L, model->id);
   memcpy(device->limits, model->limits, sizeof device->limits);
+  memcpy(device->hides, model->hides, sizeof device->hides);
   clw_lower_limits(L, device, options);
   context->devices[context->device_count++] = clw_retain(device);
   context->device = context->devices[0];
@@ -139,7 +140,7 @@ clw_context *clw_push_new_context(lua_State *L, clw_device **devices, size_t cou
 static int lua_context(lua_State *L) {
   // clw.context("gpu", {budget = ...}) is accepted too, since options come last everywhere else.
   lua_settop(L, 2);
-  if (lua_istable(L, 1) && lua_isnil(L, 2)) lua_rotate(L, 1, 1);
+  if (lua_istable(L, 1) && lua_rawlen(L, 1) == 0 && lua_isnil(L, 2)) lua_rotate(L, 1, 1);
   clw_check_options(L, 2, option_names);
   int named = !lua_isnil(L, 1);
   if (clw_push_option(L, 2, "device")) {

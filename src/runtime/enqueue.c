@@ -6,6 +6,7 @@
 #include "runtime/batch.h"
 #include "runtime/event.h"
 #include "runtime/failure.h"
+#include "runtime/memory_report.h"
 #include "runtime/trace.h"
 #include "runtime/wait.h"
 

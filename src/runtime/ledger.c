@@ -1,13 +1,13 @@
 #include "runtime/ledger.h"
 
 #include <math.h>
-#include <stdlib.h>
 
 #include "base/args.h"
 #include "base/collector.h"
 #include "base/module.h"
-#include "base/status.h"
-#include "base/table.h"
+#include "device/free_memory.h"
+#include "device/host_memory.h"
+#include "runtime/memory_report.h"
 #include "runtime/queue.h"
 #include "runtime/trace.h"
 #include "runtime/user_event.h"
@@ -55,10 +55,12 @@ void clw_relieve_pressure(lua_State *L, size_t size) {
   clw_wait_for(L, &(clw_wait){little_is_in_limbo, NULL, HUGE_VAL, false});
 }
 
-enum { POLL, COLLECT, FINISH, COLLECT_AGAIN, STEP_COUNT };
+// From the cheapest. A full collection costs in proportion to the whole Lua heap, and a young one only to its new part.
+enum { POLL, COLLECT_YOUNG, FINISH, COLLECT, COLLECT_AGAIN, STEP_COUNT };
 
 static bool take_step(lua_State *L, int step, const clw_wait *finish) {
   if (step >= STEP_COUNT) return false;
+  if (step == COLLECT_YOUNG && clw_collector_running(L)) clw_collect_young(L);
   if (step == COLLECT && clw_collector_running(L)) clw_collect(L);
   // Twice, for what only a finalizer's own object kept alive.
   if (step == COLLECT_AGAIN && clw_collect(L)) clw_collect(L);
@@ -73,74 +75,7 @@ bool clw_reclaim(lua_State *L, int step) {
   return true;
 }
 
-static int larger_first(const void *a, const void *b) {
-  const clw_allocation *x = a, *y = b;
-  return (x->size < y->size) - (x->size > y->size);
-}
-
-// Copies, with their holders borrowed, because making Lua values of them can run finalizers.
-static clw_allocation *list_allocations(lua_State *L, const clw_context *context, size_t *count) {
-  *count = 0;
-  CLW_EACH(link, &context->ledger.allocations)++ *count;
-  clw_allocation *list = clw_scratch(L, *count, sizeof *list);
-  *count = 0;
-  CLW_EACH(link, &context->ledger.allocations) {
-    const clw_allocation *allocation = CLW_ITEM(link, clw_allocation, link);
-    if (!allocation->budgeted) continue;
-    clw_borrow(L, allocation->holder);
-    list[(*count)++] = *allocation;
-  }
-  qsort(list, *count, sizeof *list, larger_first);
-  return list;
-}
-
-static const char *describe_largest(lua_State *L, const clw_context *context) {
-  size_t count = 0;
-  const clw_allocation *list = list_allocations(L, context, &count);
-  lua_pushstring(L, count ? "\n  largest: " : "");
-  for (size_t i = 0; i < clw_min(count, 5); i++) {
-    const char *label = list[i].label;
-    clw_format(L, "%s%s%s%.80s%s (%s)", i ? ", " : "", CLW_SIZE(list[i].size), label ? " \"" : "", label ? label : "",
-               label ? "\"" : "", clw_site_text(&list[i].site).text);
-    lua_concat(L, 2);
-  }
-  return lua_tostring(L, -1);
-}
-
 static size_t room_in(const clw_ledger *ledger) { return ledger->budget - ledger->used; }
-
-void clw_raise_refused_memory(lua_State *L, clw_context *context, size_t size, cl_int status, const char *call) {
-  const clw_ledger *ledger = &context->ledger;
-  const char *name = context->device->name, *largest = describe_largest(L, context);
-  clw_error error = {.code = CLW_GPU_OOM,
-                     .call = call,
-                     .device = name,
-                     .status = status,
-                     .limit = "global_mem_size",
-                     .requested = size,
-                     .available = room_in(ledger)};
-  error.hint = clw_format(L,
-                          "other processes may hold device memory, or fragmentation may have split it; set a lower "
-                          "`budget` (below %s) so that clw plans within what is really there, or stream the data with "
-                          "clw.tile.run",
-                          CLW_SIZE(clw_min(ledger->used + size, ledger->budget)));
-  clw_raise(L, &error, "the driver has no room for %s on '%s' (%s), although only %s of the %s budget is in use%s",
-            CLW_SIZE(size), name, clw_status_text(status).text, CLW_SIZE(ledger->used), CLW_SIZE(ledger->budget),
-            largest);
-}
-
-static _Noreturn void raise_over_budget(lua_State *L, clw_context *context, size_t size) {
-  const clw_ledger *ledger = &context->ledger;
-  const char *name = context->device->name, *largest = describe_largest(L, context);
-  clw_error error = {
-      .code = CLW_GPU_OOM, .device = name, .limit = "global_mem_size", .requested = size, .available = room_in(ledger)};
-  error.hint =
-      clw_format(L, "%s, or stream the data with clw.tile.run; %s would fit now",
-                 size > ledger->budget ? "raise the budget if the device has more" : "release what is no longer needed",
-                 CLW_SIZE(error.available));
-  clw_raise(L, &error, "cannot allocate %s on '%s': %s of the %s budget is in use%s", CLW_SIZE(size), name,
-            CLW_SIZE(ledger->used), CLW_SIZE(ledger->budget), largest);
-}
 
 static void check_largest_allocation(lua_State *L, const clw_context *context, size_t size) {
   const clw_device *device = clw_tightest_device(context, CLW_MAX_MEM_ALLOC_SIZE);
@@ -179,11 +114,11 @@ static bool fits_or_never_will(clw_scheduler *scheduler, void *data) {
 }
 
 static int private_free_room(lua_State *L) {
-  const clw_context *context = clw_check(L, 1, &clw_context_class, NULL);
+  clw_context *context = clw_check(L, 1, &clw_context_class, NULL);
   const clw_ledger *ledger = &context->ledger;
   size_t wanted = clw_min(clw_check_size(L, 2, "the room"), room_in(ledger) + room_to_come(ledger));
   clw_wait_for(L, &(clw_wait){fits_or_never_will, &(need){ledger, wanted}, HUGE_VAL, false});
-  lua_pushinteger(L, (lua_Integer)room_in(ledger));
+  lua_pushinteger(L, (lua_Integer)clw_min(room_in(ledger), clw_ask_free_memory(L, context)));
   return 1;
 }
 
@@ -191,33 +126,53 @@ static void make_room(lua_State *L, clw_context *context, size_t size) {
   const clw_ledger *ledger = &context->ledger;
   clw_wait finish = {fits_or_never_will, &(need){ledger, size}, HUGE_VAL, false};
   for (int step = 0; size > room_in(ledger); step++) {
-    if (size > ledger->budget) raise_over_budget(L, context, size);
+    if (size > ledger->budget) clw_raise_over_budget(L, context, size);
     if (take_step(L, step, &finish)) continue;
     const clw_deferral_operations *deferral = clw_operations(L, &clw_deferral_operations_key);
-    if (!deferral->free_operands(L, context)) raise_over_budget(L, context, size);
+    if (!deferral->free_operands(L, context)) clw_raise_over_budget(L, context, size);
     step = POLL;
   }
 }
 
-static cl_int obtain(clw_context *context, void *holder, size_t size, const clw_supply *supply) {
-  if (supply->reuse && supply->reuse(holder)) return CL_SUCCESS;
+// Raises what allocating that much would, after reclaiming as it would.
+static int private_check_room(lua_State *L) {
+  clw_context *context = clw_check(L, 1, &clw_context_class, NULL);
+  size_t size = clw_check_size(L, 2, "the size");
+  make_room(L, context, size);
+  for (int step = 0; size > clw_ask_free_memory(L, context); step++) {
+    if (!clw_reclaim(L, step)) clw_raise_refused_memory(L, context, size, CL_SUCCESS, NULL);
+  }
+  return 0;
+}
+
+// No status of OpenCL's: the driver was not asked.
+enum { NO_HOST_ROOM = 1 };
+
+static cl_int obtain(clw_context *context, clw_allocation *allocation, size_t size, const clw_supply *supply) {
+  allocation->reused = supply->reuse && supply->reuse(allocation->holder);
+  if (allocation->reused) return CL_SUCCESS;
   const clw_ledger *ledger = &context->ledger;
   if (!supply->on_host) {
     size_t used = ledger->used + size;
-    clw_pool_shrink(context, clw_min(ledger->budget, clw_max(ledger->peak, used) + POOL_HEADROOM) - used);
+    clw_pool_shrink(context, clw_min(ledger->budget, clw_max(ledger->most_used, used) + POOL_HEADROOM) - used);
   }
-  return supply->create(holder);
+  bool takes_host_memory = !supply->shares && (supply->on_host || clw_uses_host_memory(context->device));
+  if (takes_host_memory && !clw_take_host_room(context->counted.state, size, false)) return NO_HOST_ROOM;
+  return supply->create(allocation->holder);
 }
 
-static void obtain_or_raise(lua_State *L, clw_context *context, void *holder, size_t size, const clw_supply *supply) {
+static void obtain_or_raise(lua_State *L, clw_context *context, clw_allocation *allocation, size_t size,
+                            const clw_supply *supply) {
   clw_relieve_pressure(L, size);
   for (int step = 0;; step++) {
     if (!supply->on_host) make_room(L, context, size);
     clw_check_open(L, context);
-    cl_int status = obtain(context, holder, size, supply);
+    cl_int status = obtain(context, allocation, size, supply);
     if (status == CL_SUCCESS) return;
     bool no_room = status == CL_MEM_OBJECT_ALLOCATION_FAILURE || status == CL_OUT_OF_RESOURCES;
-    if ((no_room || status == CL_OUT_OF_HOST_MEMORY) && clw_reclaim(L, step)) continue;
+    if ((no_room || status == CL_OUT_OF_HOST_MEMORY || status == NO_HOST_ROOM) && clw_reclaim(L, step)) continue;
+    if (status == NO_HOST_ROOM && supply->on_host) clw_raise_no_host_room(L, size);
+    if (status == NO_HOST_ROOM) clw_raise_refused_memory(L, context, size, CL_SUCCESS, NULL);
     if (no_room) clw_raise_refused_memory(L, context, size, status, supply->call);
     clw_raise_status(L, status, supply->call, context->device->name);
   }
@@ -232,6 +187,7 @@ static void enter(lua_State *L, clw_context *context, clw_allocation *allocation
   clw_set_weight(allocation->holder, weight + OVERHEAD);
   if (allocation->budgeted) ledger->used += size;
   ledger->peak = clw_max(ledger->peak, ledger->used);
+  ledger->most_used = clw_max(ledger->most_used, ledger->used);
   if (context->trace_id) clw_trace_memory(context);
 }
 
@@ -241,7 +197,7 @@ bool clw_reserve(lua_State *L, clw_context *context, clw_allocation *allocation,
   clw_collect_if_due(L, weight + OVERHEAD);
   clw_wait finish = {fits_or_never_will, &(need){&context->ledger, size}, HUGE_VAL, false};
   for (int step = 0; size > room_in(&context->ledger); step++) {
-    if (step > FINISH) return false;
+    if (step > COLLECT) return false;
     take_step(L, step, &finish);
   }
   clw_check_open(L, context);
@@ -255,37 +211,10 @@ void clw_allocate(lua_State *L, clw_context *context, clw_allocation *allocation
   if (!supply->on_host) check_largest_allocation(L, context, size);
   clw_collect_if_due(L, size + OVERHEAD);
   clw_check_open(L, context);
-  if (!supply->inherit || !supply->inherit(allocation->holder))
-    obtain_or_raise(L, context, allocation->holder, size, supply);
+  allocation->reused = supply->inherit && supply->inherit(allocation->holder);
+  if (!allocation->reused) obtain_or_raise(L, context, allocation, size, supply);
   allocation->budgeted = !supply->on_host;
   enter(L, context, allocation, size, size);
-}
-
-static int context_memory(lua_State *L) {
-  clw_context *context = clw_check(L, 1, &clw_context_class, NULL);
-  clw_poll(context->counted.state->scheduler);
-  clw_flush_all(context->counted.state->scheduler);
-  size_t count = 0;
-  const clw_allocation *list = list_allocations(L, context, &count);
-  lua_createtable(L, 0, 6);
-  clw_set_count(L, "budget", context->ledger.budget);
-  clw_set_count(L, "used", context->ledger.used);
-  clw_set_count(L, "peak", context->ledger.peak);
-  clw_set_count(L, "pooled", context->pool.device.bytes);
-  clw_set_count(L, "collections", context->counted.state->collections - context->ledger.collections_before);
-  lua_newtable(L);
-  for (size_t i = 0; i < count; i++) {
-    lua_createtable(L, 0, 4);
-    clw_set_count(L, "size", list[i].size);
-    clw_set_text(L, "kind", list[i].kind);
-    clw_set_text(L, "label", list[i].label);
-    clw_set_text(L, "where", clw_site_text(&list[i].site).text);
-    lua_rawseti(L, -2, (lua_Integer)i + 1);
-  }
-  clw_set_printer(L, "list");
-  lua_setfield(L, -2, "allocations");
-  clw_set_printer(L, "memory_report");
-  return 1;
 }
 
 static int context_trim(lua_State *L) {
@@ -298,9 +227,9 @@ static int context_trim(lua_State *L) {
 }
 
 void clw_open_ledger(lua_State *L) {
-  static const luaL_Reg context_methods[] = {{"memory", context_memory}, {"trim", context_trim}, {NULL, NULL}};
-  static const luaL_Reg private_functions[] = {{"free_room", private_free_room}, {NULL, NULL}};
+  static const luaL_Reg context_methods[] = {{"trim", context_trim}, {NULL, NULL}};
+  static const luaL_Reg private_functions[] = {
+      {"free_room", private_free_room}, {"check_room", private_check_room}, {NULL, NULL}};
   clw_add_private(L, private_functions);
-  clw_define_printer(L, "memory_report");
   clw_add_methods(L, &clw_context_class, context_methods);
 }

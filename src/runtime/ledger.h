@@ -10,19 +10,21 @@ struct clw_context;
 
 typedef struct clw_ledger {
   size_t budget, used, peak, collections_before;
+  size_t most_used; // Like `peak`, which a script can reset.
   clw_link allocations;
 } clw_ledger;
 
 // Part of whatever holds the memory. The holder's destroy function calls clw_allocation_end.
 typedef struct clw_allocation {
   clw_link link;
-  clw_counted *holder;
+  clw_counted *holder;         // A clw_resource.
   struct clw_context *context; // NULL until it is in the ledger.
   const char *kind;
   char *label;
   clw_site site;
   size_t size;
   bool budgeted;
+  bool reused; // Its storage has served another.
 } clw_allocation;
 
 typedef struct clw_supply {
@@ -30,6 +32,7 @@ typedef struct clw_supply {
   bool (*reuse)(void *holder); // Optional: takes the memory from the pool.
   cl_int (*create)(void *holder);
   bool on_host; // Pinned memory, which no device limit or budget applies to.
+  bool shares;  // It lies over host memory that exists already.
   // Optional: takes the storage of released memory that commands still use, which it has ceded.
   bool (*inherit)(void *holder);
 } clw_supply;
@@ -52,9 +55,5 @@ void clw_relieve_pressure(lua_State *L, size_t size);
 
 // Frees what it can, at a cost that rises with `step`, from 0. False when there is nothing more to try.
 bool clw_reclaim(lua_State *L, int step);
-
-// For a driver that has no memory although the budget has.
-_Noreturn void clw_raise_refused_memory(lua_State *L, struct clw_context *context, size_t size, cl_int status,
-                                        const char *call);
 
 #endif

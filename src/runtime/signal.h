@@ -16,7 +16,7 @@ void clw_drop_notice(struct clw_notice *notice);
 // Sleeps unless the bell has rung since the last call. True if it has rung.
 bool clw_sleep(clw_scheduler *scheduler, double seconds);
 
-// Gives the lent thread a moment to leave the driver, before that is torn down.
+// Gives the lent thread a moment to release its event, once nothing runs or the driver is about to be torn down.
 void clw_recall_thread(clw_scheduler *scheduler);
 
 void clw_signal_close(clw_scheduler *scheduler);

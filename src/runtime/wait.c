@@ -104,7 +104,12 @@ static bool wait_loop(lua_State *L, clw_scheduler *scheduler, const clw_wait *wa
   }
 }
 
-bool clw_wait_for(lua_State *L, const clw_wait *wait) { return wait_loop(L, clw_state_of(L)->scheduler, wait); }
+bool clw_wait_for(lua_State *L, const clw_wait *wait) {
+  clw_scheduler *scheduler = clw_state_of(L)->scheduler;
+  bool over = wait_loop(L, scheduler, wait);
+  if (scheduler->busy_count == 0) clw_recall_thread(scheduler);
+  return over;
+}
 
 bool clw_wait_quietly(clw_scheduler *scheduler, const clw_wait *wait) { return wait_loop(NULL, scheduler, wait); }
 

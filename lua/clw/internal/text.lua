@@ -9,7 +9,7 @@ local STYLES = { bold = 1, dim = 2, red = 31, green = 32, yellow = 33, blue = 34
 -- A name does not tell: max_work_group_size counts work-items, and image_max_buffer_size pixels.
 local BYTE_FIELDS = {}
 for name in ([[
-  budget bytes peak pooled safe_alloc safe_memory size used
+  budget bytes free free_memory peak pinned pooled safe_alloc safe_memory size spilled total used
   global_mem_cache_size global_mem_cacheline_size global_mem_size global_variable_preferred_total_size local_mem_size
   max_constant_buffer_size max_global_variable_size max_mem_alloc_size max_parameter_size min_data_type_align_size
   packet_size pipe_max_packet_size printf_buffer_size private_mem_size queue_on_device_max_size

@@ -155,7 +155,8 @@ function native:info() end
 
 ---A device type ("gpu", "cpu", "accelerator"), an index into `clw.devices()`, or part of a device, vendor or platform
 ---name in any case.
----@alias clw.Selector string|integer
+---Of a list, the first that matches any device counts.
+---@alias clw.Selector string|integer|(string|integer)[]
 
 ---A bit field or a list of names: each name that is present maps to `true`.
 ---@alias clw.Set table<string, boolean>

@@ -98,6 +98,9 @@ function ctx:memory() end
 ---Gives pooled memory back to the driver.
 function ctx:trim() end
 
+---Starts the `peak` of `ctx:memory()` anew, from what is in use now.
+function ctx:reset_peak() end
+
 ---Waits for queued work, then releases all that the context owns. If the work cannot finish, it raises
 ---`clw-context-destruction-failed` and the context stays usable.
 ---@param seconds? number How long to wait; 10 by default.
@@ -107,7 +110,7 @@ function ctx:release(seconds) end
 ---@class clw.ContextOptions
 ---@field device? clw.Selector|clw.Device The device to use.
 ---@field devices? (clw.Selector|clw.Device)[] Several devices of one platform.
----@field budget? clw.Size Caps the device memory held. Default: `CLW_BUDGET`, else the device's memory.
+---@field budget? clw.Size Caps the device memory held, also as in "70%". Default: `CLW_BUDGET`, else all of it.
 ---@field limits? table<string, any>|string Lower limits by device field, to act as a small card. Default: `CLW_LIMITS`.
 ---@field debug? boolean Waits for every command and guards memory against overruns. Default: `CLW_DEBUG`.
 ---@field profiling? boolean Whether events record times. Default: true.
@@ -116,10 +119,20 @@ function ctx:release(seconds) end
 ---@class clw.MemoryReport
 ---@field budget integer The most that the context may hold.
 ---@field used integer What live allocations take, without the pool.
----@field peak integer The most that was ever in use.
+---@field peak integer The most that was in use since the start, or since `reset_peak`.
 ---@field pooled integer What was released and is kept for reuse.
+---@field free? integer What the device would still give the context, the budget aside, where the system tells.
+---@field pinned integer What its pinned arrays take of the host's memory.
 ---@field collections integer How often clw has run Lua's collector to free memory.
+---@field sites clw.Site[] The live allocations by the line and label that made them, largest first.
 ---@field allocations clw.Allocation[] The live allocations, largest first.
+
+---The allocations of one line and label. A line with more than five labels is one site, without a label.
+---@class clw.Site
+---@field where string The file and line.
+---@field label? string The label that they were given.
+---@field count integer How many they are.
+---@field size integer Their bytes together.
 
 ---One line of a memory report.
 ---@class clw.Allocation

@@ -161,7 +161,22 @@ function private.force_quirks(device, list) end
 ---@return clw.core.Dtype
 function private.dtype(dtype) end
 
----The free part of the budget. If that is less than `wanted`, it first waits for commands that hold released memory.
+---@param device clw.Device
+---@return boolean
+function private.hides_double(device) end
+
+---What the system would still give the context, the budget aside. Nil if nothing tells.
+---@param ctx clw.Context
+---@return integer?
+function private.free_memory(ctx) end
+
+---Raises what allocating that much would, after reclaiming as it would.
+---@param ctx clw.Context
+---@param size integer
+function private.check_room(ctx, size) end
+
+---The free part of the budget, or the free memory if that is less. If the budget has less than `wanted`, it first
+---waits for commands that hold released memory.
 ---@param ctx clw.Context
 ---@param wanted integer
 ---@return integer bytes

@@ -135,6 +135,10 @@ function platform:devices() end
 ---@field warp_size_nv? integer On NVIDIA, the work-items that run in step.
 local device = {}
 
+---How much of the device's memory is free now, and who holds the rest.
+---@return clw.DeviceMemory
+function device:memory() end
+
 ---Splits the device into sub-devices.
 ---@param how clw.Partition
 ---@return clw.Device[]
@@ -149,3 +153,16 @@ function device:partition(how) end
 ---@class clw.Partition
 ---@field equally? integer As many parts as fit, with this many compute units in each.
 ---@field counts? integer[] The compute units of each part.
+
+---What `device:memory` returns. Sizes are in bytes.
+---@class clw.DeviceMemory
+---@field total integer The device's `global_mem_size`.
+---@field free? integer What no process holds; nil where the system does not tell.
+---@field source? "NVML"|"AMD"|"host"|"container" Who told.
+---@field processes? clw.Process[] On NVIDIA, those that hold memory there, largest first.
+
+---A process that holds memory on a card.
+---@class clw.Process
+---@field pid integer Its number, as the card's driver knows it.
+---@field name string Its program, or "?" if it cannot be seen from here.
+---@field size integer Its bytes.

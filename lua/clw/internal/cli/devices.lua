@@ -19,10 +19,10 @@ return function(request)
   end
   for index, device in ipairs(devices) do
     numbers[index] = number_of[device.handle]
-    data[index] = { index = numbers[index] }
+    data[index] = { index = numbers[index], free_memory = device:memory().free }
     for _, field in ipairs(FIELDS) do
       data[index][field] = device[field]
     end
   end
-  return { text = tables.devices(devices, numbers), data = data }
+  return { text = tables.devices(devices, numbers, true), data = data }
 end

@@ -36,16 +36,22 @@ end
 
 ---@param devices clw.Device[]
 ---@param numbers? integer[]
-function printers.devices(devices, numbers)
+---@param with_free? boolean Adds the free memory, which can take a moment to learn.
+function printers.devices(devices, numbers, with_free)
   if #devices == 0 then
     return "no OpenCL devices"
   end
-  return numbered(devices, { "name", "type", "units", "memory", "version", "platform" }, "llrr", function(device)
+  local header = { "name", "type", "units", "memory", "version", "platform" }
+  if with_free then table.insert(header, 5, "free") end
+  return numbered(devices, header, with_free and "llrrr" or "llrr", function(device)
     if device.released then
       return { "(released)" }
     end
-    return { device.name, device.type, device.max_compute_units, text.size(device.global_mem_size),
+    local row = { device.name, device.type, device.max_compute_units, text.size(device.global_mem_size),
       objects.opencl_version(device), device.platform.name }
+    local free = with_free and device:memory().free
+    if with_free then table.insert(row, 5, free and text.size(free) or "?") end
+    return row
   end, numbers)
 end
 
@@ -94,23 +100,47 @@ function printers.info(info)
   return text.fields(info, { order = { "name", "type", "vendor", "version", "driver_version" }, format = format })
 end
 
----@param report clw.MemoryReport
-function printers.memory_report(report)
-  local totals = text.fields(report, {
-    order = { "budget", "used", "peak", "pooled", "collections" },
-    format = { allocations = function(allocations) return tostring(#allocations) end },
-  })
+---@param holdings (clw.Allocation|clw.Site)[]
+---@param describe fun(holding: any): string
+---@return string
+local function holding_rows(holdings, describe)
   local rows, rest = {}, 0
-  for index, allocation in ipairs(report.allocations) do
+  for index, holding in ipairs(holdings) do
     if index <= MOST_ALLOCATIONS then
-      local label = allocation.label and text.quote(allocation.label) or ""
-      rows[index] = { text.size(allocation.size), allocation.kind, label, allocation.where or "" }
+      local label = holding.label and text.quote(holding.label) or ""
+      rows[index] = { text.size(holding.size), describe(holding), label, holding.where or "" }
     else
-      rest = rest + allocation.size
+      rest = rest + holding.size
     end
   end
-  if #report.allocations > #rows then
-    rows[#rows + 1] = { text.size(rest), ("%d more"):format(#report.allocations - #rows) }
+  if #holdings > #rows then
+    rows[#rows + 1] = { text.size(rest), ("%d more"):format(#holdings - #rows) }
+  end
+  return #rows == 0 and "" or "\n" .. text.indent(text.columns(rows, { align = "r" }), "  ")
+end
+
+---@param report clw.MemoryReport
+function printers.memory_report(report)
+  -- Sites are shown only when they tell more than the allocations do.
+  local grouped = #report.sites < #report.allocations
+  local totals = text.fields(report, {
+    order = { "budget", "used", "peak", "pooled", "free", "pinned", "spilled", "collections", "sites", "allocations" },
+    format = {
+      sites = function(sites) return grouped and tostring(#sites) or nil end,
+      allocations = function(allocations) return tostring(#allocations) end,
+    },
+  })
+  local sites = grouped and holding_rows(report.sites, function(site) return "in " .. site.count end) or ""
+  return totals:gsub("\nallocations ", function(line) return sites .. line end, 1)
+    .. holding_rows(report.allocations, function(allocation) return allocation.kind end)
+end
+
+---@param memory clw.DeviceMemory
+function printers.device_memory(memory)
+  local totals = text.fields(memory, { order = { "total", "free" }, format = { processes = function() end } })
+  local rows = {}
+  for index, process in ipairs(memory.processes or {}) do
+    rows[index] = { text.size(process.size), text.quote(process.name), "pid " .. process.pid }
   end
   return #rows == 0 and totals or totals .. "\n" .. text.indent(text.columns(rows, { align = "r" }), "  ")
 end

@@ -170,6 +170,10 @@ local function read_main(path)
   return main
 end
 
+-- For `limits = {double = false}`, on a compiler that has it.
+local WITHOUT_DOUBLE = "#undef cl_khr_fp64\n#undef __opencl_c_fp64\n"
+  .. ("_ _2 _3 _4 _8 _16"):gsub("_(%d*) ?", "#define double%1 double%1_is_turned_off_by_limits\n")
+
 ---@param ctx table
 ---@param main clw.internal.SourceFile
 ---@param wanted clw.internal.BuildSettings
@@ -188,7 +192,7 @@ local function from_source(ctx, main, wanted)
   end
 
   -- The structs come first, so that a define cannot change a layout that the host has fixed.
-  local preludes = {}
+  local preludes = { private.hides_double(ctx.device) and headers.parse("<limits>", WITHOUT_DOUBLE) or nil }
   for _, struct in ipairs(wanted.types) do
     preludes[#preludes + 1] = headers.parse(("<struct %s>"):format(struct.name), source.clean(struct.source))
   end

@@ -3,7 +3,8 @@ local text = require "clw.internal.text"
 
 local RESULT_STYLES = { ok = "green", skipped = "dim", failed = "red" }
 local DEVICE_FIELDS = { "platform", "vendor", "type", "version", "opencl_c_version", "driver_version",
-  "max_compute_units", "global_mem_size", "max_mem_alloc_size", "local_mem_size", "max_work_group_size" }
+  "max_compute_units", "global_mem_size", "free_memory", "max_mem_alloc_size", "local_mem_size",
+  "max_work_group_size" }
 
 ---@param report clw.internal.DoctorReport
 ---@return string
@@ -27,8 +28,8 @@ end
 ---@return string
 local function device_section(device)
   local rows = {}
-  for index, field in ipairs(DEVICE_FIELDS) do
-    rows[index] = { field, text.field(field, device[field]) }
+  for _, field in ipairs(DEVICE_FIELDS) do
+    rows[#rows + 1] = device[field] ~= nil and { field, text.field(field, device[field]) } or nil
   end
   rows[#rows + 1] = { "capabilities", table.concat(text.keys(device.capabilities), ", ") }
   for _, test in ipairs(device.tests) do

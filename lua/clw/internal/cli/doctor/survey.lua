@@ -31,6 +31,7 @@ local function describe(device, index)
   local svm = device.svm_capabilities or {}
   local described = {
     index = index,
+    free_memory = device:memory().free,
     platform = device.platform.name,
     capabilities = {
       compiler = device.compiler_available,

@@ -1,0 +1,164 @@
+local clw = require "clw"
+local h = require "spec.support.helper"
+local layer = require "spec.support.layer"
+
+local MiB = 1 << 20
+
+describe("a card that others use #layer", function()
+  local function run(source, quirks)
+    local folder = h.temp_dir()
+    h.exits(h.run { "cp", package.searchpath("spec.support.fake_nvml", package.cpath), folder .. "/libnvidia-ml.so.1" })
+    local libraries = folder .. ":" .. (os.getenv("LD_LIBRARY_PATH") or "")
+    layer.run('local h = require "spec.support.checks"; layer.pose("discrete"); '
+      .. "local UUID, BUS, MiB = 0x106A, 0x410F, 1 << 20; " .. source,
+      { env = { LD_LIBRARY_PATH = libraries, CLW_FORCE_QUIRKS = quirks or "nvml" } })
+  end
+
+  it("is found by its UUID or its place on the bus, and by nothing else", function()
+    run [[
+      layer.answer { [UUID] = "0123456789abcdef", [BUS] = false }
+      local memory = clw.device():memory()
+      assert.same({ "NVML", 3 * MiB, 2 }, { memory.source, memory.free, #memory.processes })
+      assert.same({ "timeout", 7 << 30 }, { memory.processes[1].name, memory.processes[1].size })
+      h.contains(memory, "free", "3 MiB", "7 GiB", '"timeout"')
+      layer.answer { [UUID] = false, [BUS] = string.pack("I4I4I4I4", 0, 0xC1, 2, 0) }
+      assert.equal(3 * MiB, clw.device():memory().free)
+      layer.answer { [BUS] = string.pack("I4I4I4I4", 0, 0xC2, 2, 0) }
+      memory = clw.device():memory()
+      assert.same({ clw.device().global_mem_size }, { memory.total, memory.free, memory.source, memory.processes })
+      local ctx <close> = clw.context()
+      assert.is_nil(ctx:memory().free or clw.limits.of(ctx).free_memory)
+      assert.is_true(clw.limits.fits(ctx, "8MiB"))]]
+  end)
+
+  it("decides what fits, and the error names who holds the rest", function()
+    run [[
+      layer.answer { [UUID] = "0123456789abcdef" }
+      local ctx <close> = clw.context()
+      assert.same({ 3 * MiB, 3 * MiB }, { ctx:memory().free, clw.limits.of(ctx).free_memory })
+      assert.is_true(clw.limits.fits(ctx, "1MiB", "2MiB"))
+      local _, err = clw.limits.fits(ctx, "8MiB")
+      assert.same({ "clw-gpu-oom", 8 * MiB, 3 * MiB }, { err.code, err.requested, err.available })
+      layer.set_capacity(3 * MiB)
+      for _, raised in ipairs { err, h.raises("clw-gpu-oom", ctx.buffer, ctx, "uchar", 8 * MiB) } do
+        h.contains(raised, "only 3 MiB is free", "other processes: 7 GiB 'timeout' (pid ", "3 MiB would fit now")
+        assert.is_nil(tostring(raised):find("lua5.4", 1, true))
+      end
+      -- The card does not count a buffer until its first use.
+      local unused = ctx:buffer("uchar", 2 * MiB)
+      assert.is_nil(clw.limits.fits(ctx, #unused))]]
+  end)
+
+  it("makes tiles shrink to what is free", function()
+    run [[
+      layer.answer { [UUID] = "0123456789abcdef" }
+      local ctx <close> = clw.context()
+      assert.is_true(clw.tile.plan(ctx, {}, clw.array("uchar", 64 * MiB)).peak <= 3 * MiB)]]
+  end)
+
+  it("is not asked by an allocation or a launch", function()
+    run [[
+      local ctx <close> = clw.context()
+      local set = ctx:kernel "kernel void set(global int *x) { x[0] = 1; }"
+      layer.reset_calls()
+      for size = 1, 20 do set(1, ctx:buffer("int", size)) end
+      assert.equal(0, layer.calls("clGetDeviceInfo"))]]
+  end)
+
+  it("tells by AMD's query, which counts in KiB", function()
+    run([[
+      layer.answer { extensions = "cl_amd_device_attribute_query", [0x4039] = string.pack("TT", 5120, 1024) }
+      local memory = clw.device():memory()
+      assert.same({ "AMD", 5 * MiB }, { memory.source, memory.free })]], "-nvml")
+  end)
+end)
+
+describe("a CPU device", function()
+  before_each(function() h.needs(clw.device().type == "cpu", "a CPU device") end)
+
+  it("has the host's room", function()
+    local memory = clw.device():memory()
+    local available = tonumber(h.read_file("/proc/meminfo"):match("MemAvailable:%s*(%d+)")) * 1024
+    assert.is_true(memory.source == "container" or math.abs(memory.free / math.min(available, memory.total) - 1) < 0.2)
+    assert.is_true(h.context { limits = "global_mem_size=4MiB" }:memory().free <= 4 * MiB)
+  end)
+
+  -- A private mount namespace shows the script a container of 1 GiB, with 100 MiB in use and 500 MiB of cached files.
+  local CONTAINERS = {
+    { "0::/jobs/one", "jobs", "memory.max", "memory.current", "active_file 0\\ninactive_file 524288000" },
+    { "4:memory:/hidden/from/here", "memory", "memory.limit_in_bytes", "memory.usage_in_bytes",
+      "total_active_file 262144000\\ntotal_inactive_file 262144000" },
+  }
+  for _, container in ipairs(CONTAINERS) do
+    it("raises at the limit in " .. container[3] .. ", although nothing has been touched #rss", function()
+      h.needs(h.run({ "unshare", "--map-root-user", "--mount", "true" }).status == 0, "user namespaces")
+      local folder = h.temp_dir()
+      h.write_file(folder .. "/cgroup", container[1] .. "\n")
+      h.write_file(folder .. "/script.lua", [[
+        local clw, h = require "clw", require "spec.support.checks"
+        local ctx, kept = clw.context(), {}
+        assert(ctx.device:memory().source == "container")
+        local room = ctx:memory().free >> 20
+        assert(room > 700 and room <= 1024 - 100 - 128, room)
+        local err = h.raises("clw-gpu-oom", function()
+          for i = 1, 20 do kept[i] = ctx:buffer("uchar", 100 << 20) end
+        end)
+        assert(#kept == 7, #kept)
+        h.contains(err, "within the container's limit of 1 GiB", "700 MiB in 7 allocations")
+        h.contains(h.raises("clw-out-of-host-memory", clw.array, "uchar", 200 << 20), "container's limit of 1 GiB")
+        kept = nil
+        assert(clw.array("uchar", 600 << 20))]])
+      local setup = [[mount -t tmpfs none /sys/fs/cgroup && mount --bind cgroup /proc/$$/cgroup && cd /sys/fs/cgroup &&
+        mkdir %s && cd "$_" && echo 1073741824 >%s && echo 629145600 >%s && printf '%s' >memory.stat && exec "$@"]]
+      setup = setup:format(table.unpack(container, 2))
+      h.exits(h.run({ "unshare", "--map-root-user", "--mount", "bash", "-c", setup, "-",
+        h.lua, folder .. "/script.lua" }, { cwd = folder }))
+    end)
+  end
+end)
+
+describe("a context's options", function()
+  it("take the budget as a share", function()
+    local limits = { global_mem_size = 1000000 }
+    for share, bytes in pairs { ["70%"] = 700000, ["12.5 %"] = 125000, ["100%"] = 1000000 } do
+      assert.equal(bytes, h.context { budget = share, limits = limits }.budget)
+    end
+    for _, wrong in ipairs { "101%", "%", "-5%", "70%B", "1k%" } do
+      h.raises("clw-invalid-argument", clw.context, { budget = wrong })
+    end
+  end)
+
+  it("take the first selector that matches", function()
+    local device = clw.device()
+    assert.equal(device, h.context { device = { "no such card", device.type, "nor this" } }.device)
+    assert.equal(device, h.context { "no such card", device.name }.device)
+    assert.equal(device, clw.device { 99, device.type })
+    h.contains(h.raises("clw-no-device", clw.device, { "nothing", 99 }), "any of 'nothing', '99'")
+    h.raises("clw-invalid-argument", clw.device, { device.type, true })
+    local chosen = h.run_lua('print(require("clw").device().name)', { env = { CLW_DEVICE = "99, " .. device.type } })
+    assert.equal(device.name .. "\n", h.exits(chosen).stdout)
+  end)
+
+  it("split CLW_DEVICE only if nothing matches it whole #layer", function()
+    layer.run([[
+      layer.answer { name = "Card (LLVM 15, 256 bits)" }
+      assert.equal("Card (LLVM 15, 256 bits)", clw.device().name)]], { env = { CLW_DEVICE = "15, 256" } })
+  end)
+
+  it("can take SVM and double away", function()
+    for _, limits in ipairs { { svm = false, double = false }, "svm=false, double=OFF" } do
+      local ctx = h.context { limits = limits }
+      h.raises("clw-unsupported", ctx.svm, ctx, "int", 1)
+      assert.equal("buffer", ctx:svm("int", 1, { fallback = true }).mode)
+      assert.is_nil(next(ctx.device.svm_capabilities or {}) or next(ctx.device.double_fp_config or {}))
+      assert.is_nil(tostring(ctx.device:info()):find("fp64"))
+      h.raises("clw-unsupported", clw.ops.sum, ctx:buffer("double", 1))
+      local source = "kernel void k(global float *x) {\n#ifdef cl_khr_fp64\n#error\n#endif\n %s y = 2; x[0] = y; }"
+      assert.is_userdata(ctx:kernel(source:format("float")))
+      h.contains(h.raises("clw-build-failed", ctx.kernel, ctx, source:format("double")), "double")
+    end
+    local kept = h.context { limits = { double = true } }.device
+    assert.equal(clw.device().extensions.cl_khr_fp64, kept.extensions.cl_khr_fp64)
+    h.raises("clw-invalid-argument", clw.context, { limits = { svm = 0 } })
+  end)
+end)

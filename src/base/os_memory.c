@@ -1,0 +1,93 @@
+#include "base/os_memory.h"
+
+#include <stdbool.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/os_file.h"
+
+enum { KIB = 1024 };
+
+// The number after `key` at the start of a line. "max", which is cgroup v2's word for no limit, is unknown too.
+static uint64_t read_number(const char *folder, const char *name, const char *key, uint64_t unit) {
+  char path[CLW_PATH_SIZE + 64], line[256];
+  snprintf(path, sizeof path, "%s/%s", folder, name);
+  FILE *file = fopen(path, "re");
+  if (!file) return CLW_UNKNOWN_SIZE;
+  uint64_t number = CLW_UNKNOWN_SIZE;
+  while (number == CLW_UNKNOWN_SIZE && fgets(line, sizeof line, file)) {
+    if (strncmp(line, key, strlen(key)) != 0) continue;
+    char *start = line + strlen(key), *end = NULL;
+    uint64_t value = strtoull(start, &end, 10);
+    if (end > start) number = value * unit;
+  }
+  fclose(file);
+  return number;
+}
+
+static uint64_t or_zero(uint64_t size) { return size == CLW_UNKNOWN_SIZE ? 0 : size; }
+
+static uint64_t less(uint64_t size, uint64_t part) { return size > part ? size - part : 0; }
+
+typedef struct hierarchy {
+  const char *controller; // As /proc/self/cgroup names it.
+  const char *mount, *limit, *usage, *active_cache, *inactive_cache;
+} hierarchy;
+
+static const hierarchy hierarchies[] = {
+    {"::", "/sys/fs/cgroup", "memory.max", "memory.current", "active_file ", "inactive_file "},
+    {":memory:", "/sys/fs/cgroup/memory", "memory.limit_in_bytes", "memory.usage_in_bytes", "total_active_file ",
+     "total_inactive_file "},
+};
+
+static void read_cgroup(clw_os_memory *memory, const hierarchy *kind, const char *folder) {
+  uint64_t limit = read_number(folder, kind->limit, "", 1);
+  if (limit >= INT64_MAX / 2) return; // Version 1's way to say none.
+  // Cached files count as used, but give way before anything is killed.
+  uint64_t cache = or_zero(read_number(folder, "memory.stat", kind->active_cache, 1)) +
+                   or_zero(read_number(folder, "memory.stat", kind->inactive_cache, 1));
+  uint64_t room = less(limit, less(or_zero(read_number(folder, kind->usage, "", 1)), cache));
+  if (room >= memory->container_room) return;
+  memory->container_room = room;
+  memory->container_limit = limit;
+}
+
+// Every ancestor's limit holds too. A container may see only the last of them, which is then the mount itself.
+static void read_ancestors(clw_os_memory *memory, const hierarchy *kind, const char *group) {
+  char folder[CLW_PATH_SIZE];
+  snprintf(folder, sizeof folder, "%s%.*s/", kind->mount, (int)strcspn(group, "\n"), group);
+  for (char *slash; (slash = strrchr(folder + strlen(kind->mount), '/'));) {
+    *slash = '\0';
+    read_cgroup(memory, kind, folder);
+  }
+}
+
+clw_os_memory clw_os_read_memory(void) {
+  clw_os_memory memory = {.available = read_number("/proc", "meminfo", "MemAvailable:", KIB),
+                          .free_swap = or_zero(read_number("/proc", "meminfo", "SwapFree:", KIB)),
+                          .container_room = CLW_UNKNOWN_SIZE,
+                          .container_limit = CLW_UNKNOWN_SIZE};
+  uint64_t touched = or_zero(read_number("/proc/self", "status", "RssAnon:", KIB)) +
+                     or_zero(read_number("/proc/self", "status", "VmSwap:", KIB));
+  memory.untouched = less(or_zero(read_number("/proc/self", "status", "VmData:", KIB)), touched);
+  FILE *groups = fopen("/proc/self/cgroup", "re");
+  for (char line[CLW_PATH_SIZE / 2]; groups && fgets(line, sizeof line, groups);) {
+    const char *rest = line + strspn(line, "0123456789");
+    for (const hierarchy *kind = hierarchies; kind < hierarchies + 2; kind++) {
+      size_t length = strlen(kind->controller);
+      if (strncmp(rest, kind->controller, length) == 0) read_ancestors(&memory, kind, rest + length);
+    }
+  }
+  if (groups) fclose(groups);
+  return memory;
+}
+
+void clw_os_process_name(unsigned pid, char *name, int size) {
+  char path[64];
+  snprintf(path, sizeof path, "/proc/%u/comm", pid);
+  FILE *file = fopen(path, "re");
+  if (!file) return;
+  if (fgets(name, size, file)) name[strcspn(name, "\n")] = '\0';
+  fclose(file);
+}
