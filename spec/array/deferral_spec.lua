@@ -166,13 +166,23 @@ describe("a deferred result", function()
   end)
 
   it("is computed once if it is costly and used again and again", function()
-    local costly = ctx:buffer("int", { 7, 9 }) // 2
+    local costly = ctx:buffer("int", 1 << 19):fill(7) // 2
     local function has_storage()
       for _, allocation in ipairs(ctx:memory().allocations) do
         if allocation.label == "operator //" then return true end
       end
       return false
     end
-    for use = 1, 3 do assert.same({ 7, use == 3 }, { costly:sum(), has_storage() }) end
+    for use = 1, 3 do assert.same({ 3 << 19, use == 3 }, { costly:sum(), has_storage() }) end
+  end)
+
+  it("stops growing when a loop both reads and updates it", function()
+    local x, programs, counts = ramp(), require("clw.internal.array.target").of(ctx).programs, {}
+    for round = 1, 20 do
+      assert.equal(3 + 3 * round, x:sum())
+      x, counts[round] = x + 1, 0
+      for _ in pairs(programs) do counts[round] = counts[round] + 1 end
+    end
+    assert.equal(counts[2], counts[20])
   end)
 end)

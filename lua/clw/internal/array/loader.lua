@@ -53,7 +53,7 @@ function Form:code(name) return code.generate(self.tokens, self.layout, self.lan
 ---@field package steps integer
 ---@field package leaves? clw.internal.Node[]
 ---@field package frames? clw.internal.Frame[]
-local Loader = {}
+local Loader = { made = 0 } -- how many so far
 Loader.__index = Loader
 
 ---Forms are found by a path of tokens: for each node, after its inputs, its op, or else its number if it came before.
@@ -136,7 +136,7 @@ function Loader.new(target, node, options)
     frame = { shape = node.shape }
     self.leaves, self.frames = {}, { frame }
   end
-  last_stamp = last_stamp + STAMPS
+  last_stamp, Loader.made = last_stamp + STAMPS, Loader.made + 1
   local branch = walk(node, target.forms, self, last_stamp, frame)
   if frame then
     groups = groups or ALL_AXES[#node.shape]

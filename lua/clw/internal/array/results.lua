@@ -1,5 +1,6 @@
 -- Between trees and the memory that scripts hold. A result is deferred: src/memory/deferred.c keeps its tree until the
 -- first use of its bytes, and an operation that takes it as an operand before that builds on the tree instead.
+local Loader = require "clw.internal.array.loader"
 local Target = require "clw.internal.array.target"
 local private = require("clw.core").private
 local schedule = require "clw.internal.array.schedule"
@@ -13,6 +14,9 @@ local as_operand, defer, snapshot_of = private.deferral.as_operand, private.defe
 local MOST_PENDING_NODES = 48
 -- So is one that is used again and again: at its third use if it is costly, and later if it is more than a load.
 local FREE_USES, CHEAP_USES, COSTLY = 2, 8, 20
+-- And one that is still in use after a launch, if it is small or has grown: it may be a loop's variable, whose tree
+-- would otherwise differ in each round, and with it every kernel that reads it.
+local SMALL_RESULT, GROWN_NODES = 1 << 18, 12
 local LOAD_COST, GATHER_COST = 3, 6
 
 local results = {}
@@ -50,6 +54,15 @@ local function load_of(memory, serial)
   return node
 end
 
+---@param pending clw.internal.Node
+---@param uses integer
+---@return boolean
+local function outlives_a_launch(pending, uses)
+  if pending.size == 1 or pending.shape.count > SMALL_RESULT and pending.size < GROWN_NODES then return false end
+  if uses == 1 then pending.first_use = Loader.made end
+  return pending.first_use ~= Loader.made
+end
+
 ---The tree of a value if it is live device memory.
 ---@param memory any
 ---@return clw.internal.Node? node
@@ -59,12 +72,13 @@ local function operand(memory)
   local context, number, pending, is_itself, reserved = as_operand(memory)
   if not context then return end ---@diagnostic disable-line: missing-return-value
   if not pending then return load_of(memory, number), context, true end
+  local lasting = outlives_a_launch(pending, number)
   if not is_itself then
     local same_elements = #memory == pending.shape.count and (memory.struct or memory.dtype) == pending.dtype
     if not same_elements then return load_of(memory, 0), context, true end
     pending = views.reshape(pending, shapes.of(memory.shape))
   end
-  local due = pending.size > MOST_PENDING_NODES
+  local due = lasting or pending.size > MOST_PENDING_NODES
     or number > FREE_USES and cost(pending) >= (number > CHEAP_USES and LOAD_COST + 1 or COSTLY)
   if due and private.compute_if_room(memory) then return load_of(memory, 0), context, true end
   return pending, context, reserved or false

@@ -52,6 +52,7 @@ local tree = {}
 ---@field uniform? boolean It is made of scalars alone.
 ---@field stamp integer For loader.lua.
 ---@field serial? integer For results.lua.
+---@field first_use? integer For results.lua.
 ---@field memory? any Memory or its snapshot, for a `const` parameter of a kernel and nothing else.
 ---@field offset? integer For a load, from the start of the memory's whole buffer.
 ---@field strides? integer[]
