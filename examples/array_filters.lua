@@ -13,7 +13,8 @@ local blurred = picture:correlate(bell:expand_dims(2) * bell, { mode = "edge" })
 print(("the blur lowers the deviation from %.3f to %.3f"):format(picture:std(), blurred:std()))
 
 local sobel = ctx:asarray { { -1.0, 0, 1 }, { -2, 0, 2 }, { -1, 0, 1 } }
-local edges = blurred:correlate(sobel, { mode = "edge" }):hypot(blurred:correlate(sobel:transpose(), { mode = "edge" }))
+local across = blurred:correlate(sobel, { mode = "edge" })
+local edges = across:hypot(blurred:correlate(sobel:transpose(), { mode = "edge" }))
 print(("%d pixels lie on an edge; the steepest has %.2f"):format(edges:greater(60):sum(), edges:max()))
 
 local levels = blurred:astype("uchar")

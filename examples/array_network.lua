@@ -16,11 +16,11 @@ for step = 0, 200 do
   local E = (scores - scores:max { axis = 2, keepdims = true }):exp()
   local P = E / E:sum { axis = 2, keepdims = true }
   if step % 50 == 0 then
-    local loss, accuracy = -P[Y]:log():mean(), P:argmax { axis = 2 }:equal(labels):mean()
+    local loss, accuracy = -(Y * P:log()):sum() / n, P:argmax { axis = 2 }:equal(labels):mean()
     print(("step %d: loss %.3f, accuracy %.3f"):format(step, loss, accuracy))
   end
   local d_scores = (P - Y) / n
   local d_H = d_scores:matmul(W2:transpose()) * H:greater(0)
-  W2, b2 = W2 - rate * H:transpose():matmul(d_scores), b2 - rate * d_scores:sum { axis = 1 }
-  W1, b1 = W1 - rate * X:transpose():matmul(d_H), b1 - rate * d_H:sum { axis = 1 }
+  W2[{}], b2[{}] = W2 - rate * H:transpose():matmul(d_scores), b2 - rate * d_scores:sum { axis = 1 }
+  W1[{}], b1[{}] = W1 - rate * X:transpose():matmul(d_H), b1 - rate * d_H:sum { axis = 1 }
 end

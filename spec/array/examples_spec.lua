@@ -43,7 +43,7 @@ describe("the example", function()
       local twin, folder = ("%s/spec/array/twins/array_%s.py"):format(h.root, name), h.temp_dir()
       local pictures = name == "filters" and { folder .. "/got.pgm", folder .. "/wanted.npy" }
       local got = run_example(example, folder, table.unpack(pictures and { "128", pictures[1] } or {}))
-      local wanted = h.python(REPLAY, { folder, twin, pictures and "128" or nil, pictures and pictures[2] or nil }).stdout
+      local wanted = h.python(REPLAY, { folder, twin, table.unpack(pictures and { "128", pictures[2] } or {}) }).stdout
       assert.equal((wanted:gsub(NUMBER, "N")), (got:gsub(NUMBER, "N")))
       local next_wanted = wanted:gmatch(NUMBER)
       for number in got:gmatch(NUMBER) do

@@ -16,7 +16,8 @@ blurred = correlate(picture, bell[:, None] * bell)
 print("the blur lowers the deviation from %.3f to %.3f" % (picture.std(), blurred.std()))
 
 sobel = np.array([[-1.0, 0, 1], [-2, 0, 2], [-1, 0, 1]])
-edges = np.hypot(correlate(blurred, sobel), correlate(blurred, sobel.T))
+across = correlate(blurred, sobel)
+edges = np.hypot(across, correlate(blurred, sobel.T))
 print("%d pixels lie on an edge; the steepest has %.2f" % ((edges > 60).sum(), edges.max()))
 
 levels = blurred.astype(np.uint8)

@@ -15,7 +15,7 @@ for step in range(201):
     E = np.exp(scores - scores.max(axis=1, keepdims=True))
     P = E / E.sum(axis=1, keepdims=True)
     if step % 50 == 0:
-        loss, accuracy = -np.log(P[Y]).mean(), (P.argmax(axis=1) == labels).mean()
+        loss, accuracy = -(Y * np.log(P)).sum() / n, (P.argmax(axis=1) == labels).mean()
         print("step %d: loss %.3f, accuracy %.3f" % (step, loss, accuracy))
     d_scores = (P - Y) / n
     d_H = d_scores @ W2.T * (H > 0)
