@@ -3,10 +3,14 @@
 
 HELPER void map_block(global OUT *to, long start, int length, bool uncached, X_PARAMETERS) {
   x_value values[BLOCK];
-  OUT encoded[BLOCK];
   x_run(X_ARGUMENTS, values, length, start);
+#ifdef HALVES
+  OUT encoded[BLOCK];
   for (int at = 0; at < length; at++) encoded[at] = ENCODE_OUT(values[at]);
   store_block(to, encoded, length, uncached);
+#else
+  store_block(to, values, length, uncached);
+#endif
 }
 
 #ifndef PLACED

@@ -25,6 +25,7 @@ HELPER void store_block(global OUT *out, const OUT *block, int length, bool unca
 #ifndef ITEMS
   if (uncached)
     for (; done + WIDTH <= length; done += WIDTH) STORE_UNCACHED(vload16(0, block + done), PACK_AT(OUT, out + done));
+  for (; done + WIDTH <= length; done += WIDTH) vstore16(vload16(0, block + done), 0, out + done);
 #endif
   for (; done < length; done++) out[done] = block[done];
 }

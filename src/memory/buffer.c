@@ -238,7 +238,7 @@ clw_block *clw_buffer_new_like(lua_State *L, const clw_block *model, const char 
   self->storage.flags = ((const buffer *)model)->storage.flags;
   self->block.allocation.site = model->allocation.site;
   self->poolable = true;
-  allocate(L, self, false);
+  allocate(L, self, true);
   return &self->block;
 }
 

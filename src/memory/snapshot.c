@@ -37,6 +37,7 @@ static void let_go(clw_snapshot *self) {
   if (block->snapshot == self) block->snapshot = NULL;
   clw_set_weight(block, block->resource.counted.weight + self->counted.weight);
   clw_set_weight(self, 0);
+  if (!clw_is_claimed(&block->resource.counted)) clw_buffer_unclaimed(block);
   clw_drop(block);
 }
 
@@ -220,6 +221,8 @@ static bool can_renew(lua_State *L, const clw_block *block) {
 
 static int private_renew(lua_State *L) {
   clw_block *block = clw_check_view(L, TARGET, "the memory")->block;
+  // In a loop, this frees the storage of the step before last while it is still in a cache.
+  if (block->size >= SMALL_COPY / 2 && clw_collector_running(L)) clw_collect_young(L);
   if (!can_renew(L, block) || !has_room_for_copy(block)) return 0;
   clw_block *keeper = new_keeper(L, block);
   // With nothing to keep, the writer needs no help.

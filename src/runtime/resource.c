@@ -144,33 +144,6 @@ void clw_unlist_use(clw_use *use) {
   use->listed = false;
 }
 
-// A held command finds its storage only when it starts. A writer follows the commands of the storage's last owner.
-bool clw_can_move_uses(const clw_resource *root) {
-  return root->counted.state->scheduler->held_count == 0 && (!root->testator || root->writers);
-}
-
-// The uses that are not listed end before these.
-static void adopt(clw_use *use, clw_resource *root) {
-  if (!use) return;
-  root->use_count++;
-  use->root->use_count--;
-  clw_drop(use->kept);
-  use->kept = clw_retain(root);
-  use->root = root;
-  adopt(use->left, root);
-  adopt(use->right, root);
-}
-
-void clw_swap_uses(clw_resource *a, clw_resource *b) {
-  clw_unlist_use(&a->inherited);
-  clw_unlist_use(&b->inherited);
-  clw_use *writers = a->writers, *readers = a->readers;
-  adopt(a->writers = b->writers, a);
-  adopt(a->readers = b->readers, a);
-  adopt(b->writers = writers, b);
-  adopt(b->readers = readers, b);
-}
-
 // False if a use is not running on `queue`.
 static bool find_newest(const clw_use *node, const clw_queue *queue, clw_command **newest) {
   if (!node) return true;
@@ -199,15 +172,53 @@ static void disinherit(clw_resource *testator) {
   clw_drop(heir);
 }
 
-void clw_hand_over(clw_resource *old, clw_resource *heir) {
-  clw_command *last = last_user(old, (old->writers ? old->writers : old->readers)->command->queue);
+static void bequeath(clw_resource *testator, clw_command *last, clw_resource *heir) {
   // As a read, so that a failure of the old commands does not become the heir's.
   heir->inherited = (clw_use){clw_retain(last), .root = heir, .end = SIZE_MAX, .mode = CLW_READS | CLW_STRICT};
   clw_list_use(&heir->inherited);
+  disinherit(testator);
+  heir->testator = testator;
+  testator->heir = clw_retain(heir);
+}
+
+void clw_hand_over(clw_resource *old, clw_resource *heir) {
+  clw_command *last = last_user(old, (old->writers ? old->writers : old->readers)->command->queue);
   // One that no command has used is passed over, so that the chain of heirs is no longer than the queue.
-  heir->testator = old->use_count ? old : old->testator;
-  disinherit(heir->testator);
-  heir->testator->heir = clw_retain(heir);
+  bequeath(old->use_count ? old : old->testator, last, heir);
+}
+
+// A held command finds its storage only when it starts.
+bool clw_can_move_uses(const clw_resource *root) { return root->counted.state->scheduler->held_count == 0; }
+
+// The uses that are not listed end before these.
+static void adopt(clw_use *use, clw_resource *root) {
+  if (!use) return;
+  root->use_count++;
+  use->root->use_count--;
+  clw_drop(use->kept);
+  use->kept = clw_retain(root);
+  use->root = root;
+  adopt(use->left, root);
+  adopt(use->right, root);
+}
+
+void clw_swap_uses(clw_resource *a, clw_resource *b) {
+  clw_resource *roots[] = {a, b}, *testators[] = {a->testator, b->testator};
+  clw_command *last[2] = {0};
+  for (size_t i = 0; i < 2; i++) {
+    if (!testators[i]) continue;
+    last[i] = clw_retain(roots[i]->inherited.command);
+    disinherit(testators[i]);
+  }
+  clw_use *writers = a->writers, *readers = a->readers;
+  adopt(a->writers = b->writers, a);
+  adopt(a->readers = b->readers, a);
+  adopt(b->writers = writers, b);
+  adopt(b->readers = readers, b);
+  for (size_t i = 0; i < 2; i++) {
+    if (testators[i]) bequeath(testators[i], last[i], roots[1 - i]);
+    clw_drop(last[i]);
+  }
 }
 
 void clw_resource_end(clw_resource *resource) {

@@ -112,7 +112,7 @@ end
 local function plan_store(target, form, place, in_rows)
   local defines = types.define({ PLACED = place and true, IN_ROWS = in_rows }, "OUT", form.dtype)
   local recipe, plan = { defines = defines, loaders = { x = form, place = place or nil } }, {}
-  defines.ITEMS = not types.scalars[form.dtype]
+  defines.ITEMS, defines.HALVES = not types.scalars[form.dtype], form.dtype == "half"
   if target.shape == "cpu" then
     defines.RUN, recipe.files = sizes.cpu.run, { "store_cpu", "map_cpu" }
     plan.group, plan.tile = 1, defines.RUN

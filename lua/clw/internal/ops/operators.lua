@@ -61,11 +61,11 @@ local function build(operator, left, right)
   local reserves = operator.reserves and alike and a_counts ~= false and b_counts ~= false
 
   -- The commonest case needs no promotion and no check.
-  if reserves and node and node.dtype == "float" then
+  if operator.reserves and alike and node and node.dtype == "float" then
     local x = a or type(left) == "number" and tree.scalar(left, "float")
     local y = b or type(right) == "number" and tree.scalar(right, "float")
     if x and y and (not (a and b) or a_context == b_context and b.dtype == "float") then
-      return tree.binary(row, "float", x, y, node.shape), a_context or b_context, true
+      return tree.binary(row, "float", x, y, node.shape), a_context or b_context, reserves
     end
   end
 
