@@ -49,6 +49,10 @@ describe("a deferred result", function()
       local map <close> = x:map("rw")
       map[2] = 9
     end,
+    ["handed to C code"] = function(x)
+      local alias <close> = clw.wrap("buffer", x.handle, { context = x.context, dtype = "float" })
+      alias[2] = 9
+    end,
     released = function(x) x:release() end,
   } do
     it("keeps the values that an operand had before it was " .. name, function()
@@ -150,6 +154,43 @@ describe("a deferred result", function()
       assert.equal(0, layer.calls("clBuildProgram"))
       assert.equal(1200, x[1])
     ]]
+  end)
+
+  it("needs no new kernel for other numbers, or for ranges at other places #layer", function()
+    layer.run [[
+      local x = clw.context():buffer("float", { shape = { 20, 30 } }):fill(1)
+      local function corner(at, k) return (x[{ { at, at + 3 }, { at, at + 15 } }] * k)[1] end
+      corner(1, 1)
+      layer.reset_calls()
+      assert.same({ 2.5, -3 }, { corner(2, 2.5), corner(9, -3) })
+      assert.equal(0, layer.calls("clBuildProgram"))
+    ]]
+  end)
+
+  it("leaves a buffer as it was when the launch that should have replaced its values is refused", function()
+    local x, kernel = ramp(), ctx:kernel "kernel void f(global float *x, int missing) {}"
+    local doubled = x * 2
+    h.raises("clw-invalid-kernel-arg", require("clw.core").private.renew, x, nil, kernel, 1, x)
+    x[1] = 7
+    assert.same({ { 7, 2, 3 }, { 2, 4, 6 } }, { x:totable(), doubled:totable() })
+  end)
+
+  it("is ordered before a command that asks for no ordering", function()
+    local halve = ctx:kernel "kernel void f(global float *x) { x[get_global_id(0)] *= 0.5f; }"
+    local count, queue = h.driver == "oclgrind" and 64 or 1 << 18, ctx:queue()
+    local x = ctx:buffer("float", count):fill(2)
+    local result = x * 2
+    local twice = result * 2
+    ctx:finish()
+    halve({ count, queue = queue, unordered = true }, x)
+    halve({ count, queue = queue, unordered = true }, result)
+    ctx:finish()
+    assert.same({ 1, 2, 8 }, { x[count], result[count], twice[count] })
+  end)
+
+  h.soak_test("may have more than 2^32 elements if it is only reduced #heavy", function()
+    local ones = ctx:buffer("uchar", 70000):fill(1)
+    assert.equal(2 * 70000 * 70000, (ones:reshape(70000, 1) + ones):sum())
   end)
 
   it("takes time in proportion to a chain of 10,000 operators", function()

@@ -145,6 +145,33 @@ describe("the tree", function()
     assert.same({ 1 + 126 * 253, 2 + 126 * 253 }, call:result(sum):totable())
   end)
 
+  it("keeps a bounded number of plans, and the programs that are in use", function()
+    local target = require("clw.internal.array.target").of(h.context())
+    local recipe = { files = { "probe" }, defines = { ZEROS = "0" }, prelude = "#define describe(x) (int3)0" }
+    local kernels, plans = target:build(recipe), setmetatable({}, { __mode = "k" })
+    local function make() return {} end
+    for number = 1, 3000 do
+      plans[target:plan(make, number)] = true
+      if number % 300 == 0 then assert.equal(kernels, target:build(recipe)) end
+    end
+    h.collect()
+    local kept = 0
+    for _ in pairs(plans) do kept = kept + 1 end
+    assert.is_true(kept <= 513)
+  end)
+
+  it("refuses more operands than a kernel has room for, and says so", function()
+    local small, variables = h.context(), {}
+    require("clw.internal.array.target").of(small).parameter_bytes = 256
+    local x = small:buffer("float", 20):fill(1)
+    for at = 1, 10 do variables["v" .. at] = x:slice(at, at) end
+    local sum = table.concat(h.list(10, function(at) return "v" .. at end), " + ")
+    assert.equal("max_parameter_size", h.raises("clw-limit-exceeded", clw.ops.map, sum, variables).limit)
+    local chain = variables.v1
+    for at = 2, 10 do chain = chain + variables["v" .. at] end
+    assert.equal(10, chain[1])
+  end)
+
   it("finds the axis along which memory is contiguous", function()
     local call, x = open(ctx:buffer("float", { shape = { 8, 6 } }))
     local turned = views.permute(x, { 2, 1 })

@@ -277,6 +277,27 @@ scenarios.tiling = {
   end,
 }
 
+local function deferral(_, ctx)
+  local function script()
+    local x <close> = ctx:buffer("float", { 1, 2 })
+    local first <close>, doubled = x * 2, x * 2
+    local second <close> = doubled:reshape(1, 2)
+    x[{}] = first -- new storage
+    local third <close> = x * 2
+    x[1] = 0 -- a copy
+    ctx:finish()
+    expect(x, 0, 4)
+    expect(first, 2, 4)
+    expect(second, 2, 4)
+    expect(third, 4, 8)
+    doubled:release()
+  end
+  script()
+  return script
+end
+
+scenarios.deferral = { prepare = deferral, builds = true }
+
 for name, scenario in pairs(require "spec.image.scenarios") do scenarios[name] = scenario end
 
 return scenarios
