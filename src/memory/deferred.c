@@ -129,12 +129,14 @@ static void flush(lua_State *L, clw_context *context) {
   }
 }
 
-static bool holds_what_script_has_lost(const pending *self) {
+// Whether it holds more memory that the script has let go of than computing it would take.
+static bool would_free_memory(const pending *self) {
+  size_t held = 0;
   for (size_t i = 0; i < self->reading_count; i++) {
     const clw_block *operand = self->readings[i].snapshot->block;
-    if (operand && !clw_is_claimed(&operand->resource.counted)) return true;
+    if (operand && !clw_is_claimed(&operand->resource.counted)) held += operand->size;
   }
-  return false;
+  return held > (is_reserved(self->block) ? 0 : self->block->size);
 }
 
 static bool free_operands(lua_State *L, clw_context *context) {
@@ -147,7 +149,7 @@ static bool free_operands(lua_State *L, clw_context *context) {
   for (size_t i = 0; i < CLW_COUNT(lists); i++) {
     CLW_EACH(link, lists[i]) {
       const pending *self = CLW_ITEM(link, pending, link);
-      if (self->computing || !holds_what_script_has_lost(self)) continue;
+      if (self->computing || !would_free_memory(self)) continue;
       clw_borrow(L, self->block);
       holders[count++] = self->block;
     }
