@@ -9,6 +9,13 @@
 
 #define RECALL_SECONDS 1.0
 
+// Of one command's end. The command, the driver's callback and the lent thread may each hold it.
+typedef struct clw_notice {
+  struct clw_signal *signal;
+  atomic_int references;
+  atomic_bool given;
+} clw_notice;
+
 // All under the monitor.
 typedef struct clw_signal {
   clw_monitor *monitor;
@@ -16,6 +23,7 @@ typedef struct clw_signal {
   uint64_t rings, rings_heard;
   clw_thread *thread;
   cl_event awaited; // By that thread, which releases it.
+  clw_notice *awaited_notice;
   bool closed;
 } clw_signal;
 
@@ -40,14 +48,8 @@ static void ring_and_drop(clw_signal *signal) {
   free(signal);
 }
 
-// Of one command's end, shared by the command and the driver's callback.
-typedef struct clw_notice {
-  clw_signal *signal;
-  atomic_bool given, half_dropped;
-} clw_notice;
-
 void clw_drop_notice(clw_notice *notice) {
-  if (atomic_exchange(&notice->half_dropped, true)) free(notice);
+  if (--notice->references == 0) free(notice);
 }
 
 static void CL_CALLBACK give_notice(cl_event event, cl_int status, void *data) {
@@ -63,7 +65,7 @@ void clw_ring_at_end(clw_command *command) {
   clw_signal *signal = command->notice ? NULL : signal_of(clw_scheduler_of(command));
   clw_notice *notice = signal ? malloc(sizeof *notice) : NULL;
   if (!notice) return;
-  *notice = (clw_notice){.signal = signal};
+  *notice = (clw_notice){.signal = signal, .references = 2};
   command->notice = notice;
   clw_monitor_enter(signal->monitor);
   signal->references++;
@@ -90,6 +92,10 @@ static void run_lent_thread(void *data) {
     clWaitForEvents(1, &event);
     clReleaseEvent(event);
     clw_monitor_enter(signal->monitor);
+    if (signal->awaited_notice) {
+      signal->awaited_notice->given = true;
+      clw_drop_notice(signal->awaited_notice);
+    }
     signal->awaited = NULL;
     signal->rings++;
     clw_monitor_wake_all(signal->monitor);
@@ -98,13 +104,15 @@ static void run_lent_thread(void *data) {
   ring_and_drop(signal);
 }
 
-void clw_lend_thread(clw_scheduler *scheduler, cl_event event) {
-  clw_signal *signal = signal_of(scheduler);
+void clw_lend_thread(const clw_command *command) {
+  clw_signal *signal = signal_of(clw_scheduler_of(command));
   if (!signal) return;
   clw_monitor_enter(signal->monitor);
   if (!signal->thread && (signal->thread = clw_thread_start(run_lent_thread, signal))) signal->references++;
-  if (signal->thread && !signal->awaited && clRetainEvent(event) == CL_SUCCESS) {
-    signal->awaited = event;
+  if (signal->thread && !signal->awaited && clRetainEvent(command->event) == CL_SUCCESS) {
+    signal->awaited = command->event;
+    signal->awaited_notice = command->notice;
+    if (command->notice) command->notice->references++;
     clw_monitor_wake_all(signal->monitor);
   }
   clw_monitor_leave(signal->monitor);

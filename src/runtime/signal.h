@@ -6,8 +6,8 @@
 
 // If these fail, the bounded sleeps of a wait still end it.
 void clw_ring_at_end(clw_command *command); // Harmless twice.
-// Has a thread block in clWaitForEvents, unless it still does, for a driver that puts such a thread to work.
-void clw_lend_thread(clw_scheduler *scheduler, cl_event event);
+// Has a thread block in clWaitForEvents, unless it still does.
+void clw_lend_thread(const clw_command *command);
 
 // Whether the driver would answer no question about the command's event until it has ended.
 bool clw_query_would_block(const clw_command *command);

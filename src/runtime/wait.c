@@ -42,8 +42,11 @@ static void start_all(clw_scheduler *scheduler) {
 static void lend_thread(clw_scheduler *scheduler) {
   if (scheduler->busy_count == 0) return;
   const clw_queue *queue = CLW_ITEM(scheduler->busy_queues.next, clw_queue, busy_link);
-  cl_event last = CLW_ITEM(queue->running.prev, clw_command, link)->event;
-  if (last && clw_has_quirk(queue->device, CLW_QUIRK_WAITING_THREAD_WORKS)) clw_lend_thread(scheduler, last);
+  const clw_command *first = CLW_ITEM(queue->running.next, clw_command, link);
+  const clw_command *last = CLW_ITEM(queue->running.prev, clw_command, link);
+  if (last->event && clw_has_quirk(queue->device, CLW_QUIRK_WAITING_THREAD_WORKS)) clw_lend_thread(last);
+  // Its callback may be lost, and nothing else would tell.
+  if (clw_query_would_block(first)) clw_lend_thread(first);
 }
 
 typedef struct hook {
