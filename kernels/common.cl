@@ -24,7 +24,11 @@
 
 // A pack is WIDTH neighbouring elements that move in one instruction, which needs them aligned.
 #define PACK(type) VECTOR(type, WIDTH)
+#ifdef LOOSE_PACKS // a CPU also loads them from anywhere
+#define PACK_AT(type, pointer) VECTOR(vload, WIDTH)(0, pointer)
+#else
 #define PACK_AT(type, pointer) (*(global PACK(type) *)(pointer))
+#endif
 #define IS_PACK_ALIGNED(pointer) ((size_t)(pointer) % (WIDTH * sizeof *(pointer)) == 0)
 
 // Between a pack and an array of its lanes. A union would be shorter, but becomes integers that some drivers lack.

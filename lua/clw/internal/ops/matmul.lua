@@ -9,6 +9,7 @@ local shapes = require "clw.internal.array.shapes"
 local stream_blocks = require "clw.internal.ops.product_blocks"
 local tree = require "clw.internal.array.tree"
 local types = require "clw.internal.array.types"
+local vectors = require "clw.internal.ops.product_vectors"
 local views = require "clw.internal.array.views"
 
 local MATMUL = Call.accepting({ out = checks.any }, { streams = true })
@@ -217,7 +218,7 @@ function methods.vecdot(x1, x2, options)
   local extents = { table.unpack(shape) }
   table.remove(extents, summed)
   local out = call:buffer(product_type(call, x1.dtype, x2.dtype), extents)
-  if shape.count == 0 then out:fill(0, call:command()) else product.vectors(call, a, b, summed, out) end
+  if shape.count == 0 then out:fill(0, call:command()) else vectors.multiply(call, a, b, summed, out) end
   return returned(call, out)
 end
 
