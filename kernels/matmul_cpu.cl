@@ -21,7 +21,7 @@ HELPER void multiply_strip(tile_row *strip, const SUM *a, const tile_row *b, int
   sums held[STRIP][VECTORS];
 #pragma unroll
   for (int at = 0; at < STRIP * VECTORS; at++) held[at / VECTORS][at % VECTORS] = 0;
-#pragma unroll 2
+#pragma unroll 4
   for (int depth = 0; depth < depths; depth++) {
 #pragma unroll
     for (int row = 0; row < STRIP; row++) {

@@ -119,10 +119,10 @@ KERNEL(GROUP) matmul(PRODUCT_PARAMETERS) {
   pick(&picked[0], &slabs[0], 0, down, across);
   uint turn = 0;
   for (INDEX next = place.start + TILE_K; next < place.end + TILE_K; next += TILE_K) {
-    if (next < place.end) {
-      FETCH(a, A, place.top, m, next)
-      FETCH(b, B, place.left, n, next)
-    }
+    // The last slab is fetched twice. A branch here would cost the few registers that leave room for a second group.
+    INDEX fetched = min(next, COVER(place.end, TILE_K) * TILE_K - TILE_K);
+    FETCH(a, A, place.top, m, fetched)
+    FETCH(b, B, place.left, n, fetched)
 #pragma unroll
     for (int depth = 1; depth < TILE_K; depth++) {
       pick(&picked[depth % 2], &slabs[turn], depth, down, across);

@@ -30,7 +30,7 @@ local function check_matmul(ctx, dtype, cases)
 end
 
 local EMPTY = { { { 0, 3 }, { 3, 2 } }, { { 2, 0 }, { 0, 3 } }, { { 0, 2, 3 }, { 3, 4 } }, { { 0 }, { 0 } } }
-local VECTORS = { { { 67 }, { 67 } }, { { 5, 67 }, { 67 } }, { { 67 }, { 67, 5 } } }
+local VECTORS = { { { 67 }, { 67 } }, { { 5, 67 }, { 67 } }, { { 67 }, { 67, 21 } } }
 local MATRICES = { { { 2, 3 }, { 3, 2 } }, { { 101, 67 }, { 67, 70 } } }
 local BATCHES = { { { 2, 1, 3, 5 }, { 4, 5, 2 } } }
 local DEEP = { { { 5, 4099 }, { 4099, 3 } } }
@@ -39,6 +39,7 @@ local MORE = {
   { { 3, 1, 7 }, { 3, 7, 1 } }, { { 3, 5, 7 }, { 7, 4 } }, { { 5, 7 }, { 3, 7, 4 } }, { { 3, 36, 32 }, { 3, 32, 40 } },
   { { 2, 1, 2, 1, 2, 1, 2, 3 }, { 2, 1, 2, 1, 2, 3, 2 } }, { { 300, 32 }, { 32, 12 } }, { { 12, 32 }, { 32, 300 } },
   { { 2, 32, 4096 }, { 2, 4096, 32 } }, { { 33, 2050 }, { 2050, 31 } }, { { 3, 9001 }, { 9001 } },
+  { { 3, 5, 40 }, { 3, 40, 1 } }, { { 3, 1, 9 }, { 3, 9, 40 } }, { { 9 }, { 9, 9001 } }, { { 67 }, { 67, 5 } },
 }
 
 numpy.each_target(function(target)
@@ -103,6 +104,22 @@ describe("products", function()
 
   local function zeros(...) return ctx:buffer("float", { shape = { ... } }) end
 
+  it("multiply a long matrix by a few vectors, on either side", function()
+    check_matmul(ctx, "float", { { { 259, 275 }, { 275, 3 } }, { { 2, 275 }, { 275, 259 } } })
+  end)
+
+  it("split long dot products, along rows and along columns", function()
+    check_matmul(ctx, "float", { { { 5, 9001 }, { 9001 } }, { { 4111 }, { 4111, 21 } } })
+  end)
+
+  it("fuse a transposed or computed operand, so that it needs no room", function()
+    local x = exact(ctx, "float", { 4096, 40 })
+    local tight = h.context { budget = x.size * 3 // 2 }
+    local own = tight:buffer(x:read())
+    check(own:transpose():matmul(own), "a.T @ a", x, x, "float")
+    check(own:transpose():matmul(own:square()), "a.T @ (a * a)", x, x, "float")
+  end)
+
   it("contract any axes with tensordot", function()
     for _, case in ipairs {
       { { 3, 4, 5 }, { 4, 5, 2 }, nil, "2" }, { { 3, 4 }, { 4, 2, 3 }, 1, "1" }, { { 3, 4 }, { 3, 4 }, 2, "2" },
@@ -123,6 +140,19 @@ describe("products", function()
       local a, b = exact(ctx, "float", case[1]), exact(ctx, "float", case[2])
       check(a:vecdot(b, { axis = case[3] }), ("(a * b).sum(axis=%d)"):format(case[4]), a, b, "float")
     end
+  end)
+
+  h.soak_test("compute a costly operand once where it is used many times", function()
+    local a, b = exact(ctx, "float", { 300, 290 }), exact(ctx, "float", { 300, 280 })
+    check((a * 2 + 1):transpose():matmul(b - b * b), "(a * 2 + 1).T @ (b - b * b)", a, b, "float")
+    check(a:matmul(a:rows(1):slice(1) * 2 + 1), "a @ (a[0] * 2 + 1)", a, b, "float")
+  end)
+
+  it("work without double", function()
+    local plain = h.context()
+    Target.of(plain).widest = "float"
+    local a, b = plain:buffer("int", { 1, 2 }), plain:buffer("float", { { 0.5 }, { 2 } })
+    check(a:matmul(b), "a @ b", a, b, "float")
   end)
 
   it("count with bool, from SVM and views", function()

@@ -27,7 +27,7 @@ return {
       { TILE_M = 128, TILE_N = 128, TILE_K = 8, ITEM_M = 8, ITEM_N = 8, largest_sum = 4, speed = 1 },
       { TILE_M = 64, TILE_N = 64, TILE_K = 16, ITEM_M = 4, ITEM_N = 4, largest_sum = 8, speed = 0.7 },
       { TILE_M = 32, TILE_N = 32, TILE_K = 8, ITEM_M = 4, ITEM_N = 4, largest_sum = 8, speed = 0.5 },
-      { TILE_M = 128, TILE_N = 16, TILE_K = 16, ITEM_M = 4, ITEM_N = 4, largest_sum = 8, speed = 0.45 },
+      { TILE_M = 128, TILE_N = 16, TILE_K = 8, ITEM_M = 4, ITEM_N = 4, largest_sum = 8, speed = 0.45 },
       { TILE_M = 16, TILE_N = 128, TILE_K = 16, ITEM_M = 4, ITEM_N = 4, largest_sum = 8, speed = 0.45 },
     },
     matmul_small_tile = { TILE_M = 4, TILE_N = 4, TILE_K = 1, speed = 0.1 },

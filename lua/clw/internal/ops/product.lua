@@ -1,7 +1,7 @@
 -- The product of two trees of matrices, on the device. Their loads fuse into the kernel.
 --
--- Where a row or a column stands alone, no element is used twice, and the product is a sum along an axis. All others go
--- tile by tile, with the depth split into parts if that leaves the device idle. The parts are added in a fixed order.
+-- A single row or column makes dot products (product_vectors.lua). All else goes tile by tile, with the depth split
+-- into parts if the tiles alone would leave the device idle. The parts are added in a fixed order.
 local Call = require "clw.internal.ops.call"
 local batches = require "clw.internal.ops.batches"
 local operands = require "clw.internal.ops.product_operands"
@@ -40,12 +40,12 @@ end
 
 ---@param call clw.internal.Call
 ---@param a clw.internal.Node Its last axes are {m, k}.
----@param b clw.internal.Node Its last axes are {n, k}.
+---@param b clw.internal.Node Its last axes are {k, n}.
 ---@param batch clw.internal.Shape
 ---@param out clw.Memory
 ---@param resume? boolean
 local function multiply_tiles(call, a, b, batch, out, resume)
-  local m, n, k = a.shape[#a.shape - 1], table.unpack(b.shape, #b.shape - 1)
+  local m, k, n = a.shape[#a.shape - 1], table.unpack(b.shape, #b.shape - 1)
   local sum, count = types.accumulated(out.dtype), batch.count
   local tile, parts, groups = tiles.choose(call.target, types.size(sum), { batches = count, m = m, n = n, k = k })
   local defines = tile.defines
@@ -56,8 +56,8 @@ local function multiply_tiles(call, a, b, batch, out, resume)
   local into, quads = partials or out, defines.WIDTH ~= nil
 
   local whole_slabs = quads and k % defines.TILE_K == 0
-  local a_loader, a_decode, a_along, a_packed = operands.load(call, left, batch, sum, whole_slabs)
-  local b_loader, b_decode, b_along, b_packed = operands.load(call, right, batch, sum, whole_slabs)
+  local a_loader, a_decode, a_along, a_packed = operands.load(call, left, true, batch, sum, whole_slabs)
+  local b_loader, b_decode, b_along, b_packed = operands.load(call, right, false, batch, sum, whole_slabs)
   local index = math.max(m, n, k, #into) < INT_SIDE and "int" or "long"
   local kernel = call.target:plan(plan_tiles, tile, index, into.dtype,
     quads and n % 4 == 0 and operands.is_on_quad(into, into.offset),
@@ -87,7 +87,7 @@ end
 ---@param resume? boolean Add to `out`.
 function product.matrices(call, a, b, out, resume)
   local m, k, n = a.shape[#a.shape - 1], table.unpack(b.shape, #b.shape - 1)
-  local batch = shapes.broadcast(batches.of(a.shape), batches.of(b.shape))
+  local batch = batches.broadcast(call, a.shape, b.shape)
   if n == 1 then return vectors.multiply(call, a, operands.transposed(b), #batch + 2, out, resume) end
   if #batch > 0 and b.shape.count == k * n then
     -- Matrices that all meet the same b are one tall matrix, unless it takes a gather to say so.
@@ -101,7 +101,7 @@ function product.matrices(call, a, b, out, resume)
   if is_thin and call.target.shape == "cpu" and #batch == 0 and a.memory and b.memory then
     return multiply_thin(call, a, b, out, resume)
   end
-  multiply_tiles(call, a, operands.transposed(b), batch, out, resume)
+  multiply_tiles(call, a, b, batch, out, resume)
 end
 
 return product

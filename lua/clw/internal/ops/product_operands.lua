@@ -59,7 +59,8 @@ end
 
 ---How a kernel reads an operand.
 ---@param call clw.internal.Call
----@param node clw.internal.Node Its last axes are the side and the depth.
+---@param node clw.internal.Node
+---@param depth_is_last boolean Which of its last two axes is the depth. The other is the side.
 ---@param batch clw.internal.Shape
 ---@param sum string
 ---@param quads boolean Whether the kernel can take them.
@@ -67,20 +68,22 @@ end
 ---@return string decode
 ---@return boolean along_depth
 ---@return boolean packed
-function operands.load(call, node, batch, sum, quads)
-  local rank, decode = #batch + 2, "AS_IS"
-  local along_depth = Loader.contiguous_axis(node) == #node.shape
+function operands.load(call, node, depth_is_last, batch, sum, quads)
+  local rank, own, decode = #batch + 2, #node.shape, "AS_IS"
+  local side, depth = rank - 1, rank
+  if not depth_is_last then side, depth = depth, side end
+  local along_depth = (node.dense and own or Loader.contiguous_axis(node)) - own + rank == depth
   if call.target.shape == "cpu" then
     node = tree.cast(node, sum)
   elseif node.dtype == "half" and node.memory then
     -- The kernel decodes it later, since to do so at once would be to wait for the load.
     node, decode = tree.load(node.memory, "ushort", node.shape, node.offset, node.strides), "from_half"
   end
-  node = views.broadcast(node, batches.shape(batch, table.unpack(node.shape, #node.shape - 1)))
-  local groups = { {}, { rank - 1 }, { rank } }
+  if #batch > 0 then node = views.broadcast(node, batches.shape(batch, node.shape[own - 1], node.shape[own])) end
+  local groups = { {}, { side }, { depth } }
   for axis = 1, #batch do groups[1][axis] = axis end
   return call:loader(node, { groups = groups, along = along_depth and 3 or 2 }), decode, along_depth,
-    quads and has_quads(node, along_depth and rank or rank - 1)
+    quads and has_quads(node, along_depth and depth or side)
 end
 
 return operands
