@@ -54,13 +54,13 @@ numpy.each_target(function(target)
       end
     end)
 
-    h.soak_test("multiplies every type in every arrangement", function()
-      for _, dtype in ipairs(numpy.NUMBERS) do
+    for _, dtype in ipairs(numpy.NUMBERS) do
+      h.soak_test("multiplies " .. dtype .. " in every arrangement", function()
         for _, cases in ipairs { EMPTY, VECTORS, MATRICES, BATCHES, DEEP, MORE } do
           check_matmul(target.ctx, usable(target.ctx, dtype), cases)
         end
-      end
-    end)
+      end)
+    end
 
     it("takes either operand transposed", function()
       for _, sides in ipairs { { 36, 32, 40 }, h.soak and { 37, 35, 41 } or nil } do

@@ -51,6 +51,22 @@ local SORTING = [[
   assert(x:quantile(1) == x:max() and few:isin(few:unique_values()):all())
 ]]
 
+-- On a GPU these take each size of tile, the kernel for small matrices, and a split depth.
+local PRODUCTS = [[
+  local ctx = require("clw").context()
+  local target = require("clw.internal.array.target").of(ctx)
+  target.shape, target.widest = arg[1], "float"
+  for _, sides in ipairs {
+    { 125, 9, 126 }, { 64, 32, 64 }, { 32, 16, 32 }, { 127, 17, 13 }, { 16, 32, 128 }, { 3, 2051, 2 }, { 5, 35, 1 },
+    { 1, 19, 37 },
+  } do
+    local m, k, n = table.unpack(sides)
+    local a, b = ctx:buffer("float", m * k):fill(2), ctx:buffer("float", k * n):fill(1)
+    local product = a:reshape(m, k):matmul(b:reshape(k, n))
+    assert(product[1] == 2 * k and product[m * n] == 2 * k)
+  end
+]]
+
 local PLANTED_RACE = [[
   local ctx = require("clw").context()
   ctx:kernel("kernel void race(global int *x) { x[0] = get_global_id(0); }")(2, ctx:buffer("int", 1))
@@ -78,6 +94,11 @@ describe("under Oclgrind's race detector #install", function()
   h.soak_test("they also run clean in full groups, and in the shapes for CPUs", function()
     assert.equal("", under_oclgrind(SORTING, false, "gpu", 4400))
     assert.equal("", under_oclgrind(SORTING, false, "cpu", 33000))
+  end)
+
+  it("products run clean in both shapes", function()
+    assert.equal("", under_oclgrind(PRODUCTS, false, "gpu"))
+    assert.equal("", under_oclgrind(PRODUCTS, false, "cpu"))
   end)
 
   h.soak_test("clw.ops runs clean in full groups", function()

@@ -14,7 +14,7 @@ local views = require "clw.internal.array.views"
 
 local cover = Call.cover
 local SUM = { op = "sum" }
-local VECTOR_BYTES, LEAST_RUN = 64, 16
+local VECTOR_BYTES, STRIP_BYTES, LEAST_RUN = 64, 16 * 1024, 16
 -- The most terms that are added one after another. Longer sums are split, which keeps them accurate.
 local LONGEST_CHAIN = 512
 local LINES_AT_ONCE, DEPTHS_AT_ONCE, ITEMS_PER_UNIT = 4, 8, 8
@@ -43,7 +43,7 @@ end
 local function plan_lines(target, a, b, out, along_depth)
   local size = types.size(a.dtype)
   local lanes = VECTOR_BYTES // size
-  local lines = along_depth and LINES_AT_ONCE or math.min(target.private_memory, sizes.cpu.reduce_strip_bytes) // size
+  local lines = along_depth and LINES_AT_ONCE or math.min(target.private_memory, STRIP_BYTES) // size
   local defines = { SUM = a.dtype, WIDTH = lanes, LOOSE_PACKS = true, LINES = lines, DEPTHS = DEPTHS_AT_ONCE,
     ALONG_DEPTH = along_depth }
   local kernels = target:build { files = { "dot_cpu" }, defines = types.define(defines, "OUT", out),
