@@ -37,8 +37,23 @@ def random(dtype, shape, seed, low, high, special):
     return np.where(rng.random(shape) < 0.5, rng.choice(np.array(extremes, dtype), shape), values)
 
 
+def operand_pairs(name):
+    """Two rows: every pair of special values, and then ordinary ones of all sizes side by side."""
+    dtype, rng = TYPES[name], np.random.default_rng(1)
+    if dtype.kind == "f":
+        info = np.finfo(dtype)
+        special = np.array([0, -0.0, 1, -1, 0.5, -0.5, 1.5, 2, -2, 2.5, 3, -3, 1e-3, 1e4, np.inf, -np.inf, np.nan,
+                            info.max, info.min, info.tiny], dtype)
+        ordinary = rng.uniform(-4, 4, (2, 450)) * 10 ** np.pad(rng.uniform(-3, 9, (2, 150)), [(0, 0), (0, 300)])
+    else:
+        special = np.array([0, 1, 2, 3, 7, 8, 31, 32, 63, 64, -1, -2, -7]).astype(dtype)
+        special = np.append(special, np.array([np.iinfo(dtype).min, np.iinfo(dtype).max], dtype))
+        ordinary = random(name, (2, 300), 1, False, False, False)
+    return np.hstack([np.reshape(np.meshgrid(special, special), (2, -1)), ordinary.astype(dtype)])
+
+
 def evaluate(expression, variables):
-    return eval(expression, dict(variables, np=np, random=random, TYPES=TYPES))
+    return eval(expression, dict(variables, np=np, random=random, operand_pairs=operand_pairs, TYPES=TYPES))
 
 
 def save(expression, variables, path):

@@ -63,6 +63,23 @@ s.each_variant(function(variant)
       end)
     end
 
+    it("goes on from any element of the sequence", function()
+      for _, case in ipairs { { "float", "uniform" }, { "float", "normal" }, { variant.main and "double" or "long" } } do
+        local dtype, dist = table.unpack(case)
+        if dtype == "double" then s.needs_doubles(ctx) end
+        local whole = ops.random(ctx:buffer(dtype, s.LENGTHS[#s.LENGTHS] + 9), { seed = SEED, dist = dist }):totable()
+        for at, offset in ipairs { 1, 2, 3, 4, 9 } do
+          for _, length in ipairs { 0, 1, 67, s.LENGTHS[#s.LENGTHS] } do
+            local out = s.view(ctx, dtype, h.list(length, 1), at - 1 + at % 2)
+            ops.random(out, { seed = SEED, dist = dist, offset = offset })
+            s.view_holds(table.move(whole, offset + 1, offset + length, 1, {}), out)
+          end
+        end
+      end
+      local far = ops.random(ctx:buffer("float", 1), { seed = 0, offset = (5 << 34) + 6 })
+      assert.equal((philox({ 1, 5, 0, 0 }, { 0, 0 })[3] >> 8) / 2 ^ 24, far[1])
+    end)
+
     for dtype, facts in pairs(NORMALS) do
       it("draws normal " .. dtype .. " by Box-Muller, with the same bits on every device", function()
         if dtype == "double" then s.needs_doubles(ctx) end
@@ -111,6 +128,45 @@ describe("ops.random", function()
     assert.near(1, tonumber(variance), 3e-3)
     assert.near(3, tonumber(fourth), 2e-2)
     assert.near(0.00135, tonumber(tail), 8e-5)
+  end)
+
+  local function drawn(dtype, low, high, count)
+    return ops.random(ctx:buffer(dtype, count or 3000), { seed = 5, low = low, high = high }):totable()
+  end
+  local function ends(list) return { math.min(table.unpack(list)), math.max(table.unpack(list)) } end
+
+  it("stretches floats over a range, and never reaches its end", function()
+    local unit = drawn("float")
+    s.holds(h.list(#unit, function(at) return unit[at] * 8 - 3 end), ctx:buffer("float", drawn("float", -3, 5)))
+    assert.same({ 2 ^ 24, 2 ^ 24 + 2 }, ends(drawn("float", 2 ^ 24 - 0.25, 2 ^ 24 + 4)))
+    assert.same({ -1025, -1024.0 }, ends(drawn("half", -1025.75, -1023.5)))
+    local widest = ends(drawn("float", -3e38, 3e38))
+    assert.is_true(widest[1] >= -3e38 and widest[1] < -2.9e38 and widest[2] > 2.9e38 and widest[2] < 3e38)
+    assert.is_true(ends(drawn("float", -1, 0))[2] < 0)
+  end)
+
+  it("draws integers from a range, each as often as the others", function()
+    assert.same({ -3, 3 }, ends(drawn("int", -3, 4)))
+    assert.same({ 0, 5 }, ends(drawn("int", nil, 6)))
+    assert.same({ 0x7FFFFFFE, 0x7FFFFFFF }, ends(drawn("int", 0x7FFFFFFE)))
+    assert.same(h.list(9, function(at) return (words(5, 9, 32)[at]) - (1 << 31) end), drawn("int", -1 << 31, 1 << 31, 9))
+    for dtype, span in pairs { int = 3 << 30, long = 3 << 62 } do
+      local low, counts = dtype == "int" and -1 << 31 or math.mininteger, { [0] = 0, 0, 0 }
+      for _, value in ipairs(drawn(dtype, low, low + span)) do
+        assert.is_true(value < low + span)
+        counts[value % 3] = counts[value % 3] + 1
+      end
+      for rest = 0, 2 do assert.near(1000, counts[rest], 100) end
+    end
+  end)
+
+  it("refuses ranges that are empty, or that the type does not hold", function()
+    for _, case in ipairs { { "float", 1, 1 }, { "float", 2 }, { "float", 0, math.huge }, { "half", 0, 1e5 },
+      { "half", 2048.5, 2049 }, { "int", 0, 0 }, { "int", 0.5, 3 }, { "uchar", 0, 257 }, { "ulong", -1, 3 } } do
+      h.contains(h.raises("clw-invalid-argument", drawn, case[1], case[2], case[3]).message, case[1])
+    end
+    h.raises("clw-invalid-argument", ops.random, ctx:buffer("float", 1), { dist = "normal", high = 1 })
+    h.raises("clw-invalid-argument", ops.random, ctx:buffer("float", 1), { offset = -1 })
   end)
 
   it("differs between calls and between runs without a seed, and leaves math.random alone", function()

@@ -9,7 +9,7 @@ local types = require "clw.internal.array.types"
 -- The time of a build grows faster than its tree.
 local MOST_NODES = 160
 -- What a kernel may need for arguments besides those of its loaders.
-local OWN_PARAMETER_BYTES = 128
+local OWN_PARAMETER_BYTES, LEAST_OWN_PARAMETER_BYTES = 128, 32
 -- Shorter rows of a strided output are stored element by element.
 local LEAST_ROW = 12
 -- Larger trees are unrolled less.
@@ -94,9 +94,10 @@ function schedule.loader(work, node, options, room)
   while loader.form.bytes > room do
     local smaller = cut(work, node, node.size * 2 // 3, {})
     if smaller.size == node.size then
-      if loader.form.bytes <= target.parameter_bytes - OWN_PARAMETER_BYTES then break end
+      local available = target.parameter_bytes - LEAST_OWN_PARAMETER_BYTES
+      if loader.form.bytes <= available then break end
       checks.raise { code = "clw-limit-exceeded", limit = "max_parameter_size", requested = loader.form.bytes,
-        available = target.parameter_bytes - OWN_PARAMETER_BYTES, device = target.context.device.name,
+        available = available, device = target.context.device.name,
         message = ("%s: %d operands need more than the %d bytes of arguments that a kernel has (max_parameter_size)")
           :format(work.name, #node, target.parameter_bytes), hint = "compute it in several steps, of fewer operands" }
     end

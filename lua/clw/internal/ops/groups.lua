@@ -13,6 +13,7 @@ return {
   "dtypes",
   "map",
   "random",
+  "compare",
 
   "indexing",
   "take",
