@@ -111,6 +111,8 @@ local function literal(value, name)
   elseif type(value) == "table" then
     local items = h.list(#value, function(at) return literal(value[at], name .. "_" .. at) end)
     return "[" .. table.concat(items, ", ") .. "]"
+  elseif math.type(value) == "integer" then
+    return ("%d"):format(value)
   elseif math.type(value) == "float" then
     return ("float.fromhex('%a')"):format(value)
   end

@@ -10,7 +10,7 @@ describe("an expression", function()
 
   it("keeps the sign of what abs and abs_diff meet", function()
     local variables = { a = ctx:buffer("int", { -1, 2, -3 }), b = ctx:buffer("int", { 1, 1, -(1 << 31) }) }
-    s.holds({ -1 - 10 + 100, 1 + 100, -1 + 10 }, ops.map(
+    s.holds({ -1 - 10 + 100, 1 + 100, -1 }, ops.map(
       "a / abs(a) + (abs(abs((long)a) - 9) * -1 / 2 + 3) * 10 + (abs_diff(a, b) - 3 < 0) * 100", variables,
       { dtype = "int" }))
   end)
