@@ -1,4 +1,4 @@
-// Adds 1 to the 64-bit total that the loader `bin` names, unless there is no such total. Follows tile.cl.
+// Adds 1 to the 64-bit total that the loader `bin` names, unless there is no such total. Follows group_tile.cl.
 //
 // Each work-group counts in SLOTS slots of local memory. With CACHED there are more bins than slots: the first bin to
 // ask for a slot owns it, and the others count in global memory. Frequent bins come early, so few atomics collide.

@@ -1,5 +1,6 @@
 // Keeps the elements of the loader `x` where the loader `mask` is true, one tile for each work-group: `tally` counts
-// them, the counts are summed up to each tile's end, and `compact` writes them. Follows tile.cl and group_scan.cl.
+// them, the counts are summed up to each tile's end, and `compact` writes them. Follows group_tile.cl and
+// group_scan.cl.
 
 // A work-item's count for each of its packs is a field of one SUM, so that a single scan serves them all.
 #define FIELD_BITS (8 * sizeof(SUM) / PACKS)

@@ -9,7 +9,9 @@ local ops = clw.ops
 
 local MANY = h.driver == "oclgrind" and 1500 or 70001
 local FRACTIONS = { 0, 0.001, 0.25, 0.5, 0.5, 0.77, 1 }
--- NumPy's own choice of bins for halves, and its type for edges from a float's extremes, differ between its versions.
+-- NumPy's versions differ in the type in which they space the edges between extremes, and in whether two may be equal.
+local EDGES = "np.linspace(float(x.min()) - (pad := (x.min() == x.max()) / 2), float(x.max()) + pad, 11) if x.size "
+  .. "else np.linspace(0, 1, 11)"
 local COUNTS = "np.histogram(x.astype(np.result_type(x, edges)), edges)[0]"
 
 --- Gives memory to an operation in three parts, and counts the passes.
@@ -26,7 +28,8 @@ end
 
 numpy.each_target(function(target)
   it("counts as NumPy does, also on the edges and beside them", function()
-    local CASES = { { 1, { 0, 1 } }, { 7, { -0.3, 2.9 } }, { 1000, { 1e3, 1e3 + 1 } }, { 5003, { -3, 3 } } }
+    local CASES = { { 1, { 0, 1 } }, { 7, { -0.3, 2.9 } }, { 1000, { 1e3, 1e3 + 1 } },
+      more = { { 5003, { -3, 3 } }, { 4000, { 1e3, 1e3 + 1 } } } }
     for dtype, case in numpy.cases({ "float", "double" }, "float", CASES) do
       local variables = { bins = case[1], ends = case[2], dtype = dtype }
       variables.e = numpy.eval("np.linspace(*ends, bins + 1, dtype=TYPES[dtype])", variables)
@@ -34,12 +37,12 @@ numpy.each_target(function(target)
         .. "random(dtype, 999, 1, False, False, True)])", variables))
       local counts, edges = variables.x:histogram { bins = case[1], range = case[2] }
       assert.same({ "long", dtype }, { counts.dtype, edges.dtype })
-      numpy.check({ counts, edges }, "[np.histogram(x, e)[0], e]", variables)
+      numpy.check({ counts, edges }, "np.histogram(x, bins, ends)", variables)
     end
   end)
 
   it("counts indices, in few bins and in many", function()
-    local CASES = { { 0, 1 }, { MANY, 1 }, { MANY, 100 }, { MANY, 1 << 20 } }
+    local CASES = { { 0, 1 }, { MANY, 1 << 20 }, more = { { MANY, 1 }, { MANY, 100 } } }
     for dtype, case in numpy.cases(numpy.INTEGERS, "long", CASES) do
       local most = math.min(case[2], dtype:find "char" and 127 or dtype:find "short" and 32767 or case[2])
       local x = numpy.random(target.ctx, dtype, { case[1] }, { low = 1, high = most + 1 })
@@ -50,10 +53,10 @@ numpy.each_target(function(target)
   if not (numpy.thorough or target.main) then return end
 
   it("finds the range, in any shape", function()
-    for dtype, shape in numpy.cases(numpy.TYPES, "float", numpy.SHAPES) do
+    for dtype, shape in numpy.cases(numpy.TYPES, "float", { { 0 }, { 1 }, { 131, 57 }, more = numpy.SHAPES }) do
       local x = numpy.random(target.ctx, dtype, shape)
       local counts, edges = numpy.view_of(x, "svm"):histogram()
-      numpy.check(edges, "np.histogram_bin_edges(x.astype(float))", { x = x })
+      numpy.check(edges, EDGES, { x = x })
       numpy.check(counts, COUNTS, { x = x, edges = edges })
     end
   end)
@@ -90,8 +93,8 @@ numpy.each_target(function(target)
   end)
 
   it("takes quantiles along axes", function()
-    local CASES = { { { 5, 8 }, { 2 } }, { { 7, 9 }, { 1 } }, { { 9 }, { 1 } }, { { 0, 3 }, { 2 } } }
-    CASES[5] = numpy.thorough and { { 3, 4, 1, 5, 2 }, { 4, 1 } } or nil
+    local CASES = { { { 5, 8 }, { 2 } }, { { 9 }, { 1 } }, { { 0, 3 }, { 2 } },
+      more = { { { 7, 9 }, { 1 } }, { { 3, 4, 1, 5, 2 }, { 4, 1 } } } }
     for dtype, case in numpy.cases(numpy.NUMBERS, "float", CASES) do
       local x = numpy.random(target.ctx, dtype, case[1])
       if dtype == "float" and #x > 9 then x[2] = 0 / 0 end

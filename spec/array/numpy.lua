@@ -72,8 +72,11 @@ numpy.thorough = h.soak or h.driver == "nvidia"
 --- All of the types if so, and otherwise the usual one, whose kernels the tests of a file then share.
 function numpy.types_or(dtypes, usual) return numpy.thorough and dtypes or { usual } end
 
---- Iterates over every case for each of `numpy.types_or(dtypes, usual)`.
-function numpy.cases(dtypes, usual, cases) return numpy.sample(numpy.types_or(dtypes, usual), cases) end
+--- Iterates over the cases for each of `numpy.types_or(dtypes, usual)`. Those in `cases.more` need that time too.
+function numpy.cases(dtypes, usual, cases)
+  local more = numpy.thorough and cases.more or {}
+  return numpy.sample(numpy.types_or(dtypes, usual), table.move(more, 1, #more, #cases + 1, { table.unpack(cases) }))
+end
 
 --- A copy that starts at the second element of a buffer, or with "svm" of SVM where there is any.
 function numpy.view_of(memory, kind)

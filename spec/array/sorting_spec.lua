@@ -4,9 +4,13 @@ local numpy = require "spec.array.numpy"
 local ops = clw.ops
 
 local LONG_ROW = h.driver == "oclgrind" and 1100 or 9001
-local SHAPES = { { 0 }, { 3, 0 }, { 1 }, { 67 }, { 301, 5 }, { 3, LONG_ROW } }
-local ALL_SHAPES = { { 5, 1, 7 }, { 3, 64 }, { 2, 1, 3, 2, 1, 2, 2, 3 }, { 129, 33 }, { 2, 2048 }, { 2049, 2 },
-  table.unpack(SHAPES) }
+-- A shape and an axis.
+local LINES = { { { 3, 0 }, 2 }, { { 301, 5 }, 2 }, { { 3, LONG_ROW }, 2 }, more = {} }
+for _, shape in ipairs { { 0 }, { 1 }, { 67 }, { 5, 1, 7 }, { 3, 64 }, numpy.SHAPES[8], { 129, 33 }, { 2, 2048 },
+  { 2049, 2 } } do
+  for axis = 1, #shape do table.insert(LINES.more, { shape, axis }) end
+end
+local SHAPES = { { 0 }, { 131, 57 }, more = numpy.SHAPES }
 
 -- Equal elements keep their order, and NaN comes last, in both directions.
 local ASCENDING = "np.argsort(x, axis - 1, kind='stable')"
@@ -14,17 +18,14 @@ local DESCENDING = "np.argsort(-x if x.dtype.kind == 'f' else ~x, axis - 1, kind
 
 numpy.each_target(function(target)
   it("sorts along each axis, and gives the indices that do", function()
-    for _, dtype in ipairs(numpy.types_or(numpy.TYPES, "float")) do
-      for at, shape in ipairs(numpy.thorough and ALL_SHAPES or SHAPES) do
-        local x = numpy.random(target.ctx, dtype, shape, { special = true })
-        for axis = (numpy.thorough or target.main) and 1 or #shape, #shape do
-          local options, variables = { axis = axis, descending = at % 2 == 0 }, { x = x, axis = axis }
-          local order = options.descending and DESCENDING or ASCENDING
-          numpy.check(x:argsort(options), order .. " + 1", variables, { dtype = "long" })
-          if numpy.thorough or target.main then
-            numpy.check(x:sorted(options), ("np.take_along_axis(x, %s, axis - 1)"):format(order), variables,
-              { dtype = dtype })
-          end
+    for dtype, line in numpy.cases(numpy.TYPES, "float", LINES) do
+      local x, axis = numpy.random(target.ctx, dtype, line[1], { special = true }), line[2]
+      for descending, order in pairs { [false] = ASCENDING, [true] = DESCENDING } do
+        local options, variables = { axis = axis, descending = descending }, { x = x, axis = axis }
+        numpy.check(x:argsort(options), order .. " + 1", variables, { dtype = "long" })
+        if numpy.thorough or target.main then
+          numpy.check(x:sorted(options), ("np.take_along_axis(x, %s, axis - 1)"):format(order), variables,
+            { dtype = dtype })
         end
       end
     end
@@ -33,35 +34,33 @@ numpy.each_target(function(target)
   if not (numpy.thorough or target.main) then return end
 
   it("sorts in place along an axis, with values", function()
-    for _, shape in ipairs { { 301, 5 }, { 3, LONG_ROW } } do
-      for axis = 1, 2 do
-        local x = numpy.random(target.ctx, "float", shape, { special = true })
-        local y = numpy.random(target.ctx, "uint", shape)
-        local keys, values = numpy.view_of(x, "svm"), numpy.view_of(y)
-        assert.equal(keys, ops.sort(keys, { axis = axis, values = values }))
-        numpy.check({ keys, values }, ("[np.take_along_axis(z, %s, axis - 1) for z in (x, y)]"):format(ASCENDING),
-          { x = x, y = y, axis = axis })
-      end
+    for _, line in numpy.cases({ "float" }, "float", { { { 301, 5 }, 1 }, { { 301, 5 }, 2 }, more = LINES.more }) do
+      local x, axis = numpy.random(target.ctx, "float", line[1], { special = true }), line[2]
+      local y = numpy.random(target.ctx, "float", line[1])
+      local keys, values = numpy.view_of(x, "svm"), numpy.view_of(y)
+      assert.equal(keys, ops.sort(keys, { axis = axis, values = values }))
+      numpy.check({ keys, values }, ("[np.take_along_axis(z, %s, axis - 1) for z in (x, y)]"):format(ASCENDING),
+        { x = x, y = y, axis = axis })
     end
   end)
 
   it("searches a sorted table on either side", function()
-    for dtype, shape in numpy.cases(numpy.NUMBERS, "float", numpy.SHAPES) do
+    for dtype, shape in numpy.cases(numpy.NUMBERS, "float", SHAPES) do
       local x = numpy.random(target.ctx, dtype, shape, { special = true })
-      for _, length in ipairs { 0, 1, 100 } do
+      for _, length in ipairs(numpy.thorough and { 0, 1, 100 } or { 100 }) do
         local known = numpy.random(target.ctx, dtype, { length }, { special = true }):sorted()
         for _, side in ipairs { "left", "right" } do
           numpy.check(known:searchsorted(x, { side = side }), "np.searchsorted(known, x, side) + 1",
             { known = known, x = x, side = side }, { dtype = "long" })
         end
-        numpy.check(x:isin(known, { invert = length == 1 }), "np.isin(x, known, invert=len(known) == 1)",
+        numpy.check(x:isin(known, { invert = length < 100 }), "np.isin(x, known, invert=len(known) < 100)",
           { known = known, x = x }, { dtype = "bool" })
       end
     end
   end)
 
   it("finds the distinct elements", function()
-    for dtype, shape in numpy.cases(numpy.TYPES, "float", numpy.SHAPES) do
+    for dtype, shape in numpy.cases(numpy.TYPES, "float", SHAPES) do
       local x = numpy.random(target.ctx, dtype, shape, { special = true })
       local all = "(lambda v, i, r, c: [v, i + 1, r.reshape(x.shape) + 1, c])(*np.unique(x, True, True, True, "
         .. "equal_nan=False))"
@@ -86,10 +85,10 @@ describe("sorting and searching", function()
 
   it("takes a sorter, lists and numbers", function()
     local x = ctx:buffer("float", { 30, 10, 20 })
-    assert.same({ 1, 2, 4 }, x:searchsorted({ 10, 15, 31 }, { sorter = x:argsort() }):totable())
-    assert.same({ true, false, true }, x:isin { 20, 30 }:totable())
-    assert.same({ false, false, false }, x:isin {}:totable())
+    assert.same({ 1, 2, 4 }, x:searchsorted({ 10, 15, 31 }, { sorter = ctx:buffer("long", { 2, 3, 1 }) }):totable())
+    assert.same({ false, true, false }, x:isin({ 20, 30 }, { invert = true }):totable())
     if not numpy.thorough then return end
+    assert.same({ false, false, false }, x:isin {}:totable())
     assert.equal(3, x:sorted():searchsorted(20, { side = "right" })[1])
     assert.same({ true, false }, ctx:buffer("uchar", { 1, 44 }):isin { 1, 300 }:totable())
   end)

@@ -67,8 +67,8 @@ end
 ---@param cached boolean
 local function plan_gpu(target, bin, slots, cached)
   local defines = { GROUP = target.group, WIDTH = 4, PACKS = 2, SLOTS = slots, CACHED = cached }
-  return { kernel = target:build { files = { "tile", "bins_gpu" }, defines = defines, loaders = { bin = bin } }.tally,
-    tile = target.group * defines.WIDTH * defines.PACKS }
+  local kernels = target:build { files = { "group_tile", "bins_gpu" }, defines = defines, loaders = { bin = bin } }
+  return { kernel = kernels.tally, tile = target.group * defines.WIDTH * defines.PACKS }
 end
 
 ---@param call clw.internal.Call

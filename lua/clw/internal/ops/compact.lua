@@ -26,7 +26,7 @@ local function plan_compact(target, mask, x)
     return { kernels = target:build(recipe), group = 1, tile = defines.RUN }
   end
   defines.GROUP, defines.WIDTH, defines.PACKS, defines.SUM = target.group, 4, 4, "ulong"
-  recipe.files = { "tile", "group_scan", "compact_gpu" }
+  recipe.files = { "group_tile", "group_scan", "compact_gpu" }
   return { kernels = target:build(recipe), group = target.group, tile = target.group * defines.WIDTH * defines.PACKS }
 end
 

@@ -13,7 +13,7 @@ local tree = require "clw.internal.array.tree"
 local types = require "clw.internal.array.types"
 local views = require "clw.internal.array.views"
 
-local DEFAULT_BINS = 10
+local DEFAULT_BINS, MOST_BINS = 10, 1 << 40
 local MOST_EDGES_FROM_HOST = 4096
 local LARGEST = { half = 65504, float = 0x1.fffffep127, double = 0x1.fffffffffffffp1023 }
 local SMALLEST_NORMAL = { half = 0x1p-14, float = 0x1p-126, double = 0x1p-1022 }
@@ -24,7 +24,7 @@ local RANGE = checks.kind("two finite numbers, the lesser first, as in {0, 1}", 
   local ends = checks.list_of(checks.number(-LARGEST.double, LARGEST.double)).accept(value)
   return ends and #ends == 2 and ends[1] <= ends[2] and ends or nil
 end)
-local BINS = checks.described(checks.either(checks.integer(1, 1 << 40), checks.list_of(checks.number()), MEMORY),
+local BINS = checks.described(checks.either(checks.integer(1, MOST_BINS), checks.list_of(checks.number()), MEMORY),
   "a number of bins, 1 or more, or their edges as a list or as memory")
 local HISTOGRAM = Call.accepting { bins = checks.default(BINS, DEFAULT_BINS), range = RANGE, weights = checks.any }
 local BINCOUNT = Call.accepting { length = checks.integer(0), weights = checks.any,
@@ -217,6 +217,22 @@ function methods.histogram(x, options)
   return histogram.of_parts(call, node.dtype, weights and weights.dtype, function(take) take(node, weights) end)
 end
 
+---How many counts it takes to hold each of these longs from 0.
+---@param call clw.internal.Call
+---@param chosen clw.internal.Node
+---@return integer
+local function length_for(call, chosen)
+  -- As unsigned numbers, those below 0 are the greatest.
+  local greatest, position = reduce.node(call, "max", tree.cast(chosen, "ulong"))
+  local base = call.options.base
+  if greatest < 0 or greatest >= MOST_BINS then
+    call:refuse(("element %d of indices is %d, which is outside %d to 2^40"):format(position, greatest + base, base),
+      greatest + base == 0 and "give {base = 0} for indices that count from 0" or "unique_counts counts any values",
+      "clw-out-of-range")
+  end
+  return greatest + 1 --[[@as integer]]
+end
+
 ---@class clw.ops.BincountOptions: clw.ops.DeviceOptions
 ---@field length? integer How many counts there are; an index beyond them raises. Default: up to the greatest index.
 ---@field weights? clw.Memory|number[] What each index adds to its count, instead of 1.
@@ -230,11 +246,13 @@ function methods.bincount(indices, options)
   local call = Call.new("ops.bincount", BINCOUNT, options)
   local node, length, base = call:operand("indices", indices), call.options.length, call.options.base
   local weights = weights_for(call, node.shape)
-  if not length then
-    local greatest = node.shape.count > 0 and reduce.node(call, "max", tree.cast(node, "long")) or -1
-    length = math.max(math.min(greatest, math.maxinteger - 1) + 1 - base, 0) --[[@as integer]]
+  local chosen
+  if length or node.shape.count == 0 or node.dtype == "bool" or types.scalars[node.dtype].float then
+    chosen, length = indices_of.checked(call, "indices", node, length or 0, base), length or 0
+  else
+    chosen = apply.named(call, "subtract", tree.cast(node, "long"), base)
+    length = length_for(call, chosen)
   end
-  local chosen = indices_of.checked(call, "indices", node, length, base)
   local totals = bins.zeros(call, length, weights and weights.dtype)
   bins.add(call, totals, chosen, weights)
   return finished(call, totals, weights and weights.dtype)

@@ -1,5 +1,6 @@
 -- Writes values at a script's indices.
 local Call = require "clw.internal.ops.call"
+local assigned = require "clw.internal.ops.assigned"
 local bins = require "clw.internal.ops.bins"
 local checks = require "clw.internal.checks"
 local indices_of = require "clw.internal.ops.indices"
@@ -7,7 +8,6 @@ local results = require "clw.internal.array.results"
 local scatter = require "clw.internal.ops.scatter"
 local shapes = require "clw.internal.array.shapes"
 local tree = require "clw.internal.array.tree"
-local types = require "clw.internal.array.types"
 
 local OPTIONS = Call.accepting { op = checks.default(checks.choice("set", "add"), "set"),
   base = checks.default(checks.integer(0, 1), 1) }
@@ -25,26 +25,6 @@ local function indices_for(call, x, indices)
   local list = checks.argument(NUMBERS, indices, "the indices", call.name)
   for at, index in ipairs(list) do list[at] = index < 0 and index >= -#x and #x + index + call.options.base or index end
   return results.node(call.context:buffer("long", list, { label = call.name }))
-end
-
----@param call clw.internal.Call
----@param x clw.Memory
----@param values any
----@return clw.internal.Node
-local function values_for(call, x, values)
-  local dtype = x.struct or x.dtype
-  if checks.class_of(values) ~= "memory" then
-    if values == nil then call:refuse("the values are missing", "give memory, a list or one value") end
-    if type(values) == "table" then return results.node(call.context:buffer(dtype, values, { label = call.name })) end
-    return results.node(call.context:buffer(dtype, { shape = {} }, { label = call.name }):fill(values))
-  end
-  local node = call:items("values", values)
-  local from, to = types.scalars[node.dtype], types.scalars[dtype]
-  if node.dtype ~= dtype and not (from and to and (to.float or not from.float or dtype == "bool")) then
-    call:refuse(("the values hold %s, but x holds %s"):format(values.dtype, x.dtype),
-      from and to and ("convert them first, with values:astype(%q)"):format(dtype) or "give values of the same type")
-  end
-  return tree.cast(node, dtype --[[@as string]])
 end
 
 ---@param call clw.internal.Call
@@ -73,13 +53,17 @@ function methods.put(x, indices, values, options)
   local call = Call.new("ops.put", OPTIONS, options)
   call:admit_items("x", x)
   call:require_writable("x", x)
-  local adds = call.options.op == "add"
+  local dtype, adds = x.struct or x.dtype, call.options.op == "add"
+  call:require_movable("x", dtype)
+  if values == nil then call:refuse("the values are missing", "give memory, a list or one value") end
   if adds and call:admit("x", x) == "bool" then
     call:refuse("x holds bool, which cannot be added to", 'add into x:astype("int"), or set the elements to true')
   end
   local places = indices_of.checked(call, "indices", indices_for(call, x, indices), #x, call.options.base)
-  local node = values_for(call, x, values)
+  local node = assigned.fitted(assigned.node(call, values, dtype), places.shape)
   shapes.check_stretches(node.shape, places.shape, call.name)
+  if places.shape.count == 0 then return x end
+  node = results.before_stretching(call, node, places.shape)
   if adds then add(call, x, places, node) else scatter.set(call, x, places, node) end
   return x
 end
