@@ -72,9 +72,9 @@ describe("an expression", function()
 
   it("is the same text under a Turkish locale, as is all generated code", function()
     local locales = h.temp_dir()
-    h.run { "localedef", "-i", "tr_TR", "-f", "ISO-8859-9", locales .. "/turkish" }
+    h.run { "localedef", "-i", "tr_TR", "-f", "ISO-8859-9", locales .. "/dotless" }
     local result = h.exits(h.run_lua([[
-      if not os.setlocale("turkish") then return io.write("no locale") end
+      if not os.setlocale("dotless") then return io.write("no locale") end
       local clw = require "clw"
       local ctx, ops = clw.context(), clw.ops
       local x = ctx:buffer("int", { 3, -7, 5 })

@@ -6,7 +6,7 @@ local checks = require "clw.internal.checks"
 -- The compiler recurses into an expression, and crashes when its stack is full.
 local MOST_TOKENS, MOST_PARENTHESES = 20000, 250
 local NAME, NOT_SPACE = "^[A-Za-z_][0-9A-Za-z_]*", "[^ \t-\r]"
-local FILE = "kernels/expression"
+local FILE, UNDECLARED = "kernels/expression", "undeclared identifier '(.-)'"
 
 ---@param words string
 ---@return table<string, true>
@@ -232,12 +232,13 @@ end
 ---The byte of the text that a column of the scalar source stands for.
 ---@private
 ---@param column integer
+---@param name? string The one at fault. Within a macro's arguments, some compilers give only the macro's column.
 ---@return integer
-function Expression:locate(column)
+function Expression:locate(column, name)
   local written, found = 0, nil
   self:write(1, #self.tokens, function(text, token)
     written = written + #text
-    found = found or written >= column and token.at
+    found = found or written >= column and (not name or token.text == name) and token.at
   end)
   local last = self.tokens[#self.tokens]
   return found or last.at + #last.text
@@ -248,7 +249,7 @@ end
 ---@param marked? string The byte under the mark.
 ---@return string
 local function hint_for(problem, names, marked)
-  local unknown = problem:match("undeclared identifier '(.-)'")
+  local unknown = problem:match(UNDECLARED)
   if unknown then
     local nearest = checks.nearest(unknown, names)
     return ("%sthe variables are %s and the index i"):format(nearest and "did you mean '" .. nearest .. "'? " or "",
@@ -274,7 +275,7 @@ function Expression:blame(err, names)
   for _, found in ipairs(err.diagnostics or {}) do
     if found.severity == "error" then
       if found.file ~= FILE then break end
-      local at = self:locate(found.column or 1)
+      local at = self:locate(found.column or 1, found.message:match(UNDECLARED))
       local problem = found.message:gsub("__private ", ""):gsub("; did you mean.*", "")
       self:fail(problem, at, hint_for(problem, names, self.text:sub(at, at)), err.log)
     end
