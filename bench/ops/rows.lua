@@ -101,6 +101,13 @@ return function(power, on_gpu)
         .. "xp.evaluate('n + s + w + e - 4 * c')",
       kernel = kernels.inner("out[j] = laplacian") },
     { name = "heat", title = "a heat step on M", inputs = { M }, out = M, goals = { { 1.5, "kernel" } },
+      clw = function(a, out)
+        local inner, before, after = { 2, -2 }, { 1, -3 }, { 3, -1 }
+        local centre = a[{ inner, inner }]
+        out[{ inner, inner }] = centre
+          + 0.1 * (a[{ before, inner }] + a[{ after, inner }] + a[{ inner, before }] + a[{ inner, after }] - 4 * centre)
+        return out
+      end,
       kernel = kernels.inner("out[i] = a[i] + 0.1f * laplacian") },
     { name = "gather", title = "gather a quarter", inputs = { V, array("long", { count // 4 }, power) },
       out = QUARTER, goals = FUSED,
@@ -145,11 +152,17 @@ return function(power, on_gpu)
     product("matmul_half", "half", {}),
 
     { name = "small_add", title = "64 floats: x + y", inputs = { SMALL, SMALL }, out = SMALL, calls = SMALL_CALLS,
-      clw = function(a, b) return a + b end,
+      clw = function(a, b, out)
+        out[{}] = a + b
+        return out
+      end,
       python = "a + b" },
     { name = "small_chain", title = "64 floats: x * 2 + y", inputs = { SMALL, SMALL }, out = SMALL, calls = SMALL_CALLS,
       goals = AS_TORCH,
-      clw = function(a, b) return a * 2 + b end,
+      clw = function(a, b, out)
+        out[{}] = a * 2 + b
+        return out
+      end,
       python = "a * 2 + b" },
     { name = "small_sum", title = "64 floats: sum", inputs = { SMALL }, calls = SMALL_CALLS, goals = AS_TORCH,
       clw = function(a) return ops.sum(a) end,

@@ -23,7 +23,9 @@ end
 
 -- The functions of clw.ops are methods too. Each new use of one builds a kernel.
 local ops = clw.ops
-local function is_op(method) return rawget(ops, method.name) ~= nil and debug.getinfo(method.call, "S").what == "Lua" end
+local function is_op(method)
+  return rawget(ops, method.name) ~= nil and debug.getinfo(method.call, "S").what == "Lua"
+end
 
 local function class_of(object) return private.classes[private.class_of(object)] end
 
