@@ -28,6 +28,12 @@ local OTHERS = {
     is_product = true, shapes = function(rows, columns) return { rows, columns }, { rows } end },
   { name = "product", python = "xp.matmul(a, b)", clw = multiply, is_product = true,
     shapes = function(rows, columns) return { rows, columns }, { columns, math.min(rows, columns) } end },
+  { name = "batches", python = "xp.matmul(a, b)", clw = multiply, is_product = true,
+    shapes = function(rows, columns)
+      local side = math.min(rows, columns, rows < columns and 32 or 8)
+      local shape = { rows * columns // side // side, side, side }
+      return shape, shape
+    end },
 }
 
 local function all_operations()
