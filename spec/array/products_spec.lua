@@ -145,7 +145,7 @@ describe("products", function()
   h.soak_test("compute a costly operand once where it is used many times", function()
     local a, b = exact(ctx, "float", { 300, 290 }), exact(ctx, "float", { 300, 280 })
     check((a * 2 + 1):transpose():matmul(b - b * b), "(a * 2 + 1).T @ (b - b * b)", a, b, "float")
-    check(a:matmul(a:rows(1):slice(1) * 2 + 1), "a @ (a[0] * 2 + 1)", a, b, "float")
+    check(a:matmul(a:slice(1, 290) * 2 + 1), "a @ (a[0] * 2 + 1)", a, b, "float")
   end)
 
   it("work without double", function()
