@@ -54,7 +54,8 @@ reduce(long kept, long length, uint splits, uint lines, long first_index, OUTPUT
   local partial shared[GROUP];
   uint blocks = (uint)get_num_groups(0) / splits, group = get_group_id(0), split = group / blocks;
   uint across = lines / WIDTH, team = GROUP >> LOG2(across), rank = get_local_id(0) >> LOG2(across);
-  bool packed = x_is_packed(X_ARGUMENTS) && kept % WIDTH == 0;
+  // With few terms, it matters more that neighbouring work-items store neighbouring results.
+  bool packed = x_is_packed(X_ARGUMENTS) && kept % WIDTH == 0 && length > 16;
   uint apart = packed ? 1 : across;
   long line = (long)(group % blocks) * lines + (get_local_id(0) & across - 1) * (packed ? WIDTH : 1);
   long end = line < kept ? length : 0;

@@ -65,6 +65,7 @@ return function(power, on_gpu)
       python = "a * b + c * 2 - a", numexpr = "xp.evaluate('a * b + c * 2 - a')",
       kernel = kernels.map(3, "a[i] * b[i] + c[i] * 2 - a[i]") },
     { name = "chain_sum", title = "sum((a - b) ^ 2)", inputs = { V, V }, goals = with(FUSED, { 1.1, "map" }),
+      clw = function(a, b) return ((a - b) ^ 2):sum() end,
       map = function(a, b) return ops.reduce("(a - b) * (a - b)", { a = a, b = b }) end,
       python = "((a - b) ** 2).sum()", numpy = "d = a - b; d @ d", numexpr = "d = xp.evaluate('a - b'); d @ d",
       kernel = fold(2, "0", "total += (a[i] - b[i]) * (a[i] - b[i])", add) },
@@ -79,18 +80,27 @@ return function(power, on_gpu)
       clw = function(a) return ops.min(a) end,
       python = "a.min()", kernel = fold(1, "INFINITY", "total = min(total, a[i])", math.min) },
     { name = "sum_columns", title = "sums of M's columns", inputs = { M }, goals = FUSED,
+      clw = function(a) return a:sum { axis = 1 } end,
       python = "xp.sum(a, axis=0)" },
     { name = "sum_rows", title = "sums of M's rows", inputs = { M }, goals = FUSED,
+      clw = function(a) return a:sum { axis = 2 } end,
       python = "xp.sum(a, axis=1)" },
     { name = "sum_tall_columns", title = "sums of T's columns", inputs = { T }, goals = FUSED,
+      clw = function(a) return a:sum { axis = 1 } end,
       python = "xp.sum(a, axis=0)" },
     { name = "sum_tall_rows", title = "sums of T's rows", inputs = { T }, goals = FUSED,
+      clw = function(a) return a:sum { axis = 2 } end,
       python = "xp.sum(a, axis=1)" },
     { name = "standardize", title = "standardize T's columns", inputs = { T }, goals = FUSED,
+      clw = function(a) return (a - a:mean { axis = 1 }) / a:std { axis = 1 } end,
       python = "(a - xp.mean(a, axis=0)) / xp.std(a, axis=0)",
       numexpr = "m = a.mean(axis=0); d = xp.evaluate('a - m'); s = xp.sqrt(xp.einsum('ij,ij->j', d, d));"
         .. "s /= len(a) ** 0.5; xp.evaluate('d / s', out=d)" },
     { name = "softmax", title = "softmax of M's rows", inputs = { M }, goals = FUSED,
+      clw = function(a)
+        local e = (a - a:max { axis = 2, keepdims = true }):exp()
+        return e / e:sum { axis = 2, keepdims = true }
+      end,
       python = "xp.softmax(a)",
       numexpr = "m = a.max(axis=1, keepdims=True); e = xp.evaluate('exp(a - m)'); s = e.sum(axis=1, keepdims=True);"
         .. "xp.evaluate('e / s', out=e)" },

@@ -7,11 +7,11 @@ local DTYPES = { "uchar", "int", "long", "half", "double" }
 
 -- `clw` gets the array and the options; `python` has the axis for %d.
 local ALONG_AN_AXIS = {
-  { name = "sum", python = "xp.sum(a, axis=%d)" },
-  { name = "max", python = "xp.max(a, axis=%d)" },
-  { name = "argmax", python = "xp.argmax(a, axis=%d)", base = 1 },
-  { name = "var", python = "xp.var(a, axis=%d)" },
-  { name = "scan", python = "xp.cumsum(a, axis=%d)" },
+  { name = "sum", clw = ops.sum, python = "xp.sum(a, axis=%d)" },
+  { name = "max", clw = ops.max, python = "xp.max(a, axis=%d)" },
+  { name = "argmax", clw = ops.argmax, python = "xp.argmax(a, axis=%d)", base = 1 },
+  { name = "var", clw = ops.var, python = "xp.var(a, axis=%d)" },
+  { name = "scan", clw = ops.cumulative_sum, python = "xp.cumsum(a, axis=%d)" },
   { name = "sort", clw = ops.sorted, python = "xp.sort(a, axis=%d)" },
   { name = "argsort", clw = ops.argsort, python = "xp.stable_argsort(a, %d)", base = 1 },
 }

@@ -4,8 +4,8 @@ return {
     pack_bytes = 16, -- the widest load
     map_packs = 1,
     strided_map_packs = 2,
-    reduce_term_bytes = 128, -- for each work-item
-    reduce_groups_per_unit = 16,
+    reduce_term_bytes = 64, -- for each work-item
+    reduce_groups_per_unit = 12,
     reduce_columns_across = 32, -- work-items of a group that lie side by side
     scan_packs = 16,
     scan_column_steps = 8,

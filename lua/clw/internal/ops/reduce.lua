@@ -2,6 +2,7 @@
 local Call = require "clw.internal.ops.call"
 local apply = require "clw.internal.ops.apply"
 local checks = require "clw.internal.checks"
+local reducers = require "clw.internal.ops.reducers"
 local reduction = require "clw.internal.ops.reduction"
 local results = require "clw.internal.array.results"
 local shapes = require "clw.internal.array.shapes"
@@ -9,7 +10,10 @@ local stream = require "clw.internal.ops.stream"
 local tree = require "clw.internal.array.tree"
 local types = require "clw.internal.array.types"
 
-local scalars, NAN = types.scalars, 0 / 0
+local scalars = types.scalars
+
+local NAN, GREATEST_FLOAT = 0 / 0, 0x1.fffffep127
+local FEW = 128
 
 ---@param own table<string, clw.internal.Kind>
 ---@return clw.internal.Accepted
@@ -181,9 +185,9 @@ end
 ---@param call clw.internal.Call
 ---@param op "sum"|"prod"
 ---@param x clw.Memory
+---@param from string Its type.
 ---@return any
-local function accumulate(call, op, x)
-  local from = call:admit("x", x)
+local function accumulate(call, op, x, from)
   local dtype, empty = reduce.result_type(call, from), op == "sum" and 0 or 1
   local facts = scalars[dtype]
   if facts.float then return run(call, x, { dtype, op = op, dtype = dtype, empty = empty + 0.0 }) end
@@ -197,17 +201,37 @@ local function accumulate(call, op, x)
   return (result - least) % (1 << bits) + least
 end
 
+---Adds up a few elements in Lua, since reading them takes half the time of a launch and a read of its result. Lua's
+---numbers are wider than a float, so it leaves to the device what would overflow there.
+---@param x clw.Memory
+---@param dtype string
+---@return number?
+local function sum_of_few(x, dtype)
+  local count = #x
+  if count == 0 or count > FEW or types.computed(dtype) ~= dtype or dtype == "double" then return nil end
+  local elements, sum = { reducers.format_of(dtype):rep(count):unpack(x:tobytes()) }, 0
+  for at = 1, count do sum = sum + elements[at] end
+  return math.abs(sum) <= GREATEST_FLOAT and sum or nil
+end
+
 ---The sum of the elements. Integers add in 64 bits, and floats with their rounding errors carried along.
 ---@param x clw.Memory
 ---@param options? clw.ops.SumOptions
 ---@return number|clw.Memory
-function methods.sum(x, options) return accumulate(Call.new("ops.sum", TYPED, options), "sum", x) end
+function methods.sum(x, options)
+  local call = Call.new("ops.sum", TYPED, options)
+  local from = call:admit("x", x)
+  return options == nil and sum_of_few(x, from) or accumulate(call, "sum", x, from)
+end
 
 ---The product of the elements. Integers multiply in 64 bits, and wrap.
 ---@param x clw.Memory
 ---@param options? clw.ops.SumOptions
 ---@return number|clw.Memory
-function methods.prod(x, options) return accumulate(Call.new("ops.prod", TYPED, options), "prod", x) end
+function methods.prod(x, options)
+  local call = Call.new("ops.prod", TYPED, options)
+  return accumulate(call, "prod", x, call:admit("x", x))
+end
 
 ---The mean of the elements, as a float. That of no elements is NaN.
 ---@param x clw.Memory

@@ -27,9 +27,10 @@ local function identity(op, term, skip_nan)
   return ("%s(~0UL >> %d)"):format(beats == "<" and "" or "~", 64 - 8 * facts.size + (facts.signed and 1 or 0))
 end
 
+---How `string.unpack` reads a C type.
 ---@param ctype string
 ---@return string
-local function format_of(ctype)
+function reducers.format_of(ctype)
   local facts = types.scalars[ctype]
   return facts.float and (ctype == "float" and "f" or "d") or (facts.signed and "i" or "I") .. facts.size
 end
@@ -49,7 +50,7 @@ function reducers.describe(op, term, skip_nan)
   local fields, layout = {}, "=!8"
   local function add(ctype, names)
     for name in names:gmatch("%S+") do
-      fields[#fields + 1], layout = ("FIELD(%s, %s)"):format(ctype, name), layout .. format_of(ctype)
+      fields[#fields + 1], layout = ("FIELD(%s, %s)"):format(ctype, name), layout .. reducers.format_of(ctype)
     end
   end
   add(term, defines.MOMENTS and "value error count origin mean" or defines.COMPENSATED and "value error" or "value")

@@ -34,20 +34,21 @@ local reduction = {}
 ---@param out string
 ---@param by_rows boolean
 ---@param flat boolean
-local function plan_reduction(target, form, op, skip_nan, out, by_rows, flat)
-  local term = types.computed(form.dtype)
-  local defines, layout = reducers.describe(op, term, skip_nan)
-  local plan, term_size = { layout = layout, partial_size = layout:packsize(), by_rows = by_rows }, types.size(term)
+---@param singly boolean The lines are too short to fill a batch of terms.
+local function plan_reduction(target, form, op, skip_nan, out, by_rows, flat, singly)
+  local defines, layout = reducers.describe(op, types.computed(form.dtype), skip_nan)
+  local plan = { layout = layout, partial_size = layout:packsize(), by_rows = by_rows }
   if target.shape == "cpu" then
     local roomy = target.private_memory >= sizes.cpu.strip_bytes
     plan.group, plan.terms = 1, not by_rows and (roomy and sizes.cpu.reduce_column_terms or 2)
     plan.strip = roomy and sizes.cpu.strip_bytes // power_of_two(max(plan.partial_size, 8)) or CPU_BLOCK
   else
-    local bytes = sizes.gpu.reduce_term_bytes // (form.size > SMALL_TREE and 4 or form.loads > 1 and 2 or 1)
+    local bytes = sizes.gpu.reduce_term_bytes // (form.size > SMALL_TREE and 2 or 1)
     plan.group, plan.width = target.group, min(sizes.gpu.pack_bytes // form.largest, by_rows and 8 or 4)
-    plan.terms = max(bytes // max(term_size, 4) // plan.width, 1) * (by_rows and plan.width or 1)
+    plan.terms = max(bytes // max(form.largest, 4) // plan.width, 1) * (by_rows and plan.width or 1)
     defines.GROUP, defines.WIDTH = plan.group, plan.width
   end
+  if singly then plan.terms = 1 end
   defines.TERMS, defines.MOST_TERMS, defines.STRIP = plan.terms, plan.terms or CPU_BLOCK, plan.strip
   defines.LOG2_TERMS = plan.terms and math.floor(math.log(plan.terms, 2))
   defines.BY_ROWS, defines.FLAT = by_rows, flat
@@ -153,7 +154,7 @@ local function prepare(call, reducer, node, reduced, dtype)
   local walk = choose_walk(call.target, node, reduced, reducers.INDEXED[reducer.op])
   local x = call:loader(node, walk.loading)
   return call.target:plan(plan_reduction, x.form, reducer.op, reducer.skip_nan or false,
-    dtype == "long" and "ulong" or dtype, walk.by_rows, not walk.loading), walk, x
+    dtype == "long" and "ulong" or dtype, walk.by_rows, not walk.loading, not walk.by_rows and walk.length <= 2), walk, x
 end
 
 ---@param call clw.internal.Call

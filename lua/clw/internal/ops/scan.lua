@@ -81,6 +81,7 @@ local function cumulative(name, op, x, options)
       "give one, as in {axis = 1}; ops.scan sums in flat order")
   end
   axis = call:axis(axis or 1, #node.shape)
+  if node.shape[axis] == 1 and not call.options.include_initial then return call:compute(tree.cast(node, dtype)) end
   local extents = { table.unpack(node.shape) }
   extents[axis] = extents[axis] + (call.options.include_initial and 1 or 0)
   local out = call:buffer(dtype, extents)
