@@ -48,7 +48,9 @@ HELPER VALUE fold(const VALUE *terms, int count) {
 
 HELPER VALUE fold(const VALUE *terms, int count) {
   VECTOR(VALUE, 16) sixteen = vload16(0, terms);
-  for (int term = 16; term < count; term += 16) {
+#pragma unroll
+  for (int term = 16; term < BLOCK; term += 16) {
+    if (term >= count) break;
     VECTOR(VALUE, 16) next = vload16(0, terms + term);
     sixteen = COMBINE(sixteen, next);
   }
@@ -106,10 +108,10 @@ HELPER partial merge(partial a, partial b) {
   return (partial){second ? b.value : a.value, second ? b.index : a.index};
 }
 
-// Batches come in order, so a later one loses a tie.
+// No batch may lie between the terms of another.
 HELPER partial absorb(partial so_far, VALUE *terms, int count, spacing places) {
   VALUE best = fold(terms, count);
-  if (!beats(best, so_far.value) & (so_far.index != LONG_MAX)) return so_far;
+  if (beats(so_far.value, best) | (!beats(best, so_far.value) & (so_far.index < places.first))) return so_far;
   int at = count;
   EACH_TERM(term) {
     int candidate = beats(best, terms[term]) ? count : term;

@@ -8,18 +8,24 @@
   long part = ((length + splits - 1) / splits + MOST_TERMS - 1) / MOST_TERMS * MOST_TERMS;                             \
   long start = min(split * part, length), end = min(start + part, length)
 
+// Counts through two halves in turns, since a core reads two streams faster than one.
+HELPER long interleaved(long turn, long count) { return (turn & 1 ? count + 1 >> 1 : 0) + (turn >> 1); }
+
 #ifdef BY_ROWS
 
 KERNEL(1) reduce(long kept, long length, uint splits, uint lines, long first_index, OUTPUT_PARAMETERS, X_PARAMETERS) {
   FIND_OWN_WORK();
-  for (long line = first_line; line < end_line; line++) {
+  long own_lines = end_line - first_line, whole_blocks = (end - start) / BLOCK;
+  for (long line_turn = 0; line_turn < own_lines; line_turn++) {
+    long line = first_line + interleaved(line_turn, own_lines);
     partial own = nothing();
-    long at = start;
-    for (; at + BLOCK <= end; at += BLOCK) {
+    for (long turn = 0; turn < whole_blocks; turn++) {
+      long at = start + interleaved(turn, whole_blocks) * BLOCK;
       VALUE terms[BLOCK];
       x_run(X_ARGUMENTS, terms, BLOCK, PLACE(line, at));
       own = absorb(own, terms, BLOCK, (spacing){first_index + at, 1, 0, 1});
     }
+    long at = start + whole_blocks * BLOCK;
     if (at < end) {
       VALUE terms[BLOCK];
       int count = end - at;
@@ -46,7 +52,8 @@ KERNEL(1) reduce(long kept, long length, uint splits, uint lines, long first_ind
     partial own = nothing();
     FIELDS(SET_FIELD)
   }
-  for (long at = start; at < end; at += TERMS) {
+  for (long turn = 0, batches = (end - start + TERMS - 1) / TERMS; turn < batches; turn++) {
+    long at = start + interleaved(turn, batches) * TERMS;
     int count = min(end - at, (long)TERMS);
     VALUE rows[TERMS][BLOCK];
     for (int term = count; term < TERMS; term++)
