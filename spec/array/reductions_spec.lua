@@ -196,6 +196,29 @@ describe("reductions along axes", function()
     numpy.check(x:var { correction = 2, axis = 1 }, "np.nan")
   end)
 
+  it("add up a few elements on the host, as a kernel would", function()
+    assert.equal(3.5, ctx:buffer("float", { { 1, 2 }, { 0.5, 0 } }):sum())
+    assert.equal(-2, ctx:buffer("ulong", { -1, -1 }):sum())
+    assert.equal(math.huge, ctx:buffer("float", { 3e38, 3e38 }):sum())
+  end)
+
+  h.soak_test("take more than 2^31 elements #heavy", function()
+    local big, rows, columns = h.context(), (1 << 23) + 5, 257
+    h.needs(clw.limits.fits(big, rows * columns, rows * columns, 1 << 30), "5 GiB of memory")
+    local x = ops.map("i % 257 == 256", {}, { out = big:buffer("uchar", { shape = { rows, columns } }) })
+    x[#x - 3] = 9
+    assert.same({ 0, 9, 0, 0, rows }, x:sum { axis = 1 }:slice(-5):totable())
+    assert.same({ 1, rows, 1, 1, 1 }, x:argmax { axis = 1 }:slice(-5):totable())
+    assert.same({ 257, 254 }, x:argmax { axis = 2 }:slice(-2):totable())
+    assert.same({ 1, 2 }, x:transpose():count_nonzero { axis = 1 }:slice(-2):totable())
+    assert.equal(#x - 3, x:max { axis = {} }:argmax())
+    assert.near((rows + 81) / #x - ((rows + 9) / #x) ^ 2, x:var(), 1e-8)
+    for axis, last in ipairs { { 9, 0, 0, rows % 256 }, { 9, 9, 9, 10 } } do
+      local sums <close> = x:cumulative_sum { axis = axis, dtype = "uchar" }
+      assert.same(last, sums:slice(-4):totable())
+    end
+  end)
+
   it("refuse axes and options that make no sense", function()
     local x = ctx:buffer("float", { { 1, 2 } })
     h.contains(h.raises("clw-invalid-argument", ops.sum, x, { axis = 0 }).hint, "from 1 to 2")

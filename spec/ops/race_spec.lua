@@ -67,6 +67,25 @@ local PRODUCTS = [[
   end
 ]]
 
+-- By rows and by columns, whole and split, with and without vector loads.
+local ALONG_AXES = [[
+  local ctx = require("clw").context()
+  local target = require("clw.internal.array.target").of(ctx)
+  target.shape, target.widest = arg[1], "float"
+  local long = math.tointeger(arg[2])
+  for _, shape in ipairs { { 2, long }, { long // 8, 20 }, { 3, 33, 5 } } do
+    local x = ctx:buffer("uchar", { shape = shape }):random { seed = 1 }
+    local total, greatest = x:sum(), x:max()
+    for axis = 1, 2 do
+      local along = { axis = axis }
+      assert(math.abs(x:mean(along):sum() * shape[axis] / total - 1) < 1e-5)
+      assert(x:take_along_axis(x:argmax { axis = axis, keepdims = true }, along):max() == greatest)
+      assert(x:cumulative_sum(along):max(along):sum() == total)
+    end
+    assert(x:std { axis = 1 }:max() < 128)
+  end
+]]
+
 local PLANTED_RACE = [[
   local ctx = require("clw").context()
   ctx:kernel("kernel void race(global int *x) { x[0] = get_global_id(0); }")(2, ctx:buffer("int", 1))
@@ -99,6 +118,15 @@ describe("under Oclgrind's race detector #install", function()
   it("products run clean in both shapes", function()
     assert.equal("", under_oclgrind(PRODUCTS, false, "gpu"))
     assert.equal("", under_oclgrind(PRODUCTS, false, "cpu"))
+  end)
+
+  it("reductions and scans along axes run clean in groups of 64, without doubles", function()
+    assert.equal("", under_oclgrind(ALONG_AXES, "max_work_group_size=64,local_mem_size=16KiB", "gpu", 2060))
+  end)
+
+  h.soak_test("those along axes also run clean in full groups, and in the shapes for CPUs", function()
+    assert.equal("", under_oclgrind(ALONG_AXES, false, "gpu", 8200))
+    assert.equal("", under_oclgrind(ALONG_AXES, false, "cpu", 17000))
   end)
 
   h.soak_test("clw.ops runs clean in full groups", function()
