@@ -64,6 +64,41 @@ function kernels.inner(statement)
   end
 end
 
+-- The inner elements get a launch without clamps, and on a CPU vectors.
+local BLUR = [=[
+  #define SUM(load) _Pragma("unroll") for (int at = 0; at < 25; at++) sum += weights[at] * load;
+  kernel void inner(global const float *a, constant float *weights, global float *out, long w) {
+    long i = (get_global_id(1) + 2) * w + min((long)get_global_id(0) * LANES + 2, w - 2 - LANES);
+  #if LANES > 1
+    float8 sum = 0;
+    SUM(vload8(0, a + i + (at / 5 - 2) * w + at % 5 - 2))
+    vstore8(sum, 0, out + i);
+  #else
+    float sum = 0;
+    SUM(a[i + (at / 5 - 2) * w + at % 5 - 2])
+    out[i] = sum;
+  #endif
+  }
+  kernel void edges(global const float *a, constant float *weights, global float *out, long w) {
+    long across = get_global_id(0) < 2 ? get_global_id(0) : w - 4 + get_global_id(0), along = get_global_id(1);
+    long x = get_global_id(2) ? across : along, y = get_global_id(2) ? along : across;
+    float sum = 0;
+    SUM(a[clamp(y + at / 5 - 2, 0L, w - 1) * w + clamp(x + at % 5 - 2, 0L, w - 1)])
+    out[y * w + x] = sum;
+  }]=]
+local blur
+
+function kernels.blur(a, weights, out)
+  local width, lanes = a.shape[2], a.context.device.type == "cpu" and 8 or 1
+  if not blur then
+    local program = a.context:program(BLUR, { defines = { LANES = lanes } })
+    blur = { inner = program:kernel("inner"), edges = program:kernel("edges") }
+  end
+  blur.inner({ width // lanes, width - 4, group = { 256 // lanes, 1 } }, a, weights, out, width)
+  blur.edges({ 4, width, 2 }, a, weights, out, width)
+  return out
+end
+
 local gather = built_once [=[
   kernel void gather(global const float *a, global const long *b, global float *out) {
     out[get_global_id(0)] = a[b[get_global_id(0)]];

@@ -106,6 +106,11 @@ return function(power, on_gpu)
         .. "xp.evaluate('e / s', out=e)" },
     { name = "stencil", title = "five-point stencil on M", inputs = { M }, out = floats(side - 2, side - 2),
       goals = FUSED,
+      clw = function(a)
+        local inner, before, after = { 2, -2 }, { 1, -3 }, { 3, -1 }
+        return a[{ before, inner }] + a[{ after, inner }] + a[{ inner, before }] + a[{ inner, after }]
+          - 4 * a[{ inner, inner }]
+      end,
       python = "a[:-2, 1:-1] + a[2:, 1:-1] + a[1:-1, :-2] + a[1:-1, 2:] - 4 * a[1:-1, 1:-1]",
       numexpr = "n, s, w, e, c = a[:-2, 1:-1], a[2:, 1:-1], a[1:-1, :-2], a[1:-1, 2:], a[1:-1, 1:-1];"
         .. "xp.evaluate('n + s + w + e - 4 * c')",
@@ -119,8 +124,11 @@ return function(power, on_gpu)
         return out
       end,
       kernel = kernels.inner("out[i] = a[i] + 0.1f * laplacian") },
+    { name = "blur", title = "5 x 5 filter on M", inputs = { M, floats(5, 5) }, out = M, goals = { { 1.5, "kernel" } },
+      clw = function(a, b) return a:correlate(b, { mode = "edge" }) end, kernel = kernels.blur },
     { name = "gather", title = "gather a quarter", inputs = { V, array("long", { count // 4 }, power) },
       out = QUARTER, goals = FUSED,
+      clw = function(a, b) return a:take(b, { base = 0 }) end,
       python = "xp.take(a, b)", kernel = kernels.gather },
     { name = "mask", title = "select by a mask", inputs = { V }, goals = AS_CUPY,
       clw = function(a) return a[a:greater(0.5)] end,

@@ -15,21 +15,22 @@ local OPTIONS = Call.accepting { mode = repeating.MODE, value = checks.any }
 
 -- Slabs take more launches, and their padding is several times their size.
 local LEAST_FOR_SLABS, MOST_SLAB_SHARE = 1 << 20, 1 / 16
-local GPU_SUMS, CPU_VECTORS = 8, 8 -- for each work-item at a time
+local SUMS_AT_A_TIME = 8
 
 ---@class clw.ops.Methods
 local methods = {}
 
 ---@param target clw.internal.Target
----@param form clw.internal.Form
----@param dtype string
-local function plan_correlate(target, form, dtype)
-  local defines, on_cpu = types.define({ SUM = types.computed(dtype) }, "OUT", dtype), target.shape == "cpu"
-  defines.GROUP = on_cpu and 1 or target.group
-  defines.STEPS = on_cpu and CPU_VECTORS * math.min(target.vector_bytes, 32) // types.size(defines.SUM) or GPU_SUMS
-  defines.TILES = on_cpu and sizes.cpu.run // 4 // defines.STEPS or 1
-  return { kernel = target:build({ files = { "correlate" }, defines = defines, loaders = { x = form } }).correlate,
-    group = defines.GROUP, run = defines.GROUP * defines.STEPS * defines.TILES }
+---@param source string
+---@param sum string
+local function plan_correlate(target, source, sum)
+  local defines = { IN = source, SUM = sum, STEPS = SUMS_AT_A_TIME, GROUP = target.group, LANES = 1, TILES = 1 }
+  if target.shape == "cpu" then
+    defines.GROUP, defines.LANES = 1, target.vector_bytes // types.size(sum)
+    defines.TILES = sizes.cpu.run // 4 // (defines.LANES * defines.STEPS)
+  end
+  return { kernel = target:build({ files = { "correlate" }, defines = defines }).correlate, group = defines.GROUP,
+    run = defines.GROUP * defines.LANES * defines.STEPS * defines.TILES }
 end
 
 ---How far each weight's element lies from the first one's, in an array of this shape.
@@ -47,34 +48,32 @@ end
 
 ---Writes the sum of each window that fits `source` in flat order, at its first element's place plus `shift`.
 ---@param call clw.internal.Call
----@param source clw.internal.Node
+---@param source clw.internal.Node A dense load.
 ---@param weights clw.Memory
 ---@param out clw.Memory
 ---@param shift integer
 local function filter(call, source, weights, out, shift)
   local list = distances_in(weights.shape, source.shape)
   local distances <close> = call.context:buffer("long", list, { label = call.name })
-  local x, count = call:loader(source), source.shape.count - list[#list]
-  local plan = call.target:plan(plan_correlate, x.form, out.dtype)
-  call:launch(plan.kernel, Call.cover(count, plan.run), plan.group, count, out, shift, #list, weights, distances,
-    x:arguments())
+  local plan, count = call.target:plan(plan_correlate, source.dtype, out.dtype), source.shape.count - list[#list]
+  call:launch(plan.kernel, Call.cover(count, plan.run), plan.group, count, out, shift, source.memory, source.offset,
+    #list, weights, distances)
 end
 
 ---The tree of one box of the result, from the padded array.
 ---@param call clw.internal.Call
 ---@param padded clw.internal.Node
 ---@param weights clw.Memory
----@param dtype string
 ---@param box integer[][] `{first, count}` for each axis.
 ---@return clw.internal.Node
 ---@return clw.Memory sums What that tree reads.
-local function filter_box(call, padded, weights, dtype, box)
+local function filter_box(call, padded, weights, box)
   local needed, valid = {}, {}
   for axis, extent in ipairs(weights.shape) do
     needed[axis], valid[axis] = { box[axis][1], box[axis][2] + extent - 1 }, { 0, box[axis][2] }
   end
   local copy <close> = call:compute(views.slice(padded, needed))
-  local sums = call:buffer(dtype, copy.shape)
+  local sums = call:buffer(weights.dtype, copy.shape)
   filter(call, results.node(copy), weights, sums, 0)
   return views.slice(results.node(sums), valid), sums
 end
@@ -119,31 +118,31 @@ function methods.correlate(x, weights, options)
   end
   local use_slabs = shape.count >= LEAST_FOR_SLABS and border <= MOST_SLAB_SHARE
   -- The kernel reads each element many times.
-  local is_plain = node.memory and node.dense and node.dtype ~= "half"
+  local is_plain = node.memory and node.dense and node.dtype ~= "half" and node.dtype ~= "bool"
   local copy <close> = use_slabs and not is_plain and call:compute(tree.cast(node, window.dtype)) or nil
   if copy then node = results.node(copy) end
   local padded = repeating.padded(call, tree.cast(node, window.dtype), widths)
   if shape.count == 0 then return call:buffer(dtype, shape) end
   local factors <close> = call:compute(window)
   if not use_slabs then
-    local inner, sums = filter_box(call, padded, factors, dtype, box)
+    local inner, sums = filter_box(call, padded, factors, box)
     local _ <close> = sums
-    return call:compute(inner)
+    return call:compute(tree.cast(inner, dtype))
   end
-  local out = call:buffer(dtype, shape)
+  local out = call:buffer(window.dtype, shape)
   filter(call, node, factors, out, centre)
   for axis, width in ipairs(widths) do
     for side, first in ipairs { 0, shape[axis] - width[2] } do
       box[axis] = { first, width[side] }
       if width[side] > 0 then
-        local slab, sums = filter_box(call, padded, factors, dtype, box)
+        local slab, sums = filter_box(call, padded, factors, box)
         local _ <close> = sums
         call:assign(out, slab, views.slice(tree.index(shape), box))
       end
     end
     box[axis] = { 0, shape[axis] }
   end
-  return out
+  return out.dtype == dtype and out or call:result(tree.cast(results.node(out), dtype))
 end
 
 return { methods = methods }
