@@ -5,18 +5,24 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
+#include <linux/magic.h>
 #include <stdio_ext.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
+#include <sys/statfs.h>
 #include <sys/statvfs.h>
 #include <unistd.h>
 
 #include "base/os.h"
 
 _Static_assert(CLW_PATH_SIZE >= PATH_MAX, "realpath writes up to PATH_MAX bytes");
+
+#ifndef MADV_POPULATE_WRITE
+#define MADV_POPULATE_WRITE 23 // Since Linux 5.14.
+#endif
 
 enum { NAME_ATTEMPTS = 1000 };
 
@@ -78,7 +84,12 @@ const char *clw_os_create_beside(const char *target, char path[CLW_PATH_SIZE], F
   return reason(error);
 }
 
-const char *clw_os_reserve(FILE *file, uint64_t size) {
+bool clw_os_is_in_memory(FILE *file) {
+  struct statfs system;
+  return fstatfs(fileno(file), &system) == 0 && system.f_type == TMPFS_MAGIC;
+}
+
+const char *clw_os_grow(FILE *file, uint64_t size) {
   // Passing the process's limit raises a signal, and a hopeless request would fill the disk before it failed.
   struct rlimit limit;
   struct statvfs disk;
@@ -86,10 +97,13 @@ const char *clw_os_reserve(FILE *file, uint64_t size) {
   if (fstatvfs(fileno(file), &disk) == 0 && disk.f_blocks && disk.f_frsize && size / disk.f_frsize > disk.f_bfree) {
     return reason(ENOSPC);
   }
+  return ftruncate(fileno(file), (off_t)size) == 0 ? NULL : reason(errno);
+}
+
+const char *clw_os_reserve(FILE *file, uint64_t offset, uint64_t size) {
   int error = size ? EINTR : 0;
-  while (error == EINTR) error = posix_fallocate(fileno(file), 0, (off_t)size);
-  if (error == EOPNOTSUPP || error == EINVAL) error = ftruncate(fileno(file), (off_t)size) == 0 ? 0 : errno;
-  return reason(error);
+  while (error == EINTR) error = posix_fallocate(fileno(file), (off_t)offset, (off_t)size);
+  return error == EOPNOTSUPP || error == EINVAL ? NULL : reason(error);
 }
 
 const char *clw_os_read_at(FILE *file, uint64_t offset, void *data, size_t size) {
@@ -114,6 +128,10 @@ const char *clw_os_write_at(FILE *file, uint64_t offset, const void *data, size_
 
 const char *clw_os_sync(FILE *file) { return fsync(fileno(file)) == 0 || errno == EINVAL ? NULL : reason(errno); }
 
+void clw_os_start_sync(FILE *file, uint64_t offset, size_t size) {
+  sync_file_range(fileno(file), (off_t)offset, (off_t)size, SYNC_FILE_RANGE_WRITE);
+}
+
 void clw_os_close_with_ending(FILE *file, uint64_t size, const char *ending) {
   __fpurge(file);
   if (ftruncate(fileno(file), (off_t)(size + strlen(ending))) == 0) clw_os_write_at(file, size, ending, strlen(ending));
@@ -129,7 +147,13 @@ const char *clw_os_map(FILE *file, size_t size, bool writable, void **pages) {
 
 void clw_os_unmap(void *pages, size_t size) { munmap(pages, size); }
 
-void clw_os_evict(void *data, size_t size) {
+static bool advise(void *data, size_t size, int advice) {
   size_t before = (uintptr_t)data % clw_os_page_size();
-  if (size) madvise((char *)data - before, before + size, MADV_DONTNEED);
+  return !size || madvise((char *)data - before, before + size, advice) == 0;
 }
+
+void clw_os_expect_bulk(void *pages, size_t size) { advise(pages, size, MADV_HUGEPAGE); }
+
+bool clw_os_prepare_to_write(void *data, size_t size) { return advise(data, size, MADV_POPULATE_WRITE); }
+
+void clw_os_evict(void *data, size_t size) { advise(data, size, MADV_DONTNEED); }

@@ -27,13 +27,20 @@ const char *clw_os_file_id(FILE *file, clw_file_id *id);
 // Makes an empty file beside `target`, with the permissions of `target` if that exists, and names it in `path`.
 const char *clw_os_create_beside(const char *target, char path[CLW_PATH_SIZE], FILE **file);
 
-// Gives an empty file `size` bytes of zeros that have their room on the disk.
-const char *clw_os_reserve(FILE *file, uint64_t size);
+// Whether it is on tmpfs, where there is no disk to wait for and reserving room is most of the work of writing.
+bool clw_os_is_in_memory(FILE *file);
+
+// Gives an empty file `size` bytes of zeros, if there is room for them. `clw_os_reserve` then takes that room.
+const char *clw_os_grow(FILE *file, uint64_t size);
+const char *clw_os_reserve(FILE *file, uint64_t offset, uint64_t size);
 
 // These bypass the stream's buffer and position.
 const char *clw_os_read_at(FILE *file, uint64_t offset, void *data, size_t size);
 const char *clw_os_write_at(FILE *file, uint64_t offset, const void *data, size_t size);
 const char *clw_os_sync(FILE *file);
+
+// Sends written bytes on their way to the disk, which leaves a sync less to wait for.
+void clw_os_start_sync(FILE *file, uint64_t offset, size_t size);
 
 // Closes a stream whose writes have failed, and leaves its first `size` bytes and then `ending`, as far as it can.
 void clw_os_close_with_ending(FILE *file, uint64_t size, const char *ending);
@@ -41,6 +48,12 @@ void clw_os_close_with_ending(FILE *file, uint64_t size, const char *ending);
 // Maps the first `size` bytes, at least one. The map outlives the stream.
 const char *clw_os_map(FILE *file, size_t size, bool writable, void **pages);
 void clw_os_unmap(void *pages, size_t size);
+
+// Advises that the map is used in long runs, so that the system may cache its file in huge pages.
+void clw_os_expect_bulk(void *pages, size_t size);
+
+// Takes at once the faults that writing this part of a map would. False if one would fail, or the system cannot.
+bool clw_os_prepare_to_write(void *data, size_t size);
 
 // Drops from this process every page of a map that the range touches. The file keeps their contents.
 void clw_os_evict(void *data, size_t size);

@@ -1,6 +1,7 @@
 #include "memory/copy.h"
 
 #include "base/copy_threads.h"
+#include "memory/mapped_file.h"
 
 clw_context *clw_copy_context(lua_State *L, const clw_block *to, const clw_block *from) {
   clw_context *to_context = clw_is_device_memory(to) ? to->context : NULL;
@@ -20,7 +21,8 @@ clw_copy_plan clw_copy_row(const clw_copy_plan *plan, size_t number) {
                          from->offset + slice * from->slice_pitch + row * from->row_pitch, plan->extent[0]);
 }
 
-static cl_int copy_on_host(const clw_copy_plan *plan, clw_copy_kind kind) {
+static cl_int copy_on_host(const clw_copy_plan *plan, unsigned kind) {
+  kind |= clw_prepare_file_copy(plan->to.block, plan->extent[0]);
   for (size_t number = 0; number < plan->extent[1] * plan->extent[2]; number++) {
     clw_copy_plan row = clw_copy_row(plan, number);
     clw_copy_bytes(row.to.block->resource.counted.state, clw_place_address(&row.to), clw_place_address(&row.from),

@@ -2,6 +2,8 @@
 #include <string.h>
 
 #include "base/args.h"
+#include "base/bulk_file.h"
+#include "base/copy_threads.h"
 #include "base/module.h"
 #include "base/os_file.h"
 #include "memory/mapped_file.h"
@@ -60,7 +62,7 @@ static int close_stream(lua_State *L) {
 
 // The results go straight into the holder, which cleans up: Ctrl-C during a long reservation discards return values.
 static int private_create_replacement(lua_State *L) {
-  enum { TARGET = 1, HEADER, SIZE, HOLDER };
+  enum { TARGET = 1, HEADER, SIZE, HOLDER, TO_MAP };
   size_t header_size = 0;
   const char *target = clw_check_string(L, TARGET, "the path"), *header = luaL_checklstring(L, HEADER, &header_size);
   size_t size = clw_check_count(L, SIZE, "the size", CLW_INVALID_SIZE);
@@ -76,20 +78,26 @@ static int private_create_replacement(lua_State *L) {
   stream->closef = close_stream;
   lua_pushstring(L, path);
   lua_setfield(L, HOLDER, "temporary");
-  reason = clw_os_reserve(stream->f, size);
+  reason = clw_os_grow(stream->f, size);
+  // A file in memory that is written, and not mapped, takes its room on the way: see bulk_file.c.
+  if (!reason && (lua_toboolean(L, TO_MAP) || !clw_os_is_in_memory(stream->f))) {
+    reason = clw_os_reserve(stream->f, 0, size);
+  }
   return push_outcome(L, reason ? reason : clw_os_write_at(stream->f, 0, header, header_size));
 }
 
 static int private_read_file(lua_State *L) {
   const clw_view *view = NULL;
   unsigned char *bytes = host_bytes(L, 3, CLW_WRITES, &view);
-  return push_outcome(L, clw_os_read_at(check_file(L, 1), check_offset(L, 2), bytes, clw_view_size(view)));
+  size_t size = clw_view_size(view);
+  return push_outcome(L, clw_read_in_bulk(clw_state_of(L), check_file(L, 1), check_offset(L, 2), bytes, size));
 }
 
 static int private_write_file(lua_State *L) {
   const clw_view *view = NULL;
   const unsigned char *bytes = host_bytes(L, 3, CLW_READS, &view);
-  return push_outcome(L, clw_os_write_at(check_file(L, 1), check_offset(L, 2), bytes, clw_view_size(view)));
+  size_t size = clw_view_size(view);
+  return push_outcome(L, clw_write_in_bulk(clw_state_of(L), check_file(L, 1), check_offset(L, 2), bytes, size));
 }
 
 static int private_sync_file(lua_State *L) { return push_outcome(L, clw_os_sync(check_file(L, 1))); }
@@ -113,7 +121,9 @@ static int private_map_file(lua_State *L) {
 // Needs no waiting: a command that is using the pages gets them back from the file.
 static int memory_evict(lua_State *L) {
   const clw_view *view = clw_check_view(L, 1, NULL);
-  if (clw_is_mapped_file(view->block)) clw_os_evict(view->block->host + view->offset, clw_view_size(view));
+  if (clw_is_mapped_file(view->block)) {
+    clw_evict_in_bulk(clw_state_of(L), view->block->host + view->offset, clw_view_size(view));
+  }
   return 0;
 }
 
@@ -126,14 +136,25 @@ static inline void reverse_each(unsigned char *bytes, size_t size, size_t unit) 
   }
 }
 
+typedef struct swap {
+  unsigned char *bytes;
+  size_t unit;
+} swap;
+
+static void swap_piece(void *data, size_t offset, size_t size) {
+  const swap *job = data;
+  if (job->unit == 2) reverse_each(job->bytes + offset, size, 2);
+  if (job->unit == 4) reverse_each(job->bytes + offset, size, 4);
+  if (job->unit == 8) reverse_each(job->bytes + offset, size, 8);
+}
+
 static int private_swap_bytes(lua_State *L) {
   const clw_view *view = NULL;
   unsigned char *bytes = host_bytes(L, 1, CLW_READS | CLW_WRITES, &view);
   size_t size = clw_view_size(view), unit = clw_check_count(L, 2, "the unit", CLW_INVALID_ARGUMENT);
   luaL_argcheck(L, (unit == 2 || unit == 4 || unit == 8) && size % unit == 0, 2, "not the size of a number");
-  if (unit == 2) reverse_each(bytes, size, 2);
-  if (unit == 4) reverse_each(bytes, size, 4);
-  if (unit == 8) reverse_each(bytes, size, 8);
+  clw_bulk_job job = {.run = swap_piece, .data = &(swap){bytes, unit}, .size = size, .piece = CLW_MIB / 2};
+  clw_run_in_bulk(clw_state_of(L), job);
   return 0;
 }
 

@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "base/collector.h"
+#include "base/copy_threads.h"
 #include "base/error.h"
 #include "base/os_file.h"
 
@@ -95,4 +96,11 @@ const char *clw_map_file(lua_State *L, FILE *file, const char *path, size_t offs
   clw_set_weight(self, weight);
   *block = &self->block;
   return NULL;
+}
+
+unsigned clw_prepare_file_copy(const clw_block *to, size_t size) {
+  if (size < CLW_BULK_FROM || to->type->destroy != destroy_map) return 0;
+  const file_map *self = (const file_map *)to;
+  clw_os_expect_bulk(self->pages, self->mapped_size);
+  return CLW_COPY_TO_FILE;
 }

@@ -241,9 +241,10 @@ function private.file_info(path) end
 ---@param header string
 ---@param size integer
 ---@param holder table Gets the fields `file` and `temporary` (its path), even if a later step fails.
+---@param to_map? boolean Reserve its room now, wherever it is.
 ---@return true? done
 ---@return string? reason
-function private.create_replacement(target, header, size, holder) end
+function private.create_replacement(target, header, size, holder, to_map) end
 
 ---@param file file*
 ---@param offset integer

@@ -82,17 +82,17 @@ function disk.open(path, writable)
   return opened
 end
 
----Starts a file that takes the place of `path` when committed, and vanishes if closed before. Its space is reserved,
----so a full disk shows now, and not as a signal from a write to its map.
+---Starts a file that takes the place of `path` when committed, and vanishes if closed before. A full disk shows now.
 ---@param path string
 ---@param header string
 ---@param size integer in all
+---@param to_map? boolean all of its room must be taken now, since a write to a map that finds none is a signal
 ---@return clw.internal.OpenFile
-function disk.replace(path, header, size)
+function disk.replace(path, header, size, to_map)
   local kind, _, real_path = private.file_info(path)
   refuse_special(path, kind or "file")
   local replacement = setmetatable({ path = path, size = size, target = kind and real_path or path }, OpenFile)
-  local made, reason = private.create_replacement(replacement.target, header, size, replacement)
+  local made, reason = private.create_replacement(replacement.target, header, size, replacement, to_map)
   if not made then
     replacement:__close()
     local hint = "check that its folder exists, is writable and has room; an existing file is unchanged"

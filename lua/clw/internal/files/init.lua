@@ -4,13 +4,12 @@ local disk = require "clw.internal.files.disk"
 local fail = require "clw.internal.files.fail"
 local formats = require "clw.internal.files.formats"
 local layout = require "clw.internal.files.layout"
+local pieces = require "clw.internal.files.pieces"
+local Writer = require "clw.internal.files.writer"
 local checks = require "clw.internal.checks"
 local private = require("clw.core").private
 
 local files = {}
-
--- Data moves in pieces of this size, so that no second copy is whole and Ctrl-C is heard between them.
-local PIECE_SIZE = 8 << 20
 
 local read_options = checks.options { dtype = checks.dtype, shape = checks.any }
 
@@ -78,37 +77,13 @@ local function read_layout(opened, options)
   return formats.read_layout(opened.path, read, opened.size, options)
 end
 
----Iterates over the first and last index of each piece.
----@param count integer
----@param step integer
----@return fun(): integer?, integer?
-local function pieces(count, step)
-  local last = 0
-  return function()
-    if last < count then
-      local first = last + 1
-      last = math.min(last + step, count)
-      return first, last
-    end
-  end
-end
-
----The components of 3-vectors as a matrix, with the options that pick the three that count.
----@param vectors clw.Memory
----@return clw.Memory
----@return table
-local function components(vectors)
-  local matrix = vectors:reinterpret(checks.type_facts(vectors.dtype).scalar):reshape(#vectors, 4)
-  return matrix, { origin = { 1, 1 }, extent = { #vectors, 3 } }
-end
-
 ---@param opened clw.internal.OpenFile
 ---@param where clw.internal.Layout
 ---@param array clw.Memory
 local function read_data(opened, where, array)
-  local step = math.max(PIECE_SIZE // array.element_size, 1)
+  local step = pieces.length(array, where.fortran)
   local staging <close> = where.fortran and clw.array(where.dtype, math.min(step, #array), { uninitialized = true })
-  for first, last in pieces(#array, step) do
+  for first, last in pieces.each(#array, step) do
     local piece <close> = staging and staging:slice(1, last - first + 1) or array:slice(first, last)
     opened:check("read", private.read_file(opened.file, where.offset + (first - 1) * array.element_size, piece))
     if where.swap then
@@ -133,7 +108,7 @@ function files.load(path, options)
   elseif wanted.tight then
     local numbers <close> = clw.array(stored.dtype, { shape = stored.shape }, { uninitialized = true })
     read_data(opened, stored, numbers)
-    local matrix, rectangle = components(array)
+    local matrix, rectangle = pieces.components(array)
     matrix:write(numbers:reshape(#array, 3), rectangle)
   else
     read_data(opened, stored, array:reinterpret(stored.dtype):reshape(stored.shape))
@@ -162,7 +137,7 @@ local function create(path, options)
   if obstacle then
     fail.unsupported(path, "could not be mapped: " .. obstacle, "fill a clw.array and write it with clw.save")
   end
-  local replacement <close> = disk.replace(path, where.header, where.offset + layout.data_size(where))
+  local replacement <close> = disk.replace(path, where.header, where.offset + layout.data_size(where), true)
   local array = map(replacement, where, true)
   replacement:commit()
   return array
@@ -197,35 +172,9 @@ end
 function files.save(path, memory)
   check_path(path, "clw.save")
   checks.check_object(memory, "memory", "what clw.save writes")
-  local where = formats.plan(path, memory.struct or memory.dtype, memory.shape)
-  local dtype, per_element = where.dtype, 1
-  if where.tight then
-    dtype, per_element = assert(checks.type_facts(dtype).scalar), 3
-  end
-  local step = math.max(PIECE_SIZE // memory.element_size, 1)
-  local staging <close> = clw.array(dtype, math.min(step, #memory) * per_element, { uninitialized = true })
-  local replacement <close> = disk.replace(path, where.header, where.offset + layout.data_size(where))
-
-  local offset = where.offset
-  for first, last in pieces(#memory, step) do
-    local from <close> = memory:slice(first, last)
-    local piece <close> = staging:slice(1, #from * per_element)
-    if where.tight then
-      local matrix, rectangle = components(from)
-      matrix:read(piece:reshape(#from, 3), rectangle)
-    else
-      from:read(piece)
-    end
-    if where.swap then
-      private.swap_bytes(piece, where.swap)
-    end
-    replacement:check("written", private.write_file(replacement.file, offset, piece))
-    offset = offset + piece.size
-    if memory.path then
-      from:evict()
-    end
-  end
-  replacement:commit()
+  local writer <close> = Writer.new(path, memory.struct or memory.dtype, memory.shape)
+  writer:write(1, memory)
+  writer:commit()
 end
 
 return files

@@ -1,0 +1,66 @@
+#include "base/bulk_file.h"
+
+#include <stdatomic.h>
+#include <string.h>
+
+#include "base/copy_threads.h"
+#include "base/os_file.h"
+
+#define WRITTEN_PIECE (CLW_MIB / 2)
+
+typedef struct transfer {
+  FILE *file;
+  uint64_t offset;
+  char *to;
+  const char *from;
+  _Atomic(const char *) failure; // Pieces that have not begun are then skipped.
+} transfer;
+
+static void note(transfer *job, const char *failure) {
+  if (failure) job->failure = failure;
+}
+
+static void read_piece(void *data, size_t offset, size_t size) {
+  transfer *job = data;
+  if (!job->failure) note(job, clw_os_read_at(job->file, job->offset + offset, job->to + offset, size));
+}
+
+const char *clw_read_in_bulk(clw_state *state, FILE *file, uint64_t offset, void *data, size_t size) {
+  transfer job = {.file = file, .offset = offset, .to = data};
+  clw_run_in_bulk(state, (clw_bulk_job){read_piece, &job, size, clw_paging_piece(size), .origin = (uintptr_t)data});
+  return job.failure;
+}
+
+// The system reserves for one thread at a time. Meanwhile the others fill what they have got.
+static void write_piece(void *data, size_t offset, size_t size) {
+  transfer *job = data;
+  if (!job->failure) note(job, clw_os_reserve(job->file, job->offset + offset, size));
+  if (job->failure) return;
+  if (clw_os_prepare_to_write(job->to + offset, size)) {
+    memcpy(job->to + offset, job->from + offset, size);
+    clw_os_evict(job->to + offset, size);
+  } else {
+    note(job, clw_os_write_at(job->file, job->offset + offset, job->from + offset, size));
+  }
+}
+
+// Writes to one file take turns, so threads gain only through a map. That is for files in memory alone: a disk is
+// slower than one thread, and one that copies on write can fill up under a map in spite of any reservation.
+const char *clw_write_in_bulk(clw_state *state, FILE *file, uint64_t offset, const void *data, size_t size) {
+  void *pages = NULL;
+  if (size < CLW_BULK_FROM || !clw_os_is_in_memory(file) || clw_os_map(file, offset + size, true, &pages)) {
+    const char *failure = clw_os_write_at(file, offset, data, size);
+    if (!failure && size >= CLW_BULK_FROM) clw_os_start_sync(file, offset, size);
+    return failure;
+  }
+  transfer job = {.file = file, .offset = offset, .to = (char *)pages + offset, .from = data};
+  clw_run_in_bulk(state, (clw_bulk_job){write_piece, &job, size, WRITTEN_PIECE, .origin = offset});
+  clw_os_unmap(pages, offset + size);
+  return job.failure;
+}
+
+static void evict_piece(void *data, size_t offset, size_t size) { clw_os_evict((char *)data + offset, size); }
+
+void clw_evict_in_bulk(clw_state *state, void *data, size_t size) {
+  clw_run_in_bulk(state, (clw_bulk_job){evict_piece, data, size, clw_paging_piece(size), .origin = (uintptr_t)data});
+}
