@@ -86,7 +86,7 @@ end
 ---@param value clw.internal.Node
 ---@param place? clw.internal.Node
 local function write(work, memory, target, value, place)
-  local shape, offset = (place or target).shape, target.offset
+  local shape, offset = (place or target).shape, target.offset --[[@as integer]]
   if value.shape ~= shape then
     shapes.check_stretches(value.shape, shape, work.name)
     value = views.broadcast(results.before_stretching(work, value, shape), shape)

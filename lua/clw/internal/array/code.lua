@@ -78,7 +78,7 @@ local function resolve(steps, on_cpu)
     if not types.scalars[step.op.dtype] then helpers[#helpers + 1] = select(2, types.item(step.op.dtype)) end
     if row then
       step.lanes = on_cpu and row.lanes ~= nil and types.scalars[step[#step].op.dtype].float
-      step.text = choose(step.lanes and row.lanes ~= true and row.lanes or row.c, step)
+      step.text = choose(step.lanes and row.lanes ~= true and row.lanes --[[@as string]] or row.c, step)
       helpers[#helpers + 1] = row.helper and choose(row.helper, step)
       for at, prelude in ipairs(row.preludes or {}) do table.insert(preludes, at, prelude) end
     end
@@ -155,7 +155,7 @@ local function statements(roots, ready)
 end
 
 ---Declares the coordinates of every group but one.
----@param placed clw.internal.Layout
+---@param placed clw.internal.Placement
 ---@param except? integer
 ---@return string
 local function coordinates(placed, except)
@@ -167,7 +167,7 @@ local function coordinates(placed, except)
 end
 
 ---A loop of `at` over the elements of a run.
----@param placed clw.internal.Layout
+---@param placed clw.internal.Placement
 ---@param body string
 ---@return string
 local function each_of_run(placed, body)
@@ -189,7 +189,7 @@ end
 
 -- Compilers do not vectorize calls such as sin(). Each gets a stage of its own, on vectors, between private arrays.
 ---@param steps clw.internal.Step[]
----@param placed clw.internal.Layout
+---@param placed clw.internal.Placement
 ---@return string
 local function run(steps, placed)
   local parts, ready, root = { coordinates(placed, placed.along) }, {}, steps[#steps]
@@ -217,7 +217,7 @@ for (int at = 0; at < length; at += 16) vstore16(%s, 0, r%d + at);
 end
 
 ---@param steps clw.internal.Step[]
----@param placed clw.internal.Layout
+---@param placed clw.internal.Placement
 ---@return string body
 ---@return string condition
 local function pack(steps, placed)
@@ -246,7 +246,7 @@ const @index g1_%d = (@index)p%d + lane%s;
 end
 
 ---@param steps clw.internal.Step[]
----@param placed clw.internal.Layout
+---@param placed clw.internal.Placement
 ---@return string parameters
 ---@return string arguments
 local function parameters_of(steps, placed)
@@ -281,7 +281,7 @@ HELPER void @pack(<NAME>_PARAMETERS, @value *values<places>) {
 ]]
 
 ---@param tokens any[]
----@param placed clw.internal.Layout
+---@param placed clw.internal.Placement
 ---@param on_cpu boolean
 ---@param name string
 ---@return clw.internal.Code

@@ -38,7 +38,7 @@ local last_stamp = 0
 ---@field largest integer The bytes of the largest element that it loads, or 1.
 ---@field bytes integer What its arguments take at most.
 ---@field package tokens any[]
----@field package layout clw.internal.Layout
+---@field package layout clw.internal.Placement
 ---@field package lanes boolean
 local Form = {}
 Form.__index = Form
@@ -99,7 +99,7 @@ end
 
 ---@param branch table
 ---@param node clw.internal.Node
----@param placed clw.internal.Layout
+---@param placed clw.internal.Placement
 ---@param self clw.internal.Loader
 ---@param target clw.internal.Target
 ---@return clw.internal.Form
@@ -118,6 +118,46 @@ end
 
 local ALL_AXES = {}
 for rank = 0, 8 do ALL_AXES[rank] = { table.move({ 1, 2, 3, 4, 5, 6, 7, 8 }, 1, rank, 1, {}) } end
+
+local WEAK_VALUES = { __mode = "v" }
+
+---@param memo table
+---@param keys any[]
+---@return table
+local function descend(memo, keys)
+  for at = 1, #keys do
+    local key = keys[at]
+    local child = memo[key]
+    if not child then
+      child = {}
+      memo[key] = child
+    end
+    memo = child
+  end
+  return memo
+end
+
+---A loop asks for the same layouts again and again, so they are remembered until the next collection.
+---@param branch table
+---@param self clw.internal.Loader
+---@param groups integer[][]
+---@param along integer
+---@return {placed: clw.internal.Placement, numbers: integer[]}
+local function layout_for(branch, self, groups, along)
+  local frames, leaves = self.frames, self.leaves
+  ---@cast frames -nil
+  ---@cast leaves -nil
+  branch.layouts = branch.layouts or setmetatable({}, WEAK_VALUES)
+  local keys = { along, #groups }
+  for at = 1, #groups do keys[at + 2] = #groups[at] end
+  for at = 1, #frames do keys[#keys + 1] = frames[at].shape end
+  for at = 1, #leaves do keys[#keys + 1] = leaves[at].shape end
+  local memo = descend(branch.layouts, keys)
+  for at = 1, #groups do memo = descend(memo, groups[at]) end
+  for at = 1, #leaves do memo = descend(memo, leaves[at].strides --[[@as integer[] ]]) end
+  if not memo.placed then memo.placed, memo.numbers = layout.of(frames, leaves, groups, along) end
+  return memo
+end
 
 ---@class clw.internal.LoaderOptions
 ---@field groups? integer[][] Every axis once.
@@ -140,9 +180,9 @@ function Loader.new(target, node, options)
   local branch = walk(node, target.forms, self, last_stamp, frame)
   if frame then
     groups = groups or ALL_AXES[#node.shape]
-    local numbers
-    placed, numbers = layout.of(self.frames, self.leaves, groups, options and options.along or #groups)
-    table.move(numbers, 1, #numbers, #self + 1, self)
+    local known = layout_for(branch, self, groups, options and options.along or #groups)
+    placed = known.placed
+    table.move(known.numbers, 1, #known.numbers, #self + 1, self)
   end
   local form = branch[placed.key] or new_form(branch, node, placed, self, target)
   branch[placed.key], self.form = form, form

@@ -95,7 +95,7 @@ local function is_dense(shape, strides)
   return true
 end
 
----@param memory clw.Memory
+---@param memory any Memory or its snapshot.
 ---@param dtype clw.Dtype
 ---@param shape clw.internal.Shape
 ---@param offset integer

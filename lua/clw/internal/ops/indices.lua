@@ -15,7 +15,7 @@ local indices = {}
 ---@param base integer
 ---@return clw.internal.Node
 function indices.checked(call, name, node, length, base)
-  local kind = types.scalars[node.dtype] and types.kind(node.dtype)
+  local kind = types.scalars[node.dtype] and types.kind(node.dtype --[[@as string]])
   if kind ~= "signed" and kind ~= "unsigned" then
     call:refuse(("%s hold %s, which is not an integer type"):format(name, kind and node.dtype or "vectors or structs"),
       'convert them with astype("long")')

@@ -42,6 +42,8 @@ local function admitted(call, side, value, node, context)
   elseif not (node and types.scalars[node.dtype]) then
     return value
   end
+  ---@cast node -nil
+  ---@cast context -nil
   call:meet(side, context)
   call:dtype(side, node.dtype)
   return node
