@@ -140,6 +140,25 @@ describe("a deferred result", function()
     end
   end)
 
+  it("passes storage from step to step while the device lags behind #heavy", function()
+    local halve = ctx:kernel "kernel void f(global float *x) { x[get_global_id(0)] *= 0.5f; }"
+    for _, count in ipairs { 64, 1 << 18 } do
+      local x, y, queue, kept = ctx:buffer("float", count):fill(1), ctx:buffer("float", count), ctx:queue(), {}
+      local value = 0
+      for round = 1, 400 do
+        local sum = x * 2 + y
+        y[{}], value = sum, value + 2
+        if round % 50 == 0 then kept[sum] = value end
+        if round % 100 == 0 then
+          halve({ count, queue = queue }, y)
+          value = value / 2
+        end
+      end
+      assert.same({ value, value }, { y[1], y[count] })
+      for sum, wanted in pairs(kept) do assert.equal(wanted, sum[count]) end
+    end
+  end)
+
   it("makes a time-stepping loop of flat memory, with no new kernel after its first rounds #layer #heavy", function()
     layer.run [[
       local ctx = clw.context()

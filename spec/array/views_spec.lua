@@ -162,7 +162,7 @@ describe("the tree", function()
 
   it("refuses more operands than a kernel has room for, and says so", function()
     local small, variables = h.context(), {}
-    require("clw.internal.array.target").of(small).parameter_bytes = 256
+    require("clw.internal.array.target").of(small).parameter_bytes = 176
     local x = small:buffer("float", 20):fill(1)
     for at = 1, 10 do variables["v" .. at] = x:slice(at, at) end
     local sum = table.concat(h.list(10, function(at) return "v" .. at end), " + ")
