@@ -25,6 +25,7 @@ static void (*const openers[])(lua_State *) = {
     clw_open_structs,
     clw_open_elements,
     clw_open_memory,
+    clw_open_spilling,
     clw_open_views,
     clw_open_snapshots,
     clw_open_deferred_results,

@@ -87,7 +87,7 @@ static int private_wrap(lua_State *L) {
   enum { PLATFORM, DEVICE, CONTEXT, QUEUE, BUFFER, PROGRAM, KERNEL, EVENT };
   static const char *const kinds[] = {"platform", "device", "context", "queue", "buffer",
                                       "program",  "kernel", "event",   NULL};
-  static const char *const context_options[] = {"budget", "limits", "debug", "profiling", NULL};
+  static const char *const context_options[] = {"budget", "limits", "debug", "profiling", "spill", NULL};
   static const char *const buffer_options[] = {"dtype", "shape", "context", NULL};
   static const char *const other_options[] = {"context", NULL};
   lua_settop(L, OPTIONS);

@@ -101,7 +101,8 @@ function limits.fits(ctx, size, ...)
           :format(text.size(device.max_mem_alloc_size)),
       }
     end
-    total = total + bytes
+    -- With spilling, each needs room only in its turn.
+    total = ctx.spill and math.max(total, bytes) or total + bytes
   end
   return clw.try(private.check_room, ctx, total)
 end

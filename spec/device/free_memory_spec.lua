@@ -56,6 +56,14 @@ describe("a card that others use #layer", function()
       assert.is_true(clw.tile.plan(ctx, {}, clw.array("uchar", 64 * MiB)).peak <= 3 * MiB)]]
   end)
 
+  it("makes a context that spills go by what is free", function()
+    run [[
+      layer.answer { [UUID] = "0123456789abcdef" }
+      local ctx <close> = clw.context { spill = true }
+      local first, second = ctx:buffer("uchar", 2 * MiB), ctx:buffer("uchar", 2 * MiB)
+      assert.same({ #first, #second }, { ctx:memory().spilled, ctx:memory().used })]]
+  end)
+
   it("is not asked by an allocation or a launch", function()
     run [[
       local ctx <close> = clw.context()

@@ -191,6 +191,22 @@ scenarios.fences = {
   end,
 }
 
+scenarios.spilling = {
+  context = { budget = 16, spill = true },
+  prepare = function(_, ctx)
+    local scale = ctx:kernel(SCALE)
+    local kept = ctx:buffer("int", { 1, 2 }) -- No failure may cost it its contents.
+    return function()
+      local x <close>, y = ctx:buffer("int", 2), ctx:buffer("int", 2)
+      scale(2, 2, kept, x)
+      scale(2, 3, x, y)
+      expect(y, 6, 12)
+      expect(x, 2, 4)
+      expect(kept, 1, 2)
+    end
+  end,
+}
+
 scenarios.svm = {
   needs = function(device) return device.svm_capabilities and device.svm_capabilities.coarse_grain_buffer end,
   prepare = function(clw, ctx)

@@ -49,6 +49,7 @@ void clw_open_dtypes(lua_State *L);
 void clw_open_structs(lua_State *L);
 void clw_open_elements(lua_State *L);
 void clw_open_memory(lua_State *L);
+void clw_open_spilling(lua_State *L);
 void clw_open_views(lua_State *L);
 void clw_open_snapshots(lua_State *L);
 void clw_open_deferred_results(lua_State *L);

@@ -4,6 +4,7 @@
 #include "memory/buffer.h"
 #include "memory/deferred.h"
 #include "memory/snapshot.h"
+#include "memory/spill.h"
 #include "svm/pointer.h"
 #include "svm/reach.h"
 #include "types/number.h"
@@ -167,6 +168,7 @@ static void bind_part(lua_State *L, clw_arguments *arguments, const clw_paramete
   clw_check_same_context(L, arguments->kernel->context, part->block->context, parameter->title);
   if (part->dtype != parameter->dtype) check_element(L, parameter, part->dtype, index);
   unsigned mode = check_mode(L, parameter, part, index);
+  clw_need_storage(L, part->block);
   // A kernel may step back from a pointer, but a view says where its memory ends.
   bool is_view = memory == index;
   clw_access access =

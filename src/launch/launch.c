@@ -144,8 +144,11 @@ static launch *read_launch(lua_State *L, clw_arguments *arguments, clw_order *or
 
 static clw_command *enqueue(lua_State *L, bool eventless) {
   clw_arguments arguments = {0};
-  clw_request request = {
-      .call = "clEnqueueNDRangeKernel", .submit = submit, .explain = explain, .eventless = eventless};
+  clw_request request = {.call = "clEnqueueNDRangeKernel",
+                         .submit = submit,
+                         .explain = explain,
+                         .is_launch = true,
+                         .eventless = eventless};
   small_space space;
   const launch *job = read_launch(L, &arguments, &request.order, &space);
   const clw_context *context = job->kernel->context;

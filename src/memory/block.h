@@ -61,6 +61,7 @@ struct clw_block {
 
   char *unchecked_writer; // Debug mode: a held launch, whose overrun could not be looked for at once.
   clw_allocation allocation;
+  struct clw_residence *residence; // Of a buffer that can spill; see spill.h.
   clw_link mappings, sub_buffers;
   clw_link host_pointers; // Of a root: the buffers that the driver has its bytes for.
   clw_command *upkeep;    // The last fill, map or unmap of clw's own, until its outcome is known.

@@ -1,15 +1,17 @@
-// Invariants. `block.memory` is the whole storage, with the data after the first guard, and changes only by
-// clw_swap_storage; a deferred result has none until it is computed. A buffer
-// reads as its filler from the start, although the fill is enqueued only before the first command that does not
-// overwrite it all. Storage goes back to the pool only if nothing can still refer to it: no handle was given out, and
-// no unmap is under way. A shared buffer has the ordering of the host memory that it lies over. It is brought up to
-// date before a command, and the host is after one that writes, so that either side sees what the other wrote.
+// Invariants. `block.memory` is the whole storage, with the data after the first guard. It changes only by
+// clw_swap_storage and by spilling, and a deferred result has none until it is computed. A buffer reads as its filler
+// from the start, although the fill is enqueued only before the first command that does not overwrite it all. Storage
+// goes back to the pool only if nothing can still refer to it: no handle was given out, and no unmap is under way. A
+// shared buffer has the ordering of the host memory that it lies over. It is brought up to date before a command, and
+// the host is after one that writes, so that either side sees what the other wrote.
 #include "memory/buffer.h"
 
 #include "base/error.h"
 #include "memory/deferred.h"
 #include "memory/mapping.h"
 #include "memory/snapshot.h"
+#include "memory/spill.h"
+#include "runtime/trace.h"
 
 // Drivers refuse a buffer of no bytes.
 enum { SMALLEST_STORAGE = 1 };
@@ -32,9 +34,8 @@ typedef struct buffer {
   uint64_t host_version; // Of the host's bytes, when the device's last matched them.
 } buffer;
 
-void clw_destroy_buffer(clw_block *block) {
-  buffer *self = (buffer *)block;
-  clw_end_pending(block);
+static void drop_storage(buffer *self) {
+  clw_block *block = &self->block;
   if (self->released_link.next) clw_list_remove(&self->released_link); // Zeroed in a block that was only half made.
   if (clw_discard_mappings(block)) self->poolable = false;
   clw_discard_sub_buffers(block);
@@ -43,6 +44,14 @@ void clw_destroy_buffer(clw_block *block) {
   } else if (block->memory) {
     clReleaseMemObject(block->memory);
   }
+  block->memory = NULL;
+}
+
+void clw_destroy_buffer(clw_block *block) {
+  buffer *self = (buffer *)block;
+  clw_end_pending(block);
+  clw_make_immovable(block);
+  drop_storage(self);
   if (self->host) clw_list_remove(&self->host_pointer);
   clw_drop(self->host);
 }
@@ -72,6 +81,7 @@ void clw_prepare_buffer(lua_State *L, const clw_access *access, clw_queue *queue
   if (self->block.snapshot && (access->mode & (CLW_WRITES | CLW_ON_HOST))) clw_preserve(L, &self->block, queue);
   clw_prepare_mappings(L, access, queue);
   if (clw_upkeep_failed(&self->block)) self->unfilled = true;
+  if (self->block.residence && (self->unfilled || (access->mode & CLW_WRITES))) clw_note_change(&self->block);
   if (!self->unfilled || (will_run && covers(access))) return;
   // Behind a user event it would hold up users of the buffer on other queues.
   if (queue->held_count) queue = clw_service_queue(L, queue->context);
@@ -134,6 +144,7 @@ void *clw_buffer_handle(lua_State *L, const clw_view *view) {
                           "take view.base.handle, and add view.offset");
   }
   ((buffer *)view->block)->poolable = false;
+  clw_make_immovable(view->block);
   clw_access access = clw_block_access(view->block, view->offset, clw_view_size(view), CLW_READS | CLW_WRITES);
   clw_prepare_for_export(L, &access);
   return clw_lasting_sub_buffer(L, view->block, view->offset, clw_view_size(view));
@@ -194,6 +205,7 @@ static void allocate(lua_State *L, buffer *self, bool may_wait) {
   // A kernel that waits for an atomic from the host could be what the new buffer would wait for.
   clw_supply supply = {"clCreateBuffer", reuse, create, .inherit = may_wait && !context->has_atomics ? inherit : NULL};
   clw_allocate(L, context, &self->block.allocation, self->block.size, &supply);
+  if (self->block.type == &own_type) clw_make_movable(L, &self->block);
 }
 
 clw_block *clw_buffer_new(lua_State *L, clw_context *context, size_t size, const clw_buffer_options *options) {
@@ -223,6 +235,29 @@ void clw_give_storage(lua_State *L, clw_block *block) {
   allocate(L, (buffer *)block, true);
 }
 
+void clw_give_up_storage(lua_State *L, clw_block *block) {
+  (void)L;
+  clw_allocation_cede(&block->allocation);
+  drop_storage((buffer *)block);
+  if (block->context->trace_id) clw_trace_memory(block->context);
+}
+
+void clw_restore_storage(lua_State *L, clw_block *block) {
+  buffer *self = (buffer *)block;
+  // Made apart, because allocating can run a finalizer that brings this one back itself.
+  buffer *fresh = new_shell(L, &own_type, block->context, block->size, &(clw_buffer_options){0});
+  fresh->storage = self->storage;
+  fresh->poolable = self->poolable;
+  allocate(L, fresh, false);
+  if (!block->memory) {
+    block->memory = self->storage.memory = fresh->block.memory;
+    block->serial = fresh->block.serial;
+    fresh->block.memory = NULL;
+    clw_allocation_pass(L, &fresh->block.allocation, &block->allocation);
+  }
+  clw_make_immovable(&fresh->block);
+}
+
 bool clw_is_plain_buffer(const clw_block *block) {
   return block->type == &own_type && ((const buffer *)block)->poolable && !((const buffer *)block)->exposed;
 }
@@ -230,6 +265,7 @@ bool clw_is_plain_buffer(const clw_block *block) {
 void clw_expose_buffer(lua_State *L, clw_block *block) {
   if (block->snapshot) clw_preserve(L, block, clw_default_queue(L, block->context));
   ((buffer *)block)->exposed = true;
+  clw_make_immovable(block);
 }
 
 clw_block *clw_buffer_new_like(lua_State *L, const clw_block *model, const char *label) {
@@ -248,6 +284,7 @@ static void take_storage(buffer *self, const buffer *from) {
   self->block.upkeep = from->block.upkeep;
   self->unfilled = from->unfilled;
   self->filler = from->filler;
+  if (self->block.residence) clw_note_change(&self->block);
 }
 
 void clw_swap_storage(clw_block *a, clw_block *b) {

@@ -21,6 +21,10 @@ clw_block *clw_buffer_new(lua_State *L, clw_context *context, size_t size, const
 clw_block *clw_buffer_without_storage(lua_State *L, clw_context *context, size_t size, const char *label);
 void clw_give_storage(lua_State *L, clw_block *block);
 
+// For spilling. No command may be using the storage that is given up, and what is restored holds anything.
+void clw_give_up_storage(lua_State *L, clw_block *block);
+void clw_restore_storage(lua_State *L, clw_block *block);
+
 // Whether it is a buffer with storage of its own, to which there is no way but through clw's commands on it.
 bool clw_is_plain_buffer(const clw_block *block);
 

@@ -215,6 +215,13 @@ static void begin_pending(lua_State *L, clw_block *block, const operands *found)
   block->pending = self;
 }
 
+// A fused kernel needs all its operands on the device at once, which the steps by themselves would not.
+static bool crowds_the_budget(const clw_context *context, const operands *found, size_t size) {
+  size_t total = 0, budget = context->ledger.budget;
+  for (size_t i = 0; i < found->count; i++) total += found->snapshots[i]->block->size;
+  return total > budget / 4 && total + size <= budget;
+}
+
 static int private_defer(lua_State *L) {
   clw_context *context = clw_check(L, CONTEXT, &clw_context_class, NULL);
   lua_settop(L, RESERVE);
@@ -231,9 +238,11 @@ static int private_defer(lua_State *L) {
   lua_pushvalue(L, NODE);
   if (size == 0 || !find_operands(L, may_gather, &found)) return 0;
 
+  if (context->spills && crowds_the_budget(context, &found, size)) return 0;
+
   clw_block *block = clw_buffer_without_storage(L, context, size, lua_tostring(L, LABEL));
   begin_pending(L, block, &found);
-  if (!lua_toboolean(L, RESERVE)) {
+  if (!lua_toboolean(L, RESERVE) || context->spills) {
     clw_find_site(L, &block->allocation.site);
   } else if (!clw_reserve(L, context, &block->allocation, size)) {
     lua_pushboolean(L, false);

@@ -5,6 +5,7 @@
 #include "memory/deferred.h"
 #include "memory/links.h"
 #include "memory/mapping.h"
+#include "memory/spill.h"
 #include "runtime/ending.h"
 #include "runtime/failure.h"
 
@@ -26,6 +27,7 @@ clw_view *clw_peek_view(lua_State *L, int index, const char *what) {
 clw_view *clw_check_view(lua_State *L, int index, const char *what) {
   clw_view *view = clw_peek_view(L, index, what);
   if (view->block->pending) clw_compute(L, index);
+  clw_need_storage(L, view->block);
   return view;
 }
 

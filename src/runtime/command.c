@@ -135,7 +135,8 @@ static void note_running(clw_command *command, clw_queue *queue) {
   queue->batch_length = command->event ? 0 : queue->batch_length + 1;
   command->counted.batch = queue->batch;
   // Before the flush, since this call would block too.
-  if (clw_has_quirk(queue->device, CLW_QUIRK_EVENT_QUERIES_BLOCK) && command->event) clw_ring_at_end(command);
+  if (clw_has_quirk(queue->device, CLW_QUIRK_EVENT_QUERIES_BLOCK) && command->is_launch && command->event)
+    clw_ring_at_end(command);
   if (clw_list_empty(&queue->unflushed_link))
     clw_list_append(&clw_scheduler_of(command)->unflushed_queues, &queue->unflushed_link);
   // A wait flushes again if this fails.

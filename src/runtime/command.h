@@ -43,7 +43,7 @@ struct clw_command {
   clw_phase phase;
   cl_int status; // Negative if it failed; a held command may know that before it is done.
   bool on_host;  // It runs on the Lua thread, and has a queue only for its place in line and for finish.
-  bool user, exported, left_unset, after_all, barrier, eventless, batched;
+  bool user, exported, left_unset, after_all, barrier, is_launch, eventless, batched;
   size_t joined_count;       // Launches that have no command of their own, and end with this one.
   struct clw_notice *notice; // signal.c
   struct clw_hold *hold;

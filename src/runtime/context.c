@@ -20,7 +20,8 @@
 enum { DEVICE_VALUE = CLW_PARENT, QUEUE_VALUE };
 
 static const char objects_key = 0;
-static const char *const option_names[] = {"device", "devices", "budget", "limits", "debug", "profiling", NULL};
+static const char *const option_names[] = {"device", "devices",   "budget", "limits",
+                                           "debug",  "profiling", "spill",  NULL};
 
 static void close_context(clw_counted *counted) {
   clw_context *context = (clw_context *)counted;
@@ -108,6 +109,7 @@ clw_context *clw_push_new_context(lua_State *L, clw_device **devices, size_t cou
   clw_context *context = clw_new(L, &lifetime, sizeof *context + count * sizeof(clw_device *), NULL);
   clw_list_init(&context->ledger.allocations);
   clw_list_init(&context->queues);
+  clw_list_init(&context->movable);
   clw_list_init(&context->kept_user_events);
   clw_list_init(&context->unused_results);
   clw_list_init(&context->used_results);
@@ -115,6 +117,7 @@ clw_context *clw_push_new_context(lua_State *L, clw_device **devices, size_t cou
   clw_list_append(&context->counted.state->scheduler->contexts, &context->link);
   for (size_t i = 0; i < count; i++) add_device(L, context, devices[i], options);
   context->debug = clw_option_flag(L, options, "debug", clw_environment_flag(L, "CLW_DEBUG"));
+  context->spills = clw_option_flag(L, options, "spill", clw_environment_flag(L, "CLW_SPILL"));
   context->profiling = clw_option_flag(L, options, "profiling", true);
   context->ledger.budget = read_budget(L, context, options);
   context->ledger.collections_before = context->counted.state->collections;
@@ -287,6 +290,8 @@ static void get_budget(lua_State *L, void *context) {
   lua_pushinteger(L, (lua_Integer)((clw_context *)context)->ledger.budget);
 }
 
+static void get_spill(lua_State *L, void *context) { lua_pushboolean(L, ((clw_context *)context)->spills); }
+
 static void get_debug(lua_State *L, void *context) { lua_pushboolean(L, ((clw_context *)context)->debug); }
 
 static cl_int ask(void *context, cl_uint id, size_t size, void *value, size_t *size_returned) {
@@ -296,13 +301,9 @@ static cl_int ask(void *context, cl_uint id, size_t size, void *value, size_t *s
 static void *native(void *context) { return ((clw_context *)context)->handle; }
 
 static const luaL_Reg methods[] = {{"finish", context_finish}, {NULL, NULL}};
-static const clw_field fields[] = {{"device", get_device},
-                                   {"devices", get_devices},
-                                   {"default_queue", get_default_queue},
-                                   {"budget", get_budget},
-                                   {"debug", get_debug},
-                                   {"handle", clw_get_handle},
-                                   {0}};
+static const clw_field fields[] = {
+    {"device", get_device}, {"devices", get_devices}, {"default_queue", get_default_queue}, {"budget", get_budget},
+    {"debug", get_debug},   {"spill", get_spill},     {"handle", clw_get_handle},           {0}};
 static const clw_constant properties[] = {
     CLW_CONSTANT(CL_CONTEXT_, PLATFORM), CLW_CONSTANT(CL_CONTEXT_, INTEROP_USER_SYNC), {0}};
 static const clw_query queries[] = {

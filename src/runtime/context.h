@@ -11,11 +11,13 @@ typedef struct clw_context {
   clw_counted counted;
   clw_link link; // In the scheduler's contexts.
   cl_context handle;
-  bool debug, profiling;
+  bool debug, profiling, spills;
   bool has_atomics; // It has had SVM through which a running kernel can wait for the host.
   bool adopted;     // C code made the handle.
   clw_ledger ledger;
   clw_pool pool;
+  clw_link movable;      // memory/spill.c
+  uint64_t return_count; // Of buffers that have come back from the host.
   clw_link queues;
   clw_link unused_results, used_results; // Deferred ones; see memory/deferred.c.
   struct clw_queue *last_queue;          // Of the last command, and not held.
@@ -46,6 +48,14 @@ typedef struct clw_deferral_operations {
 } clw_deferral_operations;
 
 extern const char clw_deferral_operations_key;
+
+// What it needs of spilling, under clw_spill_operations_key.
+typedef struct clw_spill_operations {
+  bool (*spill)(lua_State *L, clw_context *context); // Moves one buffer to the host. False if none can go.
+  size_t (*movable_size)(const clw_context *context);
+} clw_spill_operations;
+
+extern const char clw_spill_operations_key;
 
 // For whatever stands for all the work so far on the default queue.
 void clw_flush_results(lua_State *L, clw_context *context);

@@ -156,19 +156,21 @@ static clw_command *start(lua_State *L, const clw_request *request) {
   clw_context *context = queue ? queue->context : NULL;
   clw_command *command = NULL;
   // Lazy drivers find out only now that a buffer has no memory.
-  for (int step = 0;; step++) {
+  for (int step = 0;;) {
     if (context) clw_check_open(L, context);
     command = clw_command_new(L, context, queue, request->access_count + request->kept_count);
     command->call = request->call;
     command->on_host = request->on_host || !queue;
     command->after_all = request->after_all;
     command->barrier = request->barrier;
+    command->is_launch = request->is_launch;
     command->eventless = request->eventless && !context->debug && !context->trace_id;
     if (context && context->trace_id) clw_trace_note_command(L, command, request);
     find_dependencies(L, request, command);
     cl_int status = clw_command_start(command, request->submit, request->arguments, request->arguments_size);
     if (status == CL_SUCCESS) break;
-    if (status != CL_MEM_OBJECT_ALLOCATION_FAILURE || !clw_reclaim(L, step)) raise_refusal(L, request, status);
+    if (status != CL_MEM_OBJECT_ALLOCATION_FAILURE || !context || !clw_reclaim_for(L, context, &step))
+      raise_refusal(L, request, status);
   }
   if (command->phase != CLW_DONE) record_uses(request, command);
   if (command->phase == CLW_RUNNING && !command->event) clw_note_batched(command);

@@ -30,7 +30,8 @@ typedef struct clw_request {
   clw_counted *const *kept; // Kept alive besides the resources.
   size_t kept_count;
 
-  bool on_host;            // `submit` does the work itself, as it must when there is no queue.
+  bool on_host; // `submit` does the work itself, as it must when there is no queue.
+  bool is_launch;
   bool eventless;          // Nobody gets its event, and `submit` copes without one.
   bool after_all, barrier; // It follows all earlier commands of its queue; all later ones follow it.
   // Optional: may raise a better error than the bare status.

@@ -13,6 +13,10 @@
 #include "runtime/user_event.h"
 #include "runtime/wait.h"
 
+const char clw_spill_operations_key = 0;
+
+// What a spilling context leaves free on a card, for the driver and for kernels.
+#define CARD_HEADROOM (128 * CLW_MIB)
 // What a driver keeps beside the memory itself.
 #define OVERHEAD CLW_KIB
 // How far the pool may take the context beyond the most that it has ever used.
@@ -75,6 +79,21 @@ bool clw_reclaim(lua_State *L, int step) {
   return true;
 }
 
+static bool spill(lua_State *L, clw_context *context) {
+  if (!context->spills) return false;
+  return ((const clw_spill_operations *)clw_operations(L, &clw_spill_operations_key))->spill(L, context);
+}
+
+static size_t movable_size(lua_State *L, const clw_context *context) {
+  return ((const clw_spill_operations *)clw_operations(L, &clw_spill_operations_key))->movable_size(context);
+}
+
+bool clw_reclaim_for(lua_State *L, clw_context *context, int *step) {
+  if (*step != COLLECT || !spill(L, context)) return clw_reclaim(L, (*step)++);
+  clw_pool_empty(context);
+  return true;
+}
+
 static size_t room_in(const clw_ledger *ledger) { return ledger->budget - ledger->used; }
 
 static void check_largest_allocation(lua_State *L, const clw_context *context, size_t size) {
@@ -118,7 +137,8 @@ static int private_free_room(lua_State *L) {
   const clw_ledger *ledger = &context->ledger;
   size_t wanted = clw_min(clw_check_size(L, 2, "the room"), room_in(ledger) + room_to_come(ledger));
   clw_wait_for(L, &(clw_wait){fits_or_never_will, &(need){ledger, wanted}, HUGE_VAL, false});
-  lua_pushinteger(L, (lua_Integer)clw_min(room_in(ledger), clw_ask_free_memory(L, context)));
+  size_t room = clw_min(room_in(ledger), clw_ask_free_memory(L, context));
+  lua_pushinteger(L, (lua_Integer)(room + movable_size(L, context)));
   return 1;
 }
 
@@ -127,17 +147,34 @@ static void make_room(lua_State *L, clw_context *context, size_t size) {
   clw_wait finish = {fits_or_never_will, &(need){ledger, size}, HUGE_VAL, false};
   for (int step = 0; size > room_in(ledger); step++) {
     if (size > ledger->budget) clw_raise_over_budget(L, context, size);
-    if (take_step(L, step, &finish)) continue;
+    while (step == COLLECT && size > room_in(ledger) && spill(L, context)) continue;
+    if (size <= room_in(ledger) || take_step(L, step, &finish)) continue;
     const clw_deferral_operations *deferral = clw_operations(L, &clw_deferral_operations_key);
     if (!deferral->free_operands(L, context)) clw_raise_over_budget(L, context, size);
     step = POLL;
   }
 }
 
+// A card that is full says so only at a buffer's first use, and each refusal is slow.
+static void spill_to_what_is_free(lua_State *L, clw_context *context, size_t size) {
+  clw_ledger *ledger = &context->ledger;
+  if (size <= ledger->unasked_room) {
+    ledger->unasked_room -= size;
+    return;
+  }
+  uint64_t free = clw_ask_free_memory(L, context);
+  size_t headroom = clw_min(CARD_HEADROOM, (clw_min(free, ledger->budget) + ledger->used) / 16);
+  while (size + headroom > free && spill(L, context)) free = clw_ask_free_memory(L, context);
+  ledger->unasked_room = free > size + headroom ? clw_min((free - size - headroom) / 2, CLW_GIB) : 0;
+}
+
 // Raises what allocating that much would, after reclaiming as it would.
 static int private_check_room(lua_State *L) {
   clw_context *context = clw_check(L, 1, &clw_context_class, NULL);
   size_t size = clw_check_size(L, 2, "the size");
+  if (context->spills &&
+      size <= clw_min(room_in(&context->ledger), clw_ask_free_memory(L, context)) + movable_size(L, context))
+    return 0;
   make_room(L, context, size);
   for (int step = 0; size > clw_ask_free_memory(L, context); step++) {
     if (!clw_reclaim(L, step)) clw_raise_refused_memory(L, context, size, CL_SUCCESS, NULL);
@@ -164,13 +201,18 @@ static cl_int obtain(clw_context *context, clw_allocation *allocation, size_t si
 static void obtain_or_raise(lua_State *L, clw_context *context, clw_allocation *allocation, size_t size,
                             const clw_supply *supply) {
   clw_relieve_pressure(L, size);
-  for (int step = 0;; step++) {
+  if (context->spills && !supply->on_host && !clw_uses_host_memory(context->device))
+    spill_to_what_is_free(L, context, size);
+  for (int step = 0;;) {
     if (!supply->on_host) make_room(L, context, size);
     clw_check_open(L, context);
     cl_int status = obtain(context, allocation, size, supply);
     if (status == CL_SUCCESS) return;
     bool no_room = status == CL_MEM_OBJECT_ALLOCATION_FAILURE || status == CL_OUT_OF_RESOURCES;
-    if ((no_room || status == CL_OUT_OF_HOST_MEMORY || status == NO_HOST_ROOM) && clw_reclaim(L, step)) continue;
+    bool no_host_room = status == CL_OUT_OF_HOST_MEMORY || status == NO_HOST_ROOM;
+    if (no_room && !supply->on_host ? clw_reclaim_for(L, context, &step)
+                                    : (no_room || no_host_room) && clw_reclaim(L, step++))
+      continue;
     if (status == NO_HOST_ROOM && supply->on_host) clw_raise_no_host_room(L, size);
     if (status == NO_HOST_ROOM) clw_raise_refused_memory(L, context, size, CL_SUCCESS, NULL);
     if (no_room) clw_raise_refused_memory(L, context, size, status, supply->call);
@@ -189,6 +231,12 @@ static void enter(lua_State *L, clw_context *context, clw_allocation *allocation
   ledger->peak = clw_max(ledger->peak, ledger->used);
   ledger->most_used = clw_max(ledger->most_used, ledger->used);
   if (context->trace_id) clw_trace_memory(context);
+}
+
+void clw_allocation_pass(lua_State *L, clw_allocation *from, clw_allocation *to) {
+  clw_context *context = from->context;
+  clw_allocation_cede(from);
+  enter(L, context, to, from->size, from->size);
 }
 
 bool clw_reserve(lua_State *L, clw_context *context, clw_allocation *allocation, size_t size) {

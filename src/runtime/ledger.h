@@ -10,7 +10,9 @@ struct clw_context;
 
 typedef struct clw_ledger {
   size_t budget, used, peak, collections_before;
-  size_t most_used; // Like `peak`, which a script can reset.
+  size_t spilled;
+  size_t unasked_room; // What a context that spills may take before it asks again how much is free.
+  size_t most_used;    // Like `peak`, which a script can reset.
   clw_link allocations;
 } clw_ledger;
 
@@ -48,6 +50,8 @@ bool clw_reserve(lua_State *L, struct clw_context *context, clw_allocation *allo
 
 // For a holder that has given its storage to another, and lives on without it.
 void clw_allocation_cede(clw_allocation *allocation);
+// The same, where the other has no entry yet.
+void clw_allocation_pass(lua_State *L, clw_allocation *from, clw_allocation *to);
 void clw_allocation_end(clw_allocation *allocation);
 
 // Call before taking `size` bytes of any kind: collects and waits if too much dead memory has piled up.
@@ -55,5 +59,7 @@ void clw_relieve_pressure(lua_State *L, size_t size);
 
 // Frees what it can, at a cost that rises with `step`, from 0. False when there is nothing more to try.
 bool clw_reclaim(lua_State *L, int step);
+// The same for device memory that a driver has refused, which spilling can free too. It advances `step`.
+bool clw_reclaim_for(lua_State *L, struct clw_context *context, int *step);
 
 #endif

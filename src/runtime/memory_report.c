@@ -142,15 +142,27 @@ static const char *describe_others(lua_State *L, const clw_device_memory *memory
 
 static size_t room_in(const clw_ledger *ledger) { return ledger->budget - ledger->used; }
 
+// A cure to add to a hint, if it is one. On a CPU device the host has no other memory to spill to.
+static const char *spilling_cure(const clw_context *context, size_t size, bool over_budget) {
+  if (context->spills)
+    return " (spilling cannot move one command's arguments, SVM, images, or buffers that are mapped, wait for a user "
+           "event or gave out their handle)";
+  bool helps = size <= context->ledger.budget && context->ledger.used > 0 &&
+               (over_budget || !clw_uses_host_memory(context->device));
+  return helps ? ", make the context with spill = true" : "";
+}
+
 // By the system's word the memory is there, or nothing tells.
 static _Noreturn void raise_unexplained(lua_State *L, clw_context *context, clw_error error, const char *others) {
   const clw_ledger *ledger = &context->ledger;
   const char *largest = describe_largest(L, context);
-  error.hint = clw_format(L,
-                          "other processes may hold device memory, or fragmentation may have split it; set a lower "
-                          "`budget` (below %s) so that clw plans within what is really there, or stream the data with "
-                          "clw.tile.run",
-                          CLW_SIZE(clw_min(ledger->used + error.requested, ledger->budget)));
+  error.hint =
+      clw_format(L,
+                 "other processes may hold device memory, or fragmentation may have split it; set a lower "
+                 "`budget` (below %s) so that clw plans within what is really there%s, or stream the data with "
+                 "clw.tile.run",
+                 CLW_SIZE(clw_min(ledger->used + error.requested, ledger->budget)),
+                 spilling_cure(context, error.requested, false));
   clw_raise(L, &error, "the driver has no room for %s on '%s' (%s), although only %s of the %s budget is in use%s%s",
             CLW_SIZE(error.requested), error.device, clw_status_text(error.status).text, CLW_SIZE(ledger->used),
             CLW_SIZE(ledger->budget), others, largest);
@@ -173,11 +185,11 @@ void clw_raise_refused_memory(lua_State *L, clw_context *context, size_t size, c
   const char *largest = describe_largest(L, context), *place = "";
   if (memory.container_limit != CLW_UNKNOWN_SIZE)
     place = clw_format(L, " within the container's limit of %s", CLW_SIZE(memory.container_limit));
-  error.hint = clw_format(L, "%s, or stream the data with clw.tile.run; %s would fit now",
+  error.hint = clw_format(L, "%s%s, or stream the data with clw.tile.run; %s would fit now",
                           *others  ? "end another process, release what is no longer needed"
                           : *place ? "raise the container's limit, release what is no longer needed"
                                    : "release what is no longer needed",
-                          CLW_SIZE(error.available));
+                          spilling_cure(context, size, false), CLW_SIZE(error.available));
   clw_raise(L, &error, "cannot allocate %s on '%s': only %s is free%s, and this context holds %s%s%s", CLW_SIZE(size),
             error.device, CLW_SIZE(error.available), place, CLW_SIZE(ledger->used), others, largest);
 }
@@ -187,10 +199,10 @@ void clw_raise_over_budget(lua_State *L, clw_context *context, size_t size) {
   const char *name = context->device->name, *largest = describe_largest(L, context);
   clw_error error = {
       .code = CLW_GPU_OOM, .device = name, .limit = "global_mem_size", .requested = size, .available = room_in(ledger)};
-  error.hint =
-      clw_format(L, "%s, or stream the data with clw.tile.run; %s would fit now",
-                 size > ledger->budget ? "raise the budget if the device has more" : "release what is no longer needed",
-                 CLW_SIZE(clw_min(error.available, clw_ask_free_memory(L, context))));
+  error.hint = clw_format(
+      L, "%s%s, or stream the data with clw.tile.run; %s would fit now",
+      size > ledger->budget ? "raise the budget if the device has more" : "release what is no longer needed",
+      spilling_cure(context, size, true), CLW_SIZE(clw_min(error.available, clw_ask_free_memory(L, context))));
   clw_raise(L, &error, "cannot allocate %s on '%s': %s of the %s budget is in use%s", CLW_SIZE(size), name,
             CLW_SIZE(ledger->used), CLW_SIZE(ledger->budget), largest);
 }
@@ -231,6 +243,7 @@ static int context_memory(lua_State *L) {
   clw_set_count(L, "used", context->ledger.used);
   clw_set_count(L, "peak", context->ledger.peak);
   clw_set_count(L, "pooled", context->pool.device.bytes);
+  clw_set_count(L, "spilled", context->ledger.spilled);
   clw_set_count(L, "pinned", pinned_size(context));
   clw_set_count(L, "collections", state->collections - context->ledger.collections_before);
   if (free != CLW_UNKNOWN_SIZE) clw_set_count(L, "free", free);

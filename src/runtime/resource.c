@@ -210,6 +210,7 @@ void clw_swap_uses(clw_resource *a, clw_resource *b) {
     last[i] = clw_retain(roots[i]->inherited.command);
     disinherit(testators[i]);
   }
+  a->line = b->line = NULL;
   clw_use *writers = a->writers, *readers = a->readers;
   adopt(a->writers = b->writers, a);
   adopt(a->readers = b->readers, a);

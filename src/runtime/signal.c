@@ -75,8 +75,8 @@ void clw_ring_at_end(clw_command *command) {
 }
 
 bool clw_query_would_block(const clw_command *command) {
-  return command->notice && command->queue && clw_has_quirk(command->queue->device, CLW_QUIRK_EVENT_QUERIES_BLOCK) &&
-         !command->notice->given;
+  return command->notice && command->is_launch &&
+         clw_has_quirk(command->queue->device, CLW_QUIRK_EVENT_QUERIES_BLOCK) && !command->notice->given;
 }
 
 static void run_lent_thread(void *data) {

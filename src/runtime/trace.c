@@ -229,5 +229,6 @@ void clw_trace_memory(const clw_context *context) {
   write_time("ts", nanoseconds());
   fprintf(trace.file, ",\"name\":\"device memory\",\"args\":{\"used\":%zu,\"pooled\":%zu", context->ledger.used,
           context->pool.device.bytes);
+  if (context->spills) fprintf(trace.file, ",\"spilled\":%zu", context->ledger.spilled);
   end();
 }

@@ -7,6 +7,7 @@
 ---@field default_queue clw.Queue Where commands go unless their option `queue` names another.
 ---@field budget integer The most device memory that it may hold, in bytes.
 ---@field debug boolean Whether debug mode is on.
+---@field spill boolean Whether buffers move to the host when device memory runs short.
 ---@field num_devices integer How many devices it has.
 ---@field properties (string|integer)[] The names and values that the driver was given for it.
 ---@field reference_count integer The driver's count of references, for debugging.
@@ -113,6 +114,7 @@ function ctx:release(seconds) end
 ---@field budget? clw.Size Caps the device memory held, also as in "70%". Default: `CLW_BUDGET`, else all of it.
 ---@field limits? table<string, any>|string Lower limits by device field, to act as a small card. Default: `CLW_LIMITS`.
 ---@field debug? boolean Waits for every command and guards memory against overruns. Default: `CLW_DEBUG`.
+---@field spill? boolean Moves buffers to the host when device memory runs short, and back. Default: `CLW_SPILL`.
 ---@field profiling? boolean Whether events record times. Default: true.
 
 ---What `ctx:memory` returns. Sizes are in bytes.
@@ -123,6 +125,7 @@ function ctx:release(seconds) end
 ---@field pooled integer What was released and is kept for reuse.
 ---@field free? integer What the device would still give the context, the budget aside, where the system tells.
 ---@field pinned integer What its pinned arrays take of the host's memory.
+---@field spilled integer What is on the host for lack of room. It is not in `used`, `sites` or `allocations`.
 ---@field collections integer How often clw has run Lua's collector to free memory.
 ---@field sites clw.Site[] The live allocations by the line and label that made them, largest first.
 ---@field allocations clw.Allocation[] The live allocations, largest first.
