@@ -4,7 +4,7 @@ local run = require "spec.array.random_program"
 -- Nearly every tree of a random program needs a build of its own, and Oclgrind's are ten times as quick as PoCL's.
 local ON_OCLGRIND = [[
   local clw, run = require "clw", require "spec.array.random_program"
-  for _, options in ipairs { {}, { budget = 16 * 48 } } do
+  for _, options in ipairs { {}, { budget = 16 * 48 }, { budget = 8 * 48, spill = true } } do
     local ctx <close> = clw.context(options)
     require("clw.internal.array.target").of(ctx).shape = "gpu"
     for seed = 1, math.tointeger(arg[1]) do run(ctx, seed, 60) end

@@ -17,6 +17,8 @@ describe("random operations agree with a model in plain Lua, under the most aggr
     h.exits(h.run_lua(source(2000, "{ debug = true }"), LONG))
   end)
 
+  it("while buffers spill", function() h.exits(h.run_lua(source(4000, '{ budget = "1MiB", spill = true }'), LONG)) end)
+
   it("for graphs of stored pointers that both Lua and kernels rewire #layer", function()
     h.needs((require("clw").device().svm_capabilities or {}).coarse_grain_buffer, "SVM")
     local run = ('require("spec.support.graph_run")(1, %d, %d)'):format(SEEDS, STEPS // 2)

@@ -214,15 +214,22 @@ local function run_steps(ctx, k, steps)
     step = ctx.device.mem_base_addr_align // 32, delay = k.slow // 10,
     out_of_order = ctx.device.queue_properties.out_of_order_exec_mode_enable or false,
   }, Run)
+  local spilled = 0
   for step = 1, steps do
     local name = #run.views < 4 and "allocate" or pick(MIX)
     local ok, err = xpcall(operations[name], debug.traceback, run, run.views[1] and pick(run.views))
+    -- Asking for the whole budget sends away all that can go.
+    if ctx.spill and chance(5) then
+      local _ <close> = clw.try(ctx.buffer, ctx, "uchar", ctx.budget)
+      spilled = spilled + ctx:memory().spilled
+    end
     if not ok then error(("step %d, %s: %s"):format(step, name, tostring(err)), 0) end
   end
   run:open_gates()
   for _, view in ipairs(run.views) do assert_agrees(view, view.real:totable()) end
   ctx:finish()
   assert(run.callbacks == 0, "a callback was lost")
+  assert(spilled > 0 or not ctx.spill, "nothing was spilled")
 end
 
 local COLLECTORS = { { "incremental", 1, 1000, 10 }, { "generational", 1, 1 } }
@@ -238,6 +245,6 @@ return function(first, last, steps, context_options)
     if not ok then error(("seed %d, %s"):format(seed, tostring(err)), 0) end
     checks.collect()
     ctx:finish()
-    assert(ctx:memory().used == 0, ("seed %d leaves memory in use"):format(seed))
+    assert(ctx:memory().used + ctx:memory().spilled == 0, ("seed %d leaves memory in use"):format(seed))
   end
 end
