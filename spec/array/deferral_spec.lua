@@ -130,6 +130,13 @@ describe("a deferred result", function()
     end
   end)
 
+  it("gives math functions the same bits, whatever they are fused with", function()
+    local x = numpy.random(ctx, "float", { 37, 41 }, { special = true })
+    local function chain(step) return step(step(step(step(x:sin())[{ { -1, 1, step = -2 } }]) * x[{ 3 }]):exp()) end
+    local fused = chain(function(result) return result end)
+    numpy.check(fused, "stepwise", { stepwise = chain(function(result) return ctx:buffer(result) end) })
+  end)
+
   it("steps a grid by slices in place, whatever its size", function()
     for _, shape in ipairs { { 1, 9, 14 }, h.driver ~= "oclgrind" and { 12, 70, 90 } or nil } do
       local u = numpy.random(ctx, "float", shape)
