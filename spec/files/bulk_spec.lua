@@ -1,0 +1,80 @@
+-- Files large enough for the copy threads, on a disk and in memory.
+local clw = require "clw"
+local h = require "spec.support.helper"
+local private = require("clw.core").private
+
+-- No piece of any size ends where the data does, or where its period does.
+local PERIOD, REPEATS = 10007, 233
+local COUNT = PERIOD * REPEATS
+
+local function bytes_in_order(order)
+  return (order .. ("I4"):rep(PERIOD)):pack(table.unpack(h.sequence(PERIOD))):rep(REPEATS)
+end
+
+describe("large files #threads", function()
+  local bytes, folder = bytes_in_order("="), nil
+  before_each(function() folder = h.temp_dir() .. "/" end)
+
+  local function numbers() return clw.load(h.write_file(folder .. "numbers.bin", bytes), { dtype = "uint" }) end
+
+  ---Runs a script whose arg[1] is a folder on a tmpfs of 16 MiB, and whose arg[2] is a file of `bytes`.
+  local function on_small_tmpfs(source)
+    h.needs(h.run({ "unshare", "--map-root-user", "--mount", "true" }).status == 0, "user namespaces")
+    local mount = 'mount -t tmpfs -o size=16m tmpfs "$3" && exec "$@"'
+    local script, input = h.write_file(folder .. "script.lua", source), h.write_file(folder .. "numbers.bin", bytes)
+    local words = { "unshare", "--map-root-user", "--mount", "sh", "-c", mount, "-", h.lua, script }
+    h.exits(h.run(table.move({ h.temp_dir() .. "/", input }, 1, 2, #words + 1, words)))
+  end
+
+  it("load and save every byte in its place", function()
+    local array = numbers()
+    assert.is_true(array:tobytes() == bytes)
+    clw.save(folder .. "a.npy", array)
+    assert.is_true(h.read_file(folder .. "a.npy"):sub(-#bytes) == bytes)
+    assert.is_true(clw.load(folder .. "a.npy"):tobytes() == bytes)
+  end)
+
+  it("load in the other byte order", function()
+    clw.save(folder .. "a.npy", numbers())
+    local header = h.read_file(folder .. "a.npy"):sub(1, -#bytes - 1):gsub("<u4", ">u4")
+    assert.is_true(clw.load(h.write_file(folder .. "b.npy", header .. bytes_in_order(">"))):tobytes() == bytes)
+  end)
+
+  it("say so if they become shorter while they are read", function()
+    local file <close> = assert(io.open(h.write_file(folder .. "short.bin", bytes:sub(1, 5 << 20)), "rb"))
+    assert.same({ nil, "it has become shorter" }, { private.read_file(file, 0, clw.array("uint", COUNT)) })
+  end)
+
+  it("take a copy into the middle of a map, and keep it when evicted", function()
+    local map <close> = clw.open(folder .. "a.bin", "w", { dtype = "uint", shape = COUNT + 2 })
+    map:slice(2, -2):write(numbers())
+    map:evict()
+    assert.is_true(h.read_file(folder .. "a.bin") == "\0\0\0\0" .. bytes .. "\0\0\0\0")
+  end)
+
+  it("are saved to tmpfs, or refused at once if it lacks the room", function()
+    on_small_tmpfs [[
+      local clw, raises = require "clw", require("spec.support.checks").raises
+      local bytes, array = io.open(arg[2]):read("a"), clw.load(arg[2], { dtype = "uint" })
+      clw.save(arg[1] .. "a.npy", array)
+      raises("clw-io", clw.save, arg[1] .. "a.npy", array:slice(2, -1))
+      assert(io.open(arg[1] .. "a.npy"):read("a"):sub(-#bytes) == bytes)
+    ]]
+  end)
+
+  it("leave the old file if tmpfs fills up while they are saved", function()
+    on_small_tmpfs [[
+      local clw, Writer = require "clw", require "clw.internal.files.writer"
+      local array, path = clw.load(arg[2], { dtype = "uint" }), arg[1] .. "a.bin"
+      io.open(path, "w"):write("old"):close()
+      local _, err = clw.try(function()
+        local writer <close> = Writer.new(path, "uint", array.shape)
+        clw.save(arg[1] .. "rival.bin", array)
+        writer:write(1, array)
+        writer:commit()
+      end)
+      assert(err:is("clw-io") and err.message:find("No space left"), err)
+      assert(io.open(path):read("a") == "old" and io.popen("ls -A " .. arg[1]):read("a") == "a.bin\nrival.bin\n")
+    ]]
+  end)
+end)
