@@ -10,9 +10,11 @@ local function is_possible(name)
   return not scenarios[name].needs or scenarios[name].needs(require("clw").device())
 end
 
--- Soaking takes every step of every scenario. A GPU's driver can take a second to make a context.
+-- Soaking takes every step of every scenario. A GPU's driver can take a second to make a context, and a wait that
+-- polls through a large copy takes thousands of steps.
 local function is_thinned(scenario)
-  return not h.soak and (scenario.builds or scenario.first_use or scenario.makes_context and h.driver ~= "pocl")
+  local slow_elsewhere = scenario.makes_context or scenario.copies_much
+  return not h.soak and (scenario.builds or scenario.first_use or slow_elsewhere and h.driver ~= "pocl")
 end
 
 local calls_made = {}

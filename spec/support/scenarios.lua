@@ -1,7 +1,8 @@
 -- Short scripts that between them use every OpenCL call that clw makes, for spec/support/walk.lua to break.
 --
 -- `prepare(clw, ctx)` runs undisturbed and returns the script, which checks its own results. `pose` is for the layer.
--- `builds` and `makes_context` mark what can be slow. `first_use` gives each run a new Lua state, and no `ctx`.
+-- `builds`, `makes_context` and `copies_much` mark what can be slow.
+-- `first_use` gives each run a new Lua state, and no `ctx`.
 -- `needs(device)` says whether it can run; where it cannot, the call that it is the `only_user_of` goes unused.
 local scenarios = {}
 
@@ -121,6 +122,7 @@ scenarios.rectangles = {
 scenarios.rectangles_row_by_row = { prepare = scenarios.rectangles.prepare, pose = { "no_rectangles" } }
 
 scenarios.staged_copies = {
+  copies_much = true,
   pose = { "discrete" },
   prepare = function(clw, ctx)
     local source, copy = clw.array("int", 5 << 20), clw.array("int", 5 << 20)
