@@ -65,7 +65,8 @@ HELPER VALUE fold(const VALUE *terms, int count) {
 // Where a batch lies in its line: in packs of `width` terms that are `step` apart, with `pack_step` between packs.
 typedef struct {
   long first;
-  int width, step, pack_step;
+  int width, step;
+  long pack_step;
 } spacing;
 
 // Knuth's two-sum: what rounding took from sum = a + b.
@@ -108,7 +109,6 @@ HELPER partial merge(partial a, partial b) {
   return (partial){second ? b.value : a.value, second ? b.index : a.index};
 }
 
-// No batch may lie between the terms of another.
 HELPER partial absorb(partial so_far, VALUE *terms, int count, spacing places) {
   VALUE best = fold(terms, count);
   if (beats(so_far.value, best) | (!beats(best, so_far.value) & (so_far.index < places.first))) return so_far;
@@ -117,7 +117,8 @@ HELPER partial absorb(partial so_far, VALUE *terms, int count, spacing places) {
     int candidate = beats(best, terms[term]) ? count : term;
     at = candidate < at ? candidate : at;
   }
-  return (partial){best, places.first + (at / places.width * places.pack_step + at % places.width * places.step)};
+  long index = places.first + at / places.width * places.pack_step + at % places.width * places.step;
+  return merge(so_far, (partial){best, index});
 }
 
 HELPER long result_of(partial all, VALUE adjustment) { return all.index + 1; }

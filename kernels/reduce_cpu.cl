@@ -1,5 +1,5 @@
 // `reduce` gives each work-item one part of `lines` neighbouring lines, and `finish` merges the parts of as many.
-// Follows reduce.cl.
+// A LIGHT loader is dense and has little code, so it is unrolled, and its terms stay in registers. Follows reduce.cl.
 
 // Work-items that follow each other take the same part, which they may find in the cache.
 #define FIND_OWN_WORK()                                                                                                \
@@ -8,10 +8,16 @@
   long part = ((length + splits - 1) / splits + MOST_TERMS - 1) / MOST_TERMS * MOST_TERMS;                             \
   long start = min(split * part, length), end = min(start + part, length)
 
+#ifdef BY_ROWS
+
 // Counts through two halves in turns, since a core reads two streams faster than one.
 HELPER long interleaved(long turn, long count) { return (turn & 1 ? count + 1 >> 1 : 0) + (turn >> 1); }
 
-#ifdef BY_ROWS
+#ifdef LIGHT
+#define PIECE (sizeof(VALUE) < 4 ? 32 : 8)
+#else
+#define PIECE BLOCK
+#endif
 
 KERNEL(1) reduce(long kept, long length, uint splits, uint lines, long first_index, OUTPUT_PARAMETERS, X_PARAMETERS) {
   FIND_OWN_WORK();
@@ -22,7 +28,8 @@ KERNEL(1) reduce(long kept, long length, uint splits, uint lines, long first_ind
     for (long turn = 0; turn < whole_blocks; turn++) {
       long at = start + interleaved(turn, whole_blocks) * BLOCK;
       VALUE terms[BLOCK];
-      x_run(X_ARGUMENTS, terms, BLOCK, PLACE(line, at));
+#pragma unroll
+      for (int done = 0; done < BLOCK; done += PIECE) x_run(X_ARGUMENTS, terms + done, PIECE, PLACE(line, at + done));
       own = absorb(own, terms, BLOCK, (spacing){first_index + at, 1, 0, 1});
     }
     long at = start + whole_blocks * BLOCK;
@@ -52,24 +59,34 @@ KERNEL(1) reduce(long kept, long length, uint splits, uint lines, long first_ind
     partial own = nothing();
     FIELDS(SET_FIELD)
   }
-  for (long turn = 0, batches = (end - start + TERMS - 1) / TERMS; turn < batches; turn++) {
-    long at = start + interleaved(turn, batches) * TERMS;
-    int count = min(end - at, (long)TERMS);
-    VALUE rows[TERMS][BLOCK];
-    for (int term = count; term < TERMS; term++)
-      for (int column = 0; column < BLOCK; column++) rows[term][column] = IDENTITY;
+  // The rows of a batch lie far apart, so that each is a stream that the processor reads ahead.
+  long apart = (end - start + TERMS - 1) / TERMS;
+  int count = TERMS;
+  for (long at = start; at < start + apart; at++) {
+    while (at + (count - 1) * apart >= end) count--;
     for (int block = 0; block < own_lines; block += BLOCK) {
       int width = min(own_lines - block, BLOCK);
+#ifdef LIGHT
+#define TERM_AT(term, column) x_at(X_ARGUMENTS, PLACE(first_line + block + column, at + term * apart))
+#else
+#define TERM_AT(term, column) rows[term][column]
+      VALUE rows[TERMS][BLOCK];
 #pragma nounroll
       for (int term = 0; term < count; term++)
-        x_run(X_ARGUMENTS, rows[term], width, PLACE(first_line + block, at + term));
+        x_run(X_ARGUMENTS, rows[term], width, PLACE(first_line + block, at + term * apart));
+#endif
       for (int column = 0; column < width; column++) {
         int line = block + column;
         VALUE terms[TERMS];
-        EACH_TERM(term) terms[term] = rows[term][column];
+        EACH_TERM(term) {
+          // Past the end it reads the first row again, since a branch would keep the loop from vectorizing.
+          int row = term < count ? term : 0;
+          VALUE value = TERM_AT(row, column);
+          terms[term] = term < count ? value : IDENTITY;
+        }
         partial own;
         FIELDS(GET_FIELD)
-        own = absorb(own, terms, count, (spacing){first_index + at, 1, 0, 1});
+        own = absorb(own, terms, count, (spacing){first_index + at, 1, 0, apart});
         FIELDS(SET_FIELD)
       }
     }

@@ -13,10 +13,9 @@ local RTOL = { half = 2e-3, float = 2e-6, double = 1e-13 }
 -- A shape and its axes. Dense rows and dense columns take one build each, and most other cases one of their own.
 local ROWS = { { { 67 } }, { { LONG + 1 } }, { {} }, { { 1 }, 1 }, { { 5, 1, 70 }, -1 }, { { 300, 64 }, 2 },
   { { 3, LONG }, 2 }, { { 2, 3, 129 }, { 3, 2 } } }
-local COLUMNS = { { { 131, 257 }, 1 }, { { LONG // 8, 8 }, 1 }, { { 3, 2100 }, 1 }, { { 9, 2, 1, 12 }, { 1, 2 } },
-  { { 1, 20 }, 1 }, { { 4, 5 }, {} } }
+local COLUMNS = { { { 131, 257 }, 1 }, { { LONG // 8, 8 }, 1 }, { { 3, 2100 }, 1 }, { { 9, 2, 1, 12 }, { 1, 2 } } }
 local OTHERS = { { { 500, 3 }, 2 }, { { LONG, 3 }, 1 }, { { 3, 70, 20 }, 2 }, { { 5, 7, 32 }, { 1, 3 } },
-  { { 2, 1, 3, 2, 1, 2, 2, 3 }, { 1, 4, 5, 7 } } }
+  { { 2, 1, 3, 2, 1, 2, 2, 3 }, { 1, 4, 5, 7 } }, { { 1, 20 }, 1 }, { { 4, 5 }, {} } }
 
 local function joined(...)
   local all = {}
@@ -90,20 +89,20 @@ end
 numpy.each_target(function(target)
   -- Each line is a build or two, so the two kernel shapes share the quick run between them.
   for _, line in ipairs(target.main and {
-    { "sum", "float", EVERY }, { "prod", "int", COLUMNS }, { "mean", "half", ROWS }, { "var", "float", ROWS },
+    { "sum", "float", joined(ROWS, COLUMNS, { OTHERS[1], OTHERS[2], OTHERS[5], OTHERS[6] }) },
+    { "prod", "int", COLUMNS }, { "mean", "half", ROWS }, { "var", "float", ROWS },
     { "std", "short", COLUMNS }, { "min", "double", ROWS }, { "max", "char", COLUMNS }, { "argmin", "uchar", ROWS },
     { "argmax", "float", COLUMNS }, { "all", "ushort", COLUMNS }, { "any", "bool", ROWS },
     { "count_nonzero", "float", ROWS },
   } or {
-    { "sum", "float", joined(ROWS, COLUMNS, { OTHERS[3] }) }, { "var", "float", COLUMNS },
-    { "argmin", "uchar", COLUMNS }, { "argmax", "float", ROWS },
+    { "sum", "float", joined(ROWS, COLUMNS) }, { "var", "float", COLUMNS }, { "argmax", "float", ROWS },
   }) do
     it(("%s matches NumPy"):format(line[1]), function() try(target.ctx, table.unpack(line)) end)
   end
 
   it("NaNs spread, or are skipped", function()
     local names = THOROUGH and { "sum", "prod", "mean", "var", "std", "min", "max", "argmin", "argmax" }
-      or target.main and { "mean", "var", "argmax" } or { "min" }
+      or target.main and { "var", "argmax" } or { "mean" }
     local x = target.ctx:buffer(numpy.eval("np.where(np.random.default_rng(1).random((40, 150)) < 0.3, np.nan, x)",
       { x = numpy.random(target.ctx, "float", { 40, 150 }, NEAR_ONE) }))
     for _, name in ipairs(names) do

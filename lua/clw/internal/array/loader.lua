@@ -36,6 +36,7 @@ local last_stamp = 0
 ---@field size integer Its distinct nodes.
 ---@field loads integer
 ---@field largest integer The bytes of the largest element that it loads, or 1.
+---@field staged boolean It has a math function, which on a CPU is only fast in long runs.
 ---@field bytes integer What its arguments take at most.
 ---@field package tokens any[]
 ---@field package layout clw.internal.Placement
@@ -104,16 +105,18 @@ end
 ---@param target clw.internal.Target
 ---@return clw.internal.Form
 local function new_form(branch, node, placed, self, target)
-  local reversed, tokens, loads, largest = {}, {}, 0, 1
+  local reversed, tokens, loads, largest, staged = {}, {}, 0, 1, false
   while branch.parent do reversed[#reversed + 1], branch = branch.token, branch.parent end
   for at, token in ipairs(reversed) do
     tokens[#reversed + 1 - at] = token
     if type(token) == "table" and token.kind == "load" then
       loads, largest = loads + 1, math.max(largest, types.size(token.dtype))
     end
+    staged = staged or type(token) == "table" and token.row ~= nil and token.row.lanes ~= nil
   end
   return setmetatable({ dtype = node.dtype, dense = placed == layout.FLAT, size = self.steps, loads = loads,
-    largest = largest, bytes = 8 * #self, tokens = tokens, layout = placed, lanes = target.shape == "cpu" }, Form)
+    largest = largest, staged = staged, bytes = 8 * #self, tokens = tokens, layout = placed,
+    lanes = target.shape == "cpu" }, Form)
 end
 
 local ALL_AXES = {}

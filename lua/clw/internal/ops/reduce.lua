@@ -13,7 +13,10 @@ local types = require "clw.internal.array.types"
 local scalars = types.scalars
 
 local NAN, GREATEST_FLOAT = 0 / 0, 0x1.fffffep127
-local FEW = 128
+local FEW, FEW_FORMATS = 128, {}
+for dtype in ("char uchar short ushort int uint long ulong float"):gmatch("%a+") do
+  FEW_FORMATS[dtype] = reducers.format_of(dtype)
+end
 
 ---@param own table<string, clw.internal.Kind>
 ---@return clw.internal.Accepted
@@ -207,9 +210,9 @@ end
 ---@param dtype string
 ---@return number?
 local function sum_of_few(x, dtype)
-  local count = #x
-  if count == 0 or count > FEW or types.computed(dtype) ~= dtype or dtype == "double" then return nil end
-  local elements, sum = { reducers.format_of(dtype):rep(count):unpack(x:tobytes()) }, 0
+  local count, format = #x, FEW_FORMATS[dtype]
+  if not format or count == 0 or count > FEW then return nil end
+  local elements, sum = { format:rep(count):unpack(x:tobytes()) }, 0
   for at = 1, count do sum = sum + elements[at] end
   return math.abs(sum) <= GREATEST_FLOAT and sum or nil
 end

@@ -23,7 +23,7 @@ local CPU_BLOCK = 128 -- as in kernels/common.cl
 -- Fewer neighbours than this are not worth walking along.
 local SHORT_ROW, SHORT_CPU_COLUMNS = 16, 8
 -- Larger trees are unrolled less.
-local SMALL_TREE = 16
+local SMALL_TREE, LIGHT_TREE = 16, 6
 
 local reduction = {}
 
@@ -41,6 +41,7 @@ local function plan_reduction(target, form, op, skip_nan, out, by_rows, flat, si
   if target.shape == "cpu" then
     local roomy = target.private_memory >= sizes.cpu.strip_bytes
     plan.group, plan.terms = 1, not by_rows and (roomy and sizes.cpu.reduce_column_terms or 2)
+    defines.LIGHT = flat and form.size <= LIGHT_TREE and not form.staged
     plan.strip = roomy and sizes.cpu.strip_bytes // power_of_two(max(plan.partial_size, 8)) or CPU_BLOCK
   else
     local bytes = sizes.gpu.reduce_term_bytes // (form.size > SMALL_TREE and 2 or 1)
@@ -153,8 +154,9 @@ end
 local function prepare(call, reducer, node, reduced, dtype)
   local walk = choose_walk(call.target, node, reduced, reducers.INDEXED[reducer.op])
   local x = call:loader(node, walk.loading)
+  local singly = not walk.by_rows and walk.length <= 2
   return call.target:plan(plan_reduction, x.form, reducer.op, reducer.skip_nan or false,
-    dtype == "long" and "ulong" or dtype, walk.by_rows, not walk.loading, not walk.by_rows and walk.length <= 2), walk, x
+    dtype == "long" and "ulong" or dtype, walk.by_rows, not walk.loading, singly), walk, x
 end
 
 ---@param call clw.internal.Call
