@@ -1,7 +1,7 @@
 ---@meta _
 
 ---A host array, a mapped file, a buffer or SVM, or a view of one. `m[i]` is element `i`, counted from 1 over all
----dimensions; reading outside gives `nil`. `#m` counts elements. On buffers and SVM, `+ - * /` call `ops.map`.
+---dimensions; reading outside gives `nil`. `#m` counts elements. On buffers and SVM, operators work on each element.
 ---@class clw.Memory: clw.MemoryObject, clw.ops.Methods
 ---@field [integer] any
 ---@field kind "array"|"pinned"|"buffer"|"svm" Where it is. Files and maps are arrays.
