@@ -14,7 +14,7 @@ local views = require "clw.internal.array.views"
 
 local cover = Call.cover
 local SUM = { op = "sum" }
-local VECTOR_BYTES, STRIP_BYTES, LEAST_RUN = 64, 16 * 1024, 16
+local VECTOR_BYTES, STRIP_BYTES, LEAST_STRIP_VECTORS = 64, 16 * 1024, 16
 -- The most terms that are added one after another. Longer sums are split, which keeps them accurate.
 local LONGEST_CHAIN = 512
 local LINES_AT_ONCE, DEPTHS_AT_ONCE, ITEMS_PER_UNIT = 4, 8, 8
@@ -71,7 +71,7 @@ local function multiply_lines(call, a, b, groups, along_depth, out, resume)
   local left, right = call:loader(tree.cast(a, sum), loading), call:loader(tree.cast(b, sum), loading)
   local plan = target:plan(plan_lines, left.form, right.form, into.dtype, along_depth)
   local share = cover(lines, cover(target.units, count * parts) * lanes) * lanes
-  local job_lines = math.min(plan.lines, math.max(share, LEAST_RUN * lanes))
+  local job_lines = math.min(plan.lines, math.max(share, LEAST_STRIP_VECTORS * lanes))
   local items = math.min(parts * count * cover(lines, job_lines), cover(a.shape.count, sizes.cpu.run),
     ITEMS_PER_UNIT * target.units)
   call:launch(plan.kernel, items, 1, count, lines, k, job_lines, depth, into, into.offset, left:arguments(right))
@@ -86,9 +86,7 @@ end
 ---@return boolean along_depth
 local function find_lines(a, b, summed)
   local shape, batch = a.shape, {}
-  local function is_run(axis)
-    return axis ~= nil and shape[axis] >= LEAST_RUN and (a.strides[axis] | b.strides[axis]) == 1
-  end
+  local function is_run(axis) return axis ~= nil and (a.strides[axis] | b.strides[axis]) == 1 end
   for axis, length in ipairs(shape) do batch[#batch + 1] = axis ~= summed and length > 1 and axis or nil end
   local line = table.remove(batch)
   return (is_run(summed) or is_run(line)) and { batch, { line }, { summed } } or nil, is_run(summed)
