@@ -203,6 +203,20 @@ static void bind_part(lua_State *L, clw_arguments *arguments, const clw_paramete
   reach_from(L, arguments, false);
 }
 
+// What bind_part comes to for the usual argument: the start of an ordinary buffer of the declared type.
+static bool bind_plainly(clw_arguments *arguments, const clw_parameter *parameter, clw_binding *binding,
+                         const clw_view *view) {
+  clw_block *block = view->block;
+  bool allowed = view->dtype == parameter->dtype && parameter->space == CLW_GLOBAL && !view->readonly &&
+                 block->kernel_access == (CLW_READS | CLW_WRITES) && block->context == arguments->kernel->context;
+  bool ordinary = block->type->bind == clw_bind_buffer && !block->guard && !block->residence && !block->holds_pointers;
+  if (!allowed || !ordinary || view->offset || arguments->wary || parameter->kind != CLW_POINTER_PARAMETER)
+    return false;
+  *binding = (clw_binding){.kind = CLW_BIND_HANDLE, .handle = block->memory, .serial = block->serial};
+  clw_add_access(arguments, parameter, clw_block_access(block, 0, clw_view_size(view), parameter->mode));
+  return true;
+}
+
 static void bind_memory(lua_State *L, clw_arguments *arguments, const clw_parameter *parameter, clw_binding *binding,
                         int index) {
   const clw_view *view = clw_to_view(L, index);
@@ -211,6 +225,7 @@ static void bind_memory(lua_State *L, clw_arguments *arguments, const clw_parame
     if (!clw_is_live(&view->object)) view->object.state->call = parameter->title;
     clw_check_live(L, &view->object);
     if (view->block->pending && !view->unseen) clw_compute(L, index);
+    if (bind_plainly(arguments, parameter, binding, view)) return;
     part = *view;
   }
   if (view || clw_snapshot_part(L, index, &part)) {

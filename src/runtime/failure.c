@@ -57,15 +57,16 @@ void clw_raise_failure(lua_State *L, clw_failure failure, const clw_context *con
         "a kernel went outside its memory, and this driver's context stays unusable after that: run the script "
         "again with CLW_DEBUG=1, which names the launch";
   }
+  const char *status = failure.status == CLW_NVIDIA_KERNEL_FAULT
+                           ? "a kernel's fault (-9999)"
+                           : clw_format(L, "%s", clw_status_text(failure.status).text);
   if (failure.batched) {
     if (!error.hint)
       error.hint = "run the script with CLW_DEBUG=1, which names the launch; what they wrote has no valid result";
-    clw_raise(L, &error, "one of several launches, or the command after them, failed with %s",
-              clw_status_text(failure.status).text);
+    clw_raise(L, &error, "one of several launches, or the command after them, failed with %s", status);
   }
   if (failure.status != CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST) {
-    clw_raise(L, &error, "a command (%s) failed with %s", failure.call ? failure.call : "a wrapped event",
-              clw_status_text(failure.status).text);
+    clw_raise(L, &error, "a command (%s) failed with %s", failure.call ? failure.call : "a wrapped event", status);
   }
   error.hint = "a user event fails by fail(), or when it is released or collected before it is set; what depended on "
                "a failed event has no valid result, so make its input again and repeat it";

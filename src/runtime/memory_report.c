@@ -182,16 +182,18 @@ void clw_raise_refused_memory(lua_State *L, clw_context *context, size_t size, c
   if (call && size <= memory.free) raise_unexplained(L, context, error, others);
   // A buffer that the driver has refused at its first use is in the ledger already.
   error.available = clw_min(error.available, call ? memory.free : free_for(context, context->device, &memory));
+  size_t held = ledger->used - (clw_uses_host_memory(context->device) ? 0 : not_yet_taken(context));
   const char *largest = describe_largest(L, context), *place = "";
   if (memory.container_limit != CLW_UNKNOWN_SIZE)
     place = clw_format(L, " within the container's limit of %s", CLW_SIZE(memory.container_limit));
-  error.hint = clw_format(L, "%s%s, or stream the data with clw.tile.run; %s would fit now",
-                          *others  ? "end another process, release what is no longer needed"
-                          : *place ? "raise the container's limit, release what is no longer needed"
-                                   : "release what is no longer needed",
-                          spilling_cure(context, size, false), CLW_SIZE(error.available));
+  error.hint =
+      clw_format(L, "%s%s, or stream the data with clw.tile.run; %s would fit now",
+                 *others  ? "end another process, release what is no longer needed"
+                 : *place ? "raise the container's limit, release what is no longer needed"
+                          : "release what is no longer needed",
+                 size <= error.available + held ? spilling_cure(context, size, false) : "", CLW_SIZE(error.available));
   clw_raise(L, &error, "cannot allocate %s on '%s': only %s is free%s, and this context holds %s%s%s", CLW_SIZE(size),
-            error.device, CLW_SIZE(error.available), place, CLW_SIZE(ledger->used), others, largest);
+            error.device, CLW_SIZE(error.available), place, CLW_SIZE(held), others, largest);
 }
 
 void clw_raise_over_budget(lua_State *L, clw_context *context, size_t size) {
