@@ -3,7 +3,6 @@
 #include <stdatomic.h>
 #include <string.h>
 
-#include "base/copy_threads.h"
 #include "base/os_file.h"
 
 #define WRITTEN_PIECE (CLW_MIB / 2)
@@ -36,7 +35,7 @@ static void write_piece(void *data, size_t offset, size_t size) {
   transfer *job = data;
   if (!job->failure) note(job, clw_os_reserve(job->file, job->offset + offset, size));
   if (job->failure) return;
-  if (clw_os_prepare_to_write(job->to + offset, size)) {
+  if (clw_os_prefault_writes(job->to + offset, size)) {
     memcpy(job->to + offset, job->from + offset, size);
     clw_os_evict(job->to + offset, size);
   } else {
@@ -57,6 +56,21 @@ const char *clw_write_in_bulk(clw_state *state, FILE *file, uint64_t offset, con
   clw_run_in_bulk(state, (clw_bulk_job){write_piece, &job, size, WRITTEN_PIECE, .origin = offset});
   clw_os_unmap(pages, offset + size);
   return job.failure;
+}
+
+typedef struct paging {
+  char *pages;
+  clw_prefault prefault;
+} paging;
+
+static void prefault_piece(void *data, size_t offset, size_t size) {
+  const paging *job = data;
+  job->prefault(job->pages + offset, size);
+}
+
+void clw_prefault_in_bulk(clw_state *state, void *data, size_t size, clw_prefault prefault) {
+  paging job = {data, prefault};
+  clw_run_in_bulk(state, (clw_bulk_job){prefault_piece, &job, size, clw_paging_piece(size), .origin = (uintptr_t)data});
 }
 
 static void evict_piece(void *data, size_t offset, size_t size) { clw_os_evict((char *)data + offset, size); }

@@ -10,7 +10,6 @@
 #endif
 
 #include "base/os.h"
-#include "base/os_file.h"
 
 enum { MOST_WORKERS = 15 };
 #define SMALL_PIECE (128 * CLW_KIB)
@@ -141,32 +140,34 @@ static void copy_past_cache(char *to, const char *from, size_t size) {
 typedef struct copy {
   char *to;
   const char *from;
-  unsigned kind;
+  clw_copy_kind kind;
+  clw_prefault prefault;
 } copy;
 
 static void copy_piece(void *data, size_t offset, size_t size) {
   const copy *job = data;
-  if (job->kind & CLW_COPY_TO_FILE) clw_os_prepare_to_write(job->to + offset, size);
-  if (job->kind & CLW_COPY_TO_PINNED) { // A staging slot is reused, and the bus reads it from the cache.
+  if (job->prefault) job->prefault(job->to + offset, size);
+  if (job->kind == CLW_COPY_TO_PINNED) { // A staging slot is reused, and the bus reads it from the cache.
     memcpy(job->to + offset, job->from + offset, size);
   } else {
     copy_past_cache(job->to + offset, job->from + offset, size);
   }
 }
 
-void clw_copy_bytes(clw_state *state, void *to, const void *from, size_t size, unsigned kind) {
+void clw_copy_bytes(clw_state *state, void *to, const void *from, size_t size, clw_copy_kind kind,
+                    clw_prefault prefault) {
   bool apart = (uintptr_t)to - (uintptr_t)from >= size && (uintptr_t)from - (uintptr_t)to >= size;
   if (size < CLW_BULK_FROM || !apart) {
     if (size) memmove(to, from, size);
     return;
   }
-  bool may_fault = kind == CLW_COPY_PLAIN || kind & CLW_COPY_TO_FILE;
+  bool may_fault = kind == CLW_COPY_PLAIN || prefault;
   clw_run_in_bulk(state, (clw_bulk_job){.run = copy_piece,
-                                        .data = &(copy){to, from, kind},
+                                        .data = &(copy){to, from, kind, prefault},
                                         .size = size,
                                         .piece = may_fault ? clw_paging_piece(size) : SMALL_PIECE,
                                         .origin = (uintptr_t)to,
-                                        .repeats = kind & (CLW_COPY_TO_PINNED | CLW_COPY_FROM_PINNED)});
+                                        .repeats = kind != CLW_COPY_PLAIN});
 }
 
 void clw_copy_threads_stop(clw_state *state) {

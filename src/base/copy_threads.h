@@ -22,11 +22,14 @@ void clw_run_in_bulk(clw_state *state, clw_bulk_job job);
 // The piece for a job that changes page tables, where threads within one table would wait for each other.
 size_t clw_paging_piece(size_t size);
 
-// Flags for the two sides of a copy.
-enum { CLW_COPY_PLAIN = 0, CLW_COPY_TO_PINNED = 1, CLW_COPY_FROM_PINNED = 2, CLW_COPY_TO_FILE = 4 };
+typedef enum clw_copy_kind { CLW_COPY_PLAIN, CLW_COPY_TO_PINNED, CLW_COPY_FROM_PINNED } clw_copy_kind;
 
-// Like memmove.
-void clw_copy_bytes(clw_state *state, void *to, const void *from, size_t size, unsigned kind);
+// Takes the page faults of a range in one go, as os_file.h's functions do.
+typedef bool (*clw_prefault)(void *data, size_t size);
+
+// Like memmove. `prefault`, unless NULL, is called for each piece of a large destination.
+void clw_copy_bytes(clw_state *state, void *to, const void *from, size_t size, clw_copy_kind kind,
+                    clw_prefault prefault);
 
 void clw_copy_threads_stop(clw_state *state);
 

@@ -20,8 +20,9 @@
 
 _Static_assert(CLW_PATH_SIZE >= PATH_MAX, "realpath writes up to PATH_MAX bytes");
 
-#ifndef MADV_POPULATE_WRITE
-#define MADV_POPULATE_WRITE 23 // Since Linux 5.14.
+#ifndef MADV_POPULATE_WRITE // Since Linux 5.14.
+#define MADV_POPULATE_READ 22
+#define MADV_POPULATE_WRITE 23
 #endif
 
 enum { NAME_ATTEMPTS = 1000 };
@@ -154,6 +155,8 @@ static bool advise(void *data, size_t size, int advice) {
 
 void clw_os_expect_bulk(void *pages, size_t size) { advise(pages, size, MADV_HUGEPAGE); }
 
-bool clw_os_prepare_to_write(void *data, size_t size) { return advise(data, size, MADV_POPULATE_WRITE); }
+bool clw_os_prefault_reads(void *data, size_t size) { return advise(data, size, MADV_POPULATE_READ); }
+
+bool clw_os_prefault_writes(void *data, size_t size) { return advise(data, size, MADV_POPULATE_WRITE); }
 
 void clw_os_evict(void *data, size_t size) { advise(data, size, MADV_DONTNEED); }

@@ -52,8 +52,9 @@ void clw_os_unmap(void *pages, size_t size);
 // Advises that the map is used in long runs, so that the system may cache its file in huge pages.
 void clw_os_expect_bulk(void *pages, size_t size);
 
-// Takes at once the faults that writing this part of a map would. False if one would fail, or the system cannot.
-bool clw_os_prepare_to_write(void *data, size_t size);
+// These take at once the faults that using a part of a map would. False if one would fail, or the system cannot.
+bool clw_os_prefault_reads(void *data, size_t size);
+bool clw_os_prefault_writes(void *data, size_t size);
 
 // Drops from this process every page of a map that the range touches. The file keeps their contents.
 void clw_os_evict(void *data, size_t size);

@@ -127,6 +127,14 @@ static int memory_evict(lua_State *L) {
   return 0;
 }
 
+static int private_prepare_to_write(lua_State *L) {
+  const clw_view *view = clw_check_view(L, 1, NULL);
+  size_t size = clw_view_size(view);
+  clw_prefault prefault = clw_begin_bulk_write(view->block, size);
+  if (prefault) clw_prefault_in_bulk(clw_state_of(L), view->block->host + view->offset, size, prefault);
+  return 0;
+}
+
 // Inlined with a constant `unit`, this becomes the processor's own instruction.
 static inline void reverse_each(unsigned char *bytes, size_t size, size_t unit) {
   for (unsigned char *number = bytes; number < bytes + size; number += unit) {
@@ -195,6 +203,7 @@ void clw_open_files(lua_State *L) {
                                        {"write_file", private_write_file},
                                        {"sync_file", private_sync_file},
                                        {"map_file", private_map_file},
+                                       {"prepare_to_write", private_prepare_to_write},
                                        {"swap_bytes", private_swap_bytes},
                                        {"place_fortran", private_place_fortran},
                                        {NULL, NULL}};

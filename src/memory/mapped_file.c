@@ -6,7 +6,6 @@
 #include <string.h>
 
 #include "base/collector.h"
-#include "base/copy_threads.h"
 #include "base/error.h"
 #include "base/os_file.h"
 
@@ -25,6 +24,7 @@ typedef struct file_map {
   file_root *root;
   void *pages;
   size_t mapped_size;
+  bool in_memory;
   char path[];
 } file_map;
 
@@ -87,6 +87,7 @@ const char *clw_map_file(lua_State *L, FILE *file, const char *path, size_t offs
   clw_file_id id;
   if (!reason) reason = clw_os_file_id(file, &id);
   if (reason) return reason;
+  self->in_memory = writable && size >= CLW_BULK_FROM && clw_os_is_in_memory(file);
   self->root = root_of(L, &id);
   clw_block_alias(&self->block, &self->root->block, offset);
   self->block.host = (unsigned char *)self->pages + offset;
@@ -98,9 +99,11 @@ const char *clw_map_file(lua_State *L, FILE *file, const char *path, size_t offs
   return NULL;
 }
 
-unsigned clw_prepare_file_copy(const clw_block *to, size_t size) {
-  if (size < CLW_BULK_FROM || to->type->destroy != destroy_map) return 0;
-  const file_map *self = (const file_map *)to;
+// tmpfs need not know which pages are dirty, so there a read fault makes many of them writable at once.
+clw_prefault clw_begin_bulk_write(const clw_block *block, size_t size) {
+  if (size < CLW_BULK_FROM || block->type->destroy != destroy_map) return NULL;
+  const file_map *self = (const file_map *)block;
+  if (self->in_memory) return clw_os_prefault_reads;
   clw_os_expect_bulk(self->pages, self->mapped_size);
-  return CLW_COPY_TO_FILE;
+  return clw_os_prefault_writes;
 }

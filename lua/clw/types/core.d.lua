@@ -246,6 +246,10 @@ function private.file_info(path) end
 ---@return string? reason
 function private.create_replacement(target, header, size, holder, to_map) end
 
+---Takes in bulk the page faults that writing a large part of a mapped file would. Does nothing to other memory.
+---@param memory clw.Memory
+function private.prepare_to_write(memory) end
+
 ---@param file file*
 ---@param offset integer
 ---@param array clw.Memory A host array that no command is using.

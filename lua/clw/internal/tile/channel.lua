@@ -4,6 +4,7 @@
 --   direct  array <-> buffer, for the context's own pinned arrays
 --   staged  array <-> stage <-> buffer; on a device that shares host memory, the stage is the buffer
 local clw = require "clw"
+local private = require("clw.core").private
 
 ---@class clw.internal.Channel
 ---@field window clw.Memory? The present tile with its halo, on the device.
@@ -90,6 +91,8 @@ function Channel:load(flight)
   local stream, tile = self.stream, flight.tile
   local rows = stream:cut(stream.array, tile.offset, tile.offset + tile.count)
   self.route = self:choose_route(rows)
+  -- A file's pages that are first read and then written would each take a fault of their own.
+  if stream.downloaded and (stream.uploaded or self.route == "shared") then private.prepare_to_write(rows) end
   if self.route == "shared" then
     self:release()
     self.window = self.lane.ctx:buffer(rows, self:buffer_options("use"))
