@@ -51,9 +51,11 @@ describe("an expression", function()
 
   it("is refused at once if it would crash the compiler", function()
     local variables = { x = ctx:buffer("float", 1) }
-    for text, limit in pairs { [("x + "):rep(50000) .. "x"] = "20000", [("("):rep(251) .. "x" .. (")"):rep(251)] = "250",
-      [("!"):rep(4000) .. "x"] = "1024", [("(float)"):rep(2000) .. "x"] = "1024", [("x ? x : "):rep(2000) .. "x"] = "1024",
-      [("*&"):rep(2000) .. "x"] = "1024" } do
+    for text, limit in pairs {
+      [("x + "):rep(50000) .. "x"] = "20000", [("("):rep(251) .. "x" .. (")"):rep(251)] = "250",
+      [("!"):rep(4000) .. "x"] = "1024", [("(float)"):rep(2000) .. "x"] = "1024",
+      [("x ? x : "):rep(2000) .. "x"] = "1024", [("*&"):rep(2000) .. "x"] = "1024",
+    } do
       h.contains(h.raises("clw-invalid-size", ops.map, text, variables).message, "more than " .. limit)
     end
   end)

@@ -64,7 +64,7 @@ s.each_variant(function(variant)
     end
 
     it("goes on from any element of the sequence", function()
-      for _, case in ipairs { { "float", "uniform" }, { "float", "normal" }, { variant.main and "double" or "long" } } do
+      for _, case in ipairs { { "float" }, { "float", "normal" }, { variant.main and "double" or "long" } } do
         local dtype, dist = table.unpack(case)
         if dtype == "double" then s.needs_doubles(ctx) end
         local whole = ops.random(ctx:buffer(dtype, s.LENGTHS[#s.LENGTHS] + 9), { seed = SEED, dist = dist }):totable()
@@ -149,7 +149,7 @@ describe("ops.random", function()
     assert.same({ -3, 3 }, ends(drawn("int", -3, 4)))
     assert.same({ 0, 5 }, ends(drawn("int", nil, 6)))
     assert.same({ 0x7FFFFFFE, 0x7FFFFFFF }, ends(drawn("int", 0x7FFFFFFE)))
-    assert.same(h.list(9, function(at) return (words(5, 9, 32)[at]) - (1 << 31) end), drawn("int", -1 << 31, 1 << 31, 9))
+    assert.same(h.list(9, function(at) return words(5, 9, 32)[at] - (1 << 31) end), drawn("int", -1 << 31, 1 << 31, 9))
     for dtype, span in pairs { int = 3 << 30, long = 3 << 62 } do
       local low, counts = dtype == "int" and -1 << 31 or math.mininteger, { [0] = 0, 0, 0 }
       for _, value in ipairs(drawn(dtype, low, low + span)) do

@@ -71,9 +71,10 @@ end
 
 ---@param call clw.internal.Call
 ---@param trees table<string, clw.internal.Node> By the fields that they give.
----@param index integer
+---@param scores clw.Memory The first element with the greatest score is the one.
 ---@return clw.ops.Difference
-local function difference_at(call, trees, index)
+local function difference_at(call, trees, scores)
+  local index = scores:argmax() --[[@as integer]]
   local shape, position, picks, rest = trees.error.shape, {}, {}, index - 1
   for axis = #shape, 1, -1 do
     picks[axis], rest = rest % shape[axis], rest // shape[axis]
@@ -123,7 +124,7 @@ function methods.compare(got, want, options)
   local rtol, atol = 0.0, 0.0
   if types.scalars[dtype].float then rtol, atol = RTOL, ATOL end
   for _, side in ipairs { got, want } do
-    if type(side) == "userdata" and side.dtype == "half" then rtol = HALF_RTOL end
+    if type(side) == "userdata" and (side --[[@as clw.Memory]]).dtype == "half" then rtol = HALF_RTOL end
   end
   rtol, atol = call.options.rtol or rtol, call.options.atol or atol
   local real = types.size(dtype) == 8 and call.target.widest or "float"
@@ -135,7 +136,7 @@ function methods.compare(got, want, options)
 
   local errors <close> = call:compute(excess)
   local trees = { got = left, want = right, error = results.node(errors) }
-  local first, worst = difference_at(call, trees, differs:argmax()), difference_at(call, trees, errors:argmax())
+  local first, worst = difference_at(call, trees, differs), difference_at(call, trees, errors)
   local message = ("%d of %d elements differ (rtol %g, atol %g)\n  first %s\n  worst %s"):format(count, #differs, rtol,
     atol, show(first, dtype), show(worst, dtype))
   return false, setmetatable({ message = message, count = count, total = #differs, first = first, worst = worst },

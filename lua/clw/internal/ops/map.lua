@@ -181,12 +181,12 @@ function ops.map(expression, variables, options)
 
   out = out or call:output(dtype, given.shape)
   if #out == 0 then formula:type_of_value() end -- nothing else would find a mistake in it
-  formula:attempt(function()
+  return formula:attempt(function()
     stream(call, given.arrays, out, function(first, parts, part)
       call:assign(part, node_of(given, formula, dtype, first, parts, part))
     end)
+    return out
   end)
-  return out
 end
 
 ---@class clw.ops.ReduceOptions: clw.ops.Options

@@ -85,7 +85,8 @@ end
 ---@param is_float fun(first: integer, last: integer): boolean Asks the compiler about a run of tokens.
 local function assign_roles(parsed, variables, is_float)
   local tokens, at, depth, answers = parsed.tokens, 1, 0, {}
-  local whole, operand ---@type fun(): clw.internal.Term, fun(): clw.internal.Term
+  local whole ---@type fun(): clw.internal.Term
+  local operand ---@type fun(): clw.internal.Term
   local function peek() return (tokens[at] or END).text end
   local function take(text)
     if peek() ~= text then return false end
