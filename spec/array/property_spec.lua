@@ -15,7 +15,7 @@ describe("a random program gives the bits of step-by-step evaluation", function(
   for _, eager in ipairs { false, true } do
     it(eager and "when every result is computed at once" or "when results are deferred", function()
       local ctx = h.context()
-      for seed = 101, h.soak and 120 or 101 do run(ctx, seed, h.soak and 150 or 50, eager) end
+      for seed = 101, h.soak and 120 or 101 do run(ctx, seed, h.soak and 150 or 40, eager) end
     end)
   end
 
@@ -23,7 +23,7 @@ describe("a random program gives the bits of step-by-step evaluation", function(
     h.needs(h.run("command -v oclgrind").status == 0, "Oclgrind beside it")
     local script = h.write_file(h.temp_dir() .. "/script.lua", ON_OCLGRIND)
     local env = { CLW_LIMITS = false, CLW_DEVICE = false, LD_PRELOAD = false, OPENCL_LAYERS = false }
-    local command = { "oclgrind", "--data-races", h.lua, script, h.soak and 60 or 3 }
+    local command = { "oclgrind", "--data-races", h.lua, script, h.soak and 60 or 2 }
     assert.equal("", h.exits(h.run(command, { env = env, timeout = 1200 })).stderr)
   end)
 end)

@@ -151,7 +151,7 @@ local function layout_for(branch, self, groups, along)
   ---@cast frames -nil
   ---@cast leaves -nil
   branch.layouts = branch.layouts or setmetatable({}, WEAK_VALUES)
-  local keys = { along, #groups }
+  local keys = { along, #groups } ---@type any[]
   for at = 1, #groups do keys[at + 2] = #groups[at] end
   for at = 1, #frames do keys[#keys + 1] = frames[at].shape end
   for at = 1, #leaves do keys[#keys + 1] = leaves[at].shape end

@@ -137,6 +137,7 @@ local function refuse_selectors_on_host(call)
 end
 
 function metamethods.__pick(m, key)
+  checks.check_object(m, "memory", "what is indexed")
   local call, shape = Call.new(subscript.NAME, Call.NO_OPTIONS), shapes.of(m.shape)
   local picks, selectors, element = subscript.read(as_list(call, key, shape), shape)
   if element then return m[element] end
@@ -174,6 +175,7 @@ end
 
 function metamethods.__assign(m, key, value)
   if type(key) == "table" and next(key) == nil and assign.alike(subscript.NAME, m, value) then return end
+  checks.check_object(m, "memory", "what is indexed")
   local call, shape, dtype = Call.new(subscript.NAME, Call.NO_OPTIONS), shapes.of(m.shape), m.struct or m.dtype
   local picks, selectors, element = subscript.read(as_list(call, key, shape), shape)
   if element and checks.class_of(value) ~= "memory" and not (type(value) == "table" and types.scalars[dtype]) then
