@@ -50,7 +50,7 @@ numpy.each_target(function(target)
 
     it("multiplies the other types", function()
       for _, dtype in ipairs(numpy.types { "char", "half", "double", table.unpack(numpy.INTEGERS) }) do
-        check_matmul(target.ctx, usable(target.ctx, dtype), { VECTORS[2], MATRICES[2] })
+        check_matmul(target.ctx, usable(target.ctx, dtype), { MATRICES[2], h.soak and VECTORS[2] or nil })
       end
     end)
 
@@ -148,7 +148,7 @@ describe("products", function()
     check(a:matmul(a:slice(1, 290) * 2 + 1), "a @ (a[0] * 2 + 1)", a, b, "float")
   end)
 
-  it("work without double", function()
+  h.soak_test("work without double", function()
     local plain = h.context()
     Target.of(plain).widest = "float"
     local a, b = plain:buffer("int", { 1, 2 }), plain:buffer("float", { { 0.5 }, { 2 } })

@@ -40,7 +40,7 @@ local function matrix_at(memory, batch, number)
   return memory:slice(first + 1, first + rows * columns):reshape(rows, columns)
 end
 
----Iterates over a batch, with a view of one matrix of each array. Their batches must stretch to it.
+---Iterates over a batch, with a view of one matrix of up to 3 arrays. Their batches must stretch to it.
 ---@param batch clw.internal.Shape
 ---@param ... clw.Memory
 ---@return fun(): clw.Memory?, clw.Memory, clw.Memory
@@ -50,7 +50,7 @@ function batches.each(batch, ...)
     number = number + 1
     local matrices = {}
     for at = 1, number < batch.count and #arrays or 0 do matrices[at] = matrix_at(arrays[at], batch, number) end
-    return table.unpack(matrices)
+    return matrices[1], matrices[2], matrices[3]
   end
 end
 

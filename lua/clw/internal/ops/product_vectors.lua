@@ -31,7 +31,7 @@ function vectors.store_sums(call, terms, axis, out, resume)
   if not resume then return reduction.store(call, SUM, terms, { [axis] = true }, out) end
   local sums <close>, flat = call:buffer(terms.dtype, #out), out:slice(1)
   reduction.store(call, SUM, terms, { [axis] = true }, sums)
-  local total = apply.named(call, "add", tree.cast(results.node(flat), terms.dtype), results.node(sums))
+  local total = apply.named(call, "add", tree.cast(results.node(flat), sums.dtype), results.node(sums))
   schedule.store(call, tree.cast(total, out.dtype), out, out.offset)
 end
 
