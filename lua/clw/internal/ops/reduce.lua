@@ -103,7 +103,7 @@ end
 ---@class clw.internal.Reducing: clw.internal.Reducer
 ---@field [integer] string The types that the elements are converted to, in turn.
 ---@field dtype string Of the result.
----@field empty? number|boolean The result of no elements. Without one, they are refused.
+---@field empty? any The result of no elements. Without one, they are refused.
 ---@field averages? boolean
 
 ---@param memory clw.Memory
