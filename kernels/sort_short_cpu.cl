@@ -10,6 +10,8 @@
   }
 
 typedef VECTOR(KEY, 8) eight_keys;
+// Counts are kept negative, since Oclgrind miscomputes what a compiler makes of counting these up.
+#define MINUS_ONE_WHERE(comparison) JOIN(as_, VECTOR(KEY, 8))(comparison)
 
 KERNEL(1) sort_short(SHORT_PARAMETERS) {
   ulong start = (ulong)get_global_id(0) * rows * length, end = min(start + rows * length, count);
@@ -19,14 +21,13 @@ KERNEL(1) sort_short(SHORT_PARAMETERS) {
     for (uint at = 0; at < length; at++) ranks[at] = rank_of(keys[at], flip);
     for (uint at = length; at % 8; at++) ranks[at] = 0;
     for (uint first = 0; first < length; first += 8) {
-      // A true comparison of vectors is -1.
       eight_keys own = vload8(0, ranks + first), before = 0, lanes = (eight_keys)(0, 1, 2, 3, 4, 5, 6, 7);
       uint at = 0;
-      for (; at < first; at++) before -= JOIN(as_, VECTOR(KEY, 8))(ranks[at] <= own);
+      for (; at < first; at++) before += MINUS_ONE_WHERE(ranks[at] <= own);
       for (; at < min(first + 8, length); at++)
-        before -= JOIN(as_, VECTOR(KEY, 8))((ranks[at] < own) | ((ranks[at] == own) & ((KEY)(at - first) < lanes)));
-      for (; at < length; at++) before -= JOIN(as_, VECTOR(KEY, 8))(ranks[at] < own);
-      vstore8(before, 0, places + first);
+        before += MINUS_ONE_WHERE((ranks[at] < own) | ((ranks[at] == own) & ((KEY)(at - first) < lanes)));
+      for (; at < length; at++) before += MINUS_ONE_WHERE(ranks[at] < own);
+      vstore8(-before, 0, places + first);
     }
     REARRANGE(KEY, keys, 1)
 #ifdef ITEM_PART

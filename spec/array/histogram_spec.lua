@@ -1,5 +1,6 @@
 local clw = require "clw"
 local Call = require "clw.internal.ops.call"
+local Target = require "clw.internal.array.target"
 local h = require "spec.support.helper"
 local histogram = require "clw.internal.ops.histogram"
 local numpy = require "spec.array.numpy"
@@ -13,6 +14,9 @@ local FRACTIONS = { 0, 0.001, 0.25, 0.5, 0.5, 0.77, 1 }
 local EDGES = "np.linspace(float(x.min()) - (pad := (x.min() == x.max()) / 2), float(x.max()) + pad, 11) if x.size "
   .. "else np.linspace(0, 1, 11)"
 local COUNTS = "np.histogram(x.astype(np.result_type(x, edges)), edges)[0]"
+
+-- Without them, sums and interpolations round as floats.
+local function has_doubles(ctx) return Target.of(ctx).widest == "double" end
 
 --- Gives memory to an operation in three parts, and counts the passes.
 local function in_parts(call, x)
@@ -69,7 +73,8 @@ numpy.each_target(function(target)
       local variables = { x = x, w = weights }
       numpy.check(x:histogram { bins = 9, range = { -1, 2 }, weights = weights },
         "np.histogram(x, 9, (-1, 2), weights=w.astype(float))[0]", variables,
-        { dtype = ({ char = "long", bool = "long", uint = "ulong" })[dtype] or dtype, rtol = 1e-6, atol = 1e-9 })
+        { dtype = ({ char = "long", bool = "long", uint = "ulong" })[dtype] or dtype, rtol = 1e-6,
+          atol = has_doubles(target.ctx) and 1e-9 or 1e-3 })
     end
   end)
 
@@ -99,11 +104,12 @@ numpy.each_target(function(target)
       local x = numpy.random(target.ctx, dtype, case[1])
       if dtype == "float" and #x > 9 then x[2] = 0 / 0 end
       local variables, axes = { x = x, q = FRACTIONS, axes = case[2] }, "tuple(a - 1 for a in axes)"
+      local allowed = { zeros = false, rtol = not has_doubles(target.ctx) and 1e-5 or nil }
       numpy.check(x:quantile(FRACTIONS, { axis = case[2] }), ("np.quantile(x.astype(float), q, %s)"):format(axes),
-        variables, { zeros = false })
+        variables, allowed)
       if numpy.thorough then
         numpy.check(x:median { axis = case[2], keepdims = true },
-          ("np.median(x.astype(float), %s, keepdims=True)"):format(axes), variables, { zeros = false })
+          ("np.median(x.astype(float), %s, keepdims=True)"):format(axes), variables, allowed)
       end
     end
   end)
