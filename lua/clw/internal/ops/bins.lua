@@ -39,7 +39,7 @@ function bins.adds_directly(call, dtype) return call.target.shape == "cpu" and d
 ---@param weight clw.internal.Form|false
 ---@param dtype string
 local function plan_cpu(target, bin, weight, dtype)
-  return target:build { files = { "bins_cpu" }, loaders = { bin = bin, weight = weight or nil },
+  return target:build { files = { "bins_cpu" }, loaders = weight and { bin = bin, weight = weight } or { bin = bin },
     defines = { SUM = types.accumulated(dtype), WEIGHTED = weight and true, RUN = sizes.cpu.run } }
 end
 

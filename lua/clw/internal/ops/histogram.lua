@@ -191,12 +191,13 @@ end
 
 ---@param call clw.internal.Call
 ---@param shape clw.internal.Shape
----@return clw.internal.Node?
+---@return clw.internal.Node? weights
+---@return string? dtype
 local function weights_for(call, shape)
   if call.options.weights == nil then return nil end
   local weights = apply.promoted(call, { "weights" }, call.options.weights)
   shapes.check_stretches(weights.shape, shape, call.name)
-  return weights
+  return weights, weights.dtype --[[@as string]]
 end
 
 ---@class clw.ops.HistogramOptions: clw.ops.DeviceOptions
@@ -213,8 +214,8 @@ end
 function methods.histogram(x, options)
   local call = Call.new("ops.histogram", HISTOGRAM, options)
   local node = call:operand("x", x)
-  local weights = weights_for(call, node.shape)
-  return histogram.of_parts(call, node.dtype, weights and weights.dtype, function(take) take(node, weights) end)
+  local weights, weight = weights_for(call, node.shape)
+  return histogram.of_parts(call, node.dtype --[[@as string]], weight, function(take) take(node, weights) end)
 end
 
 ---How many counts it takes to hold each of these longs from 0.
@@ -245,7 +246,7 @@ end
 function methods.bincount(indices, options)
   local call = Call.new("ops.bincount", BINCOUNT, options)
   local node, length, base = call:operand("indices", indices), call.options.length, call.options.base
-  local weights = weights_for(call, node.shape)
+  local weights, weight = weights_for(call, node.shape)
   local chosen
   if length or node.shape.count == 0 or node.dtype == "bool" or types.scalars[node.dtype].float then
     chosen, length = indices_of.checked(call, "indices", node, length or 0, base), length or 0
@@ -253,9 +254,9 @@ function methods.bincount(indices, options)
     chosen = apply.named(call, "subtract", tree.cast(node, "long"), base)
     length = length_for(call, chosen)
   end
-  local totals = bins.zeros(call, length, weights and weights.dtype)
+  local totals = bins.zeros(call, length, weight)
   bins.add(call, totals, chosen, weights)
-  return finished(call, totals, weights and weights.dtype)
+  return finished(call, totals, weight)
 end
 
 return histogram

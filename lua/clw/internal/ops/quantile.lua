@@ -105,10 +105,11 @@ local function quantiles(call, x, fractions, listed)
     if chosen[axis] then length = length * extent else order[#order + 1] = axis end
     extents[#extents + 1] = not chosen[axis] and extent or options.keepdims and 1 or nil
   end
-  local shape, dtype = shapes.of(extents), types.scalars[node.dtype].float and node.dtype or call.target.widest
+  local own = node.dtype --[[@as string]]
+  local shape, dtype = shapes.of(extents), types.scalars[own].float and own or call.target.widest
 
   if length == node.shape.count and shape.count == (fractions and #fractions or 1) then
-    local found = quantile.of_parts(call, node.dtype, length, fractions, function(take) take(node) end)
+    local found = quantile.of_parts(call, own, length, fractions, function(take) take(node) end)
     if not (listed or options.axis or options.keepdims) then return found[1] end
     local out = call:buffer(dtype, shape)
     if #out > 0 then out:slice(1):write(found, call:command()) end

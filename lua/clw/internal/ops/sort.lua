@@ -91,7 +91,7 @@ function methods.sort(keys, options)
   local value_rows <close> = values and call:compute(exchanged(call:items("values", values), shape, axis))
   sort_rows.sort(call, { keys = key_rows, values = value_rows, length = shape[axis], descending = descending })
   call:assign(keys, exchanged(results.node(key_rows), shape, axis))
-  if values then call:assign(values, exchanged(results.node(value_rows), shape, axis)) end
+  if values and value_rows then call:assign(values, exchanged(results.node(value_rows), shape, axis)) end
   return keys
 end
 
