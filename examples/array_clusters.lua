@@ -2,7 +2,7 @@
 --   lua5.4 examples/array_clusters.lua [POINTS]
 local clw = require "clw"
 local ctx <close> = clw.context()
-local n, k = math.tointeger(tonumber(arg[1]) or 3000), 3
+local n, k = math.floor(tonumber(arg[1]) or 3000), 3
 
 local sources = ctx:asarray { { 0.0, 0, 0, 0 }, { 6, 1, 0, 3 }, { 2, 7, 5, 0 } }
 local X = sources[{ ctx:arange(0, n) % k + 1 }] + ctx:empty { n, 4 }:random { dist = "normal", seed = 1 }

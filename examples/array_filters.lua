@@ -2,7 +2,7 @@
 --   lua5.4 examples/array_filters.lua [SIDE [OUTPUT.pgm]]
 local clw = require "clw"
 local ctx <close> = clw.context()
-local n = math.tointeger(tonumber(arg[1]) or 128)
+local n = math.floor(tonumber(arg[1]) or 128)
 
 local x = ctx:linspace(-1, 1, n)
 local disc = (x ^ 2 + x:expand_dims(2) ^ 2):less(0.4)

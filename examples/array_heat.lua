@@ -2,7 +2,7 @@
 --   lua5.4 examples/array_heat.lua [SIDE]
 local clw = require "clw"
 local ctx <close> = clw.context()
-local n = math.tointeger(tonumber(arg[1]) or 64)
+local n = math.floor(tonumber(arg[1]) or 64)
 
 local u = ctx:zeros { n, n }
 u[{ 1 }] = 100

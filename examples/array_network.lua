@@ -2,10 +2,10 @@
 --   lua5.4 examples/array_network.lua [POINTS]
 local clw = require "clw"
 local ctx <close> = clw.context()
-local n, hidden, rate = math.tointeger(tonumber(arg[1]) or 512), 32, 0.5
+local n, hidden, rate = math.floor(tonumber(arg[1]) or 512), 32, 0.5
 
 local X = ctx:empty { n, 2 }:random { dist = "normal", seed = 1 }
-local labels = (X ^ 2):sum { axis = 2 }:sqrt():clip { max = 1.75 } // 0.8 + 1
+local labels = clw.ops.clip((X ^ 2):sum { axis = 2 } // 1.2 + 1, 1, 3)
 local Y = labels:expand_dims(2):equal(ctx:arange(1.0, 4))
 local W1, b1 = ctx:empty { 2, hidden }:random { dist = "normal", seed = 2 }, ctx:zeros(hidden)
 local W2, b2 = ctx:empty { hidden, 3 }:random { dist = "normal", seed = 3 } * 0.1, ctx:zeros(3)

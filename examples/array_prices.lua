@@ -2,7 +2,7 @@
 --   lua5.4 examples/array_prices.lua [PATHS]
 local clw = require "clw"
 local ctx <close> = clw.context()
-local paths, weeks, drift, volatility = math.tointeger(tonumber(arg[1]) or 5000), 52, 0.05, 0.3
+local paths, weeks, drift, volatility = math.floor(tonumber(arg[1]) or 5000), 52, 0.05, 0.3
 
 local shocks = ctx:empty { paths, weeks }:random { dist = "normal", seed = 1 }
 local returns = (drift - volatility ^ 2 / 2) / weeks + volatility / math.sqrt(weeks) * shocks

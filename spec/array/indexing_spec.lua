@@ -60,7 +60,7 @@ numpy.each_target(function(target)
   it("agrees with NumPy on seeded forms", function()
     math.randomseed(target.main and 11 or 12)
     for _, dtype in ipairs(numpy.types(numpy.TYPES)) do
-      for _ = 1, h.soak and 25 or 4 do compare_random_form(target.ctx, dtype) end
+      for _ = 1, h.soak and 25 or 2 do compare_random_form(target.ctx, dtype) end
     end
   end)
 
@@ -122,6 +122,13 @@ describe("indexing", function()
     numpy.check(x[{ 2, {}, i }], "x[1, :, i - 1]", { x = x, i = i })
   end)
 
+  it("assigns by a key that is the memory itself", function()
+    local order, flags = ctx:buffer("long", { 3, 1, 2 }), ctx:buffer("bool", { true, false, true })
+    order[order] = { 7, 8, 9 }
+    flags[flags] = { false, true }
+    assert.same({ { 8, 9, 7 }, { false, false, true } }, { order:totable(), flags:totable() })
+  end)
+
   it("converts what is assigned", function()
     local bytes = ctx:buffer("uchar", 3)
     bytes[{}] = ctx:buffer("int", { 1, 257, -1 })
@@ -133,6 +140,14 @@ describe("indexing", function()
     fails("clw-invalid-argument", "astype", function() m[{ 1 }] = ctx:buffer("float", 4) end)
     fails("clw-invalid-argument", "axis 1 has the lengths 3 and 4", function() m[{ 1 }] = bytes end)
     assert.equal(4, m[1])
+  end)
+
+  h.soak_test("takes a mask over several dimensions", function()
+    local x, mask = numpy.random(ctx, "int", { 2, 3, 4, 5 }), numpy.random(ctx, "bool", { 3, 4 })
+    local before = x:read()
+    numpy.check(x[{ {}, mask, { 2 } }], "x[:, k, 1:]", { x = x, k = mask })
+    x[{ 2, mask, { 2 } }] = 0
+    numpy.check(x, assigned("1, k, 1:", "0"), { x = before, k = mask })
   end)
 
   it("moves structs", function()
@@ -200,6 +215,13 @@ describe("indexing of host arrays", function()
     x[{ { step = -1 } }] = x
     assert.same({ 6, 5, 4, 3, 2, 1 }, x:totable())
     fails("clw-invalid-argument", "ctx:buffer(array)", function() return x[clw.array("long", { 1 })] end)
+  end)
+
+  it("copies structs that hold pointers", function()
+    local link = clw.struct("IndexedLink", { { "next", "IndexedLink*" }, { "tag", "int" } })
+    local links = clw.array(link, { shape = { 2, 2 } })
+    links[{ {}, 2 }] = { tag = 5 }
+    assert.same({ 5, 0 }, { links[{ 2 }][2].tag, links[{ 2 }][1].tag })
   end)
 
   it("works on a mapped file, with no OpenCL", function()

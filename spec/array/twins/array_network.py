@@ -4,7 +4,7 @@ rng = np.random.default_rng(1)
 n, hidden, rate = int(sys.argv[1]) if sys.argv[1:] else 512, 32, 0.5
 
 X = rng.standard_normal((n, 2))
-labels = np.sqrt((X ** 2).sum(axis=1)).clip(max=1.75) // 0.8
+labels = np.clip((X ** 2).sum(axis=1) // 1.2, 0, 2)
 Y = labels[:, None] == np.arange(3)
 W1, b1 = rng.standard_normal((2, hidden)), np.zeros(hidden)
 W2, b2 = rng.standard_normal((hidden, 3)) * 0.1, np.zeros(3)

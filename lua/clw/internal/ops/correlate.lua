@@ -111,6 +111,7 @@ function methods.correlate(x, weights, options)
   local call = Call.new("ops.correlate", OPTIONS, options)
   local node = call:operand("x", x)
   local window, dtype = read_weights(call, node, weights)
+  local summed = types.computed(dtype)
   local shape, widths, box, centre, border = node.shape, {}, {}, 0, 0
   for axis, extent in ipairs(window.shape) do
     widths[axis], box[axis] = shape[axis] > 0 and { extent // 2, (extent - 1) // 2 } or { 0, 0 }, { 0, shape[axis] }
@@ -119,9 +120,9 @@ function methods.correlate(x, weights, options)
   local use_slabs = shape.count >= LEAST_FOR_SLABS and border <= MOST_SLAB_SHARE
   -- The kernel reads each element many times.
   local is_plain = node.memory and node.dense and node.dtype ~= "half" and node.dtype ~= "bool"
-  local copy <close> = use_slabs and not is_plain and call:compute(tree.cast(node, window.dtype)) or nil
+  local copy <close> = use_slabs and not is_plain and call:compute(tree.cast(node, summed)) or nil
   if copy then node = results.node(copy) end
-  local padded = repeating.padded(call, tree.cast(node, window.dtype), widths)
+  local padded = repeating.padded(call, tree.cast(node, summed), widths)
   if shape.count == 0 then return call:buffer(dtype, shape) end
   local factors <close> = call:compute(window)
   if not use_slabs then
@@ -129,7 +130,7 @@ function methods.correlate(x, weights, options)
     local _ <close> = sums
     return call:compute(tree.cast(inner, dtype))
   end
-  local out = call:buffer(window.dtype, shape)
+  local out = call:buffer(summed, shape)
   filter(call, node, factors, out, centre)
   for axis, width in ipairs(widths) do
     for side, first in ipairs { 0, shape[axis] - width[2] } do

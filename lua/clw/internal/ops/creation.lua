@@ -210,7 +210,7 @@ end
 ---Lua floats give float, integers long and booleans bool. Memory keeps its type or converts as by `astype`, and is
 ---returned as it is if it needs neither converting nor uploading.
 ---@param ctx clw.Context
----@param obj number|boolean|table|clw.Memory
+---@param obj any
 ---@param options? clw.ops.TypeOptions
 ---@return clw.Memory
 function creation.asarray(ctx, obj, options)

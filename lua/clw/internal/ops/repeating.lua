@@ -62,10 +62,8 @@ end
 ---@param length integer
 ---@return clw.internal.Node
 local function repeated_coordinates(call, repeats, length)
-  if type(repeats) == "table" then
-    repeats = call.context:buffer("long", checks.argument(COUNTS, repeats, "repeats", call.name))
-  end
-  local node = call:operand("repeats", repeats)
+  local list = type(repeats) == "table" and checks.argument(COUNTS, repeats, "repeats", call.name)
+  local node = call:operand("repeats", list and call.context:buffer(core.array("long", list)) or repeats)
   if types.scalars[node.dtype].float then
     call:refuse("repeats holds " .. node.dtype, 'give whole numbers, as repeats:astype("long") does')
   end
@@ -73,7 +71,7 @@ local function repeated_coordinates(call, repeats, length)
   local counts <close> = call:compute(views.broadcast(tree.cast(node, "long"), shapes.of { length }))
   if length == 0 then return tree.index(shapes.of { 0 }) end
   if counts:min() < 0 then call:refuse("repeats holds " .. counts:min(), "give counts of 0 or more") end
-  check_product(call, length, counts:max())
+  check_product(call, length, counts:max() --[[@as integer]])
   local ends <close> = counts:scan()
   local places <close> = call:result(tree.index(shapes.of { ends[length] }))
   return apply.named(call, "subtract", ends:searchsorted(places, { side = "right" }), 1)
