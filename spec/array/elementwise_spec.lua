@@ -32,7 +32,8 @@ local ULPS = { acos = 4, acosh = 4, asin = 4, asinh = 4, atan = 5, atan2 = 6, at
 
 -- Where the standard or the manual differs from NumPy 1, or NumPy has no answer.
 local REFERENCES = {
-  float = { floor_divide = "np.where(np.isinf(x), x / y, x // y)" },
+  float = { floor_divide = "np.where(np.isinf(x), x / y, x // y)",
+    nextafter = "np.where(x == y, y, np.nextafter(x, y))" },
   integer = { ceil = "x", floor = "x", trunc = "x", signbit = "x < 0",
     pow = "np.where(y < 0, np.where((x == 1) | (x == -1), x ** (y & 1), 0 * x), x ** np.maximum(y, 0 * y))" },
 }
