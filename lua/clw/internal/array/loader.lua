@@ -116,7 +116,7 @@ local function new_form(branch, node, placed, self, target)
   end
   return setmetatable({ dtype = node.dtype, dense = placed == layout.FLAT, size = self.steps, loads = loads,
     largest = largest, staged = staged, bytes = 8 * #self, tokens = tokens, layout = placed,
-    lanes = target.shape == "cpu" }, Form)
+    lanes = target.shape == "cpu" and target.has_vectors }, Form)
 end
 
 local ALL_AXES = {}

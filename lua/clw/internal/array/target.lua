@@ -22,6 +22,7 @@ local MEMO = {}
 ---@field local_memory integer
 ---@field private_memory integer The bytes that one array of a work-item may take.
 ---@field units integer
+---@field has_vectors boolean Without them, math on 16 lanes gains nothing and takes many seconds to build.
 ---@field vector_bytes integer The size of a CPU's vector registers.
 ---@field parameter_bytes integer The most that a kernel's arguments may take.
 ---@field forms table The trees seen so far, for loader.lua.
@@ -65,6 +66,7 @@ local function survey(context)
     local_memory = local_memory,
     private_memory = device.type == "cpu" and 24 * 1024 or 768,
     units = device.max_compute_units,
+    has_vectors = device.native_vector_width_float > 1,
     vector_bytes = math.min(math.max(4 * device.native_vector_width_float, 16), 64),
     options = "-w" .. (exact_division and " -cl-fp32-correctly-rounded-divide-sqrt" or "")
       .. (quirks.wrong_vector_sines and " -DQUIRK_WRONG_VECTOR_SINES" or "")

@@ -159,7 +159,7 @@ end
 ---@return boolean
 function Formula:suits_vectors(result)
   if self.scalar_only or #self.names == 0 or self.target.shape ~= "cpu" then return false end
-  if not types.scalars[result].float then return false end
+  if not (self.target.has_vectors and types.scalars[result].float) then return false end
   local variables = {}
   for _, list in ipairs { self.arrays, self.scalars } do
     for _, variable in ipairs(list) do
