@@ -52,6 +52,35 @@ describe("large files #threads", function()
     assert.is_true(h.read_file(folder .. "a.bin") == "\0\0\0\0" .. bytes .. "\0\0\0\0")
   end)
 
+  it("are changed in place by tiles, whose paging ends with the map #heavy", function()
+    local increment = h.context():kernel "kernel void increment(global uint *x) { x[get_global_id(0)] += 1; }"
+    local path = folder .. "a.bin"
+    clw.open(path, "w", { dtype = "uint", shape = 4 * COUNT }):release()
+    for round = 1, 3 do
+      local map = clw.open(path, "r+", { dtype = "uint" })
+      clw.tile.run(increment, { rows = 2 << 20, progress = false }, map)
+      private.evict_soon(map)
+      map:release()
+      -- This is likely to get the map's addresses, where a late eviction would zero it.
+      local loaded <close> = clw.load(path, { dtype = "uint" })
+      assert.is_true(loaded:tobytes() == ("I4"):pack(round):rep(4 * COUNT))
+    end
+  end)
+
+  it("are saved to tmpfs in parts, in any order", function()
+    on_small_tmpfs [[
+      local clw, Writer = require "clw", require "clw.internal.files.writer"
+      local array, middle = clw.load(arg[2], { dtype = "uint" }), 1100001
+      for _, order in ipairs { { 1, middle }, { middle, 1 } } do
+        local writer <close> = Writer.new(arg[1] .. "a.bin", "uint", array.shape)
+        for _, first in ipairs(order) do writer:write(first, array:slice(first, first == 1 and middle - 1 or -1)) end
+        writer:commit()
+        local saved <close> = io.open(arg[1] .. "a.bin")
+        assert(saved:read("a") == array:tobytes() and os.remove(arg[1] .. "a.bin"))
+      end
+    ]]
+  end)
+
   it("are saved to tmpfs, or refused at once if it lacks the room", function()
     on_small_tmpfs [[
       local clw, raises = require "clw", require("spec.support.checks").raises

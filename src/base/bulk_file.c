@@ -5,7 +5,19 @@
 
 #include "base/os_file.h"
 
-#define WRITTEN_PIECE (CLW_MIB / 2)
+void clw_prefault_reads(void *pages, size_t offset, size_t size) {
+  clw_os_prefault_reads((char *)pages + offset, size);
+}
+
+void clw_prefault_writes(void *pages, size_t offset, size_t size) {
+  clw_os_prefault_writes((char *)pages + offset, size);
+}
+
+void clw_evict(void *pages, size_t offset, size_t size) { clw_os_evict((char *)pages + offset, size); }
+
+clw_bulk_job clw_paging_job(clw_piece_work run, void *pages, size_t size) {
+  return (clw_bulk_job){run, pages, .stop = size, .piece = clw_paging_piece(size), .origin = (uintptr_t)pages};
+}
 
 typedef struct transfer {
   FILE *file;
@@ -26,14 +38,15 @@ static void read_piece(void *data, size_t offset, size_t size) {
 
 const char *clw_read_in_bulk(clw_state *state, FILE *file, uint64_t offset, void *data, size_t size) {
   transfer job = {.file = file, .offset = offset, .to = data};
-  clw_run_in_bulk(state, (clw_bulk_job){read_piece, &job, size, clw_paging_piece(size), .origin = (uintptr_t)data});
+  clw_run_in_bulk(state, (clw_bulk_job){read_piece, &job, 0, size, clw_paging_piece(size), .origin = (uintptr_t)data});
   return job.failure;
 }
 
-// The system reserves for one thread at a time. Meanwhile the others fill what they have got.
+// Only for speed: a write takes whatever room it still lacks, or says why it cannot.
+static void reserve_piece(void *file, size_t offset, size_t size) { clw_os_reserve(file, offset, size); }
+
 static void write_piece(void *data, size_t offset, size_t size) {
   transfer *job = data;
-  if (!job->failure) note(job, clw_os_reserve(job->file, job->offset + offset, size));
   if (job->failure) return;
   if (clw_os_prefault_writes(job->to + offset, size)) {
     memcpy(job->to + offset, job->from + offset, size);
@@ -52,29 +65,10 @@ const char *clw_write_in_bulk(clw_state *state, FILE *file, uint64_t offset, con
     if (!failure && size >= CLW_BULK_FROM) clw_os_start_sync(file, offset, size);
     return failure;
   }
+  size_t end = offset + size, next_end = clw_max(clw_min(end + size, clw_os_file_size(file)), end);
+  clw_start_chore(state, CLW_CHORE_RESERVE, (clw_bulk_job){reserve_piece, file, end, next_end, .piece = CLW_GIB});
   transfer job = {.file = file, .offset = offset, .to = (char *)pages + offset, .from = data};
-  clw_run_in_bulk(state, (clw_bulk_job){write_piece, &job, size, WRITTEN_PIECE, .origin = offset});
+  clw_run_in_bulk(state, (clw_bulk_job){write_piece, &job, 0, size, clw_paging_piece(size), .origin = offset});
   clw_os_unmap(pages, offset + size);
   return job.failure;
-}
-
-typedef struct paging {
-  char *pages;
-  clw_prefault prefault;
-} paging;
-
-static void prefault_piece(void *data, size_t offset, size_t size) {
-  const paging *job = data;
-  job->prefault(job->pages + offset, size);
-}
-
-void clw_prefault_in_bulk(clw_state *state, void *data, size_t size, clw_prefault prefault) {
-  paging job = {data, prefault};
-  clw_run_in_bulk(state, (clw_bulk_job){prefault_piece, &job, size, clw_paging_piece(size), .origin = (uintptr_t)data});
-}
-
-static void evict_piece(void *data, size_t offset, size_t size) { clw_os_evict((char *)data + offset, size); }
-
-void clw_evict_in_bulk(clw_state *state, void *data, size_t size) {
-  clw_run_in_bulk(state, (clw_bulk_job){evict_piece, data, size, clw_paging_piece(size), .origin = (uintptr_t)data});
 }

@@ -6,11 +6,16 @@
 
 #include "base/copy_threads.h"
 
-// These return NULL for success, or else the reason. The file must already be long enough for a write.
+// These return NULL for success, or else the reason.
 const char *clw_read_in_bulk(clw_state *state, FILE *file, uint64_t offset, void *data, size_t size);
+
+// The file must be long enough already. CLW_CHORE_RESERVE must be finished before it is closed.
 const char *clw_write_in_bulk(clw_state *state, FILE *file, uint64_t offset, const void *data, size_t size);
 
-void clw_prefault_in_bulk(clw_state *state, void *data, size_t size, clw_prefault prefault);
-void clw_evict_in_bulk(clw_state *state, void *data, size_t size);
+// Work on a map, and the job of doing that to `size` bytes of it.
+void clw_prefault_reads(void *pages, size_t offset, size_t size);
+void clw_prefault_writes(void *pages, size_t offset, size_t size);
+void clw_evict(void *pages, size_t offset, size_t size);
+clw_bulk_job clw_paging_job(clw_piece_work run, void *pages, size_t size);
 
 #endif

@@ -1,6 +1,6 @@
 // A job is open from when it is posted until its poster has run out of pieces. A worker counts itself `busy` before it
 // looks whether one is open, and the poster closes it before it looks whether any is busy. So the job never changes
-// under a worker, and the monitor is only for sleeping.
+// under a worker, and the monitor is only for sleeping. A chore changes only while it is IDLE.
 #include "base/copy_threads.h"
 
 #include <stdatomic.h>
@@ -17,23 +17,47 @@ enum { MOST_WORKERS = 15 };
 // Staged copies come in quick succession, and waking a thread takes about as long as one of them.
 #define LINGER_SECONDS 0.0005
 
+typedef struct task {
+  clw_bulk_job job;   // With an origin below `piece`.
+  atomic_size_t next; // The piece that nobody has taken yet, counted from the origin.
+} task;
+
+enum { IDLE, POSTED, TAKEN };
+
+typedef struct chore {
+  task task;
+  atomic_size_t stage;
+} chore;
+
 typedef struct clw_copy_threads {
   clw_monitor *monitor;
   clw_thread *workers[MOST_WORKERS];
   size_t worker_count;
   bool stopping; // Guarded by the monitor.
   atomic_bool open;
-  atomic_uint_fast64_t job_number;
-  atomic_size_t busy, next;
-  clw_bulk_job job;
+  atomic_uint_fast64_t job_number; // Counts chores too.
+  atomic_size_t busy;
+  task shared;
+  chore chores[CLW_CHORE_KINDS];
 } clw_copy_threads;
 
-static void take_pieces(clw_copy_threads *threads) {
-  const clw_bulk_job job = threads->job;
-  size_t lead = job.origin % job.piece, end = lead + job.size;
-  for (size_t at; (at = atomic_fetch_add(&threads->next, job.piece)) < end;) {
-    size_t first = clw_max(at, lead);
-    job.run(job.data, first - lead, clw_min(at + job.piece, end) - first);
+static void set_task(task *self, clw_bulk_job job) {
+  job.origin %= job.piece;
+  self->job = job;
+  self->next = (job.origin + job.first) / job.piece;
+}
+
+// Where a piece starts, or `stop` if the job has none of that number.
+static size_t piece_start(const clw_bulk_job *job, size_t number) {
+  return clw_min(clw_max(number * job->piece, job->origin + job->first) - job->origin, job->stop);
+}
+
+static void take_pieces(task *self) {
+  const clw_bulk_job job = self->job;
+  for (;;) {
+    size_t number = self->next++, first = piece_start(&job, number);
+    if (first == job.stop) return;
+    job.run(job.data, first, piece_start(&job, number + 1) - first);
   }
 }
 
@@ -42,6 +66,35 @@ static bool keep_spinning(double since) {
   _mm_pause();
 #endif
   return clw_os_now() - since < LINGER_SECONDS;
+}
+
+static void wake_all(clw_copy_threads *threads) {
+  clw_monitor_enter(threads->monitor);
+  clw_monitor_leave(threads->monitor); // Whoever saw the old state is asleep by now.
+  clw_monitor_wake_all(threads->monitor);
+}
+
+static void await_zero(clw_copy_threads *threads, const atomic_size_t *value) {
+  for (double since = clw_os_now(); *value && keep_spinning(since);) {
+  }
+  if (!*value) return;
+  clw_monitor_enter(threads->monitor);
+  while (*value) clw_monitor_wait(threads->monitor, -1);
+  clw_monitor_leave(threads->monitor);
+}
+
+static bool claim(chore *self, size_t stage) {
+  size_t posted = POSTED;
+  return self->stage == POSTED && atomic_compare_exchange_strong(&self->stage, &posted, stage);
+}
+
+static void do_chores(clw_copy_threads *threads) {
+  for (chore *each = threads->chores; each < threads->chores + CLW_CHORE_KINDS; each++) {
+    if (!claim(each, TAKEN)) continue;
+    take_pieces(&each->task);
+    each->stage = IDLE;
+    wake_all(threads);
+  }
 }
 
 // False if the threads are stopping.
@@ -60,15 +113,13 @@ static void work(void *data) {
     for (double since = clw_os_now(); linger && threads->job_number == last_job;) linger = keep_spinning(since);
     if (!linger && !sleep_until_job(threads, last_job)) return;
     last_job = threads->job_number;
+    do_chores(threads);
     threads->busy++;
     if (threads->open) {
-      linger |= threads->job.repeats;
-      take_pieces(threads);
+      linger |= threads->shared.job.repeats;
+      take_pieces(&threads->shared);
     }
-    if (--threads->busy > 0 || threads->open) continue;
-    clw_monitor_enter(threads->monitor);
-    clw_monitor_wake_all(threads->monitor);
-    clw_monitor_leave(threads->monitor);
+    if (--threads->busy == 0 && !threads->open) wake_all(threads);
   }
 }
 
@@ -87,29 +138,47 @@ static clw_copy_threads *start(clw_state *state) {
   return threads;
 }
 
-void clw_run_in_bulk(clw_state *state, clw_bulk_job job) {
-  if (job.size >= CLW_BULK_FROM && !state->copy_threads) state->copy_threads = start(state);
-  clw_copy_threads *threads = state->copy_threads;
-  if (job.size < CLW_BULK_FROM || !threads) {
-    if (job.size) job.run(job.data, 0, job.size);
-    return;
-  }
-  threads->job = job;
-  threads->next = 0;
-  threads->open = true;
-  clw_monitor_enter(threads->monitor);
-  threads->job_number++;
-  clw_monitor_leave(threads->monitor);
-  clw_monitor_wake_all(threads->monitor);
+// NULL if the job is not for them, and is then done.
+static clw_copy_threads *threads_for(clw_state *state, const clw_bulk_job *job) {
+  size_t size = job->stop - job->first;
+  if (size >= CLW_BULK_FROM && !state->copy_threads) state->copy_threads = start(state);
+  if (size >= CLW_BULK_FROM && state->copy_threads) return state->copy_threads;
+  if (size) job->run(job->data, job->first, size);
+  return NULL;
+}
 
-  take_pieces(threads);
+void clw_run_in_bulk(clw_state *state, clw_bulk_job job) {
+  clw_copy_threads *threads = threads_for(state, &job);
+  if (!threads) return;
+  set_task(&threads->shared, job);
+  threads->open = true;
+  threads->job_number++;
+  wake_all(threads);
+  take_pieces(&threads->shared);
   threads->open = false; // A worker that has not woken yet is not waited for.
-  for (double since = clw_os_now(); threads->busy && keep_spinning(since);) {
-  }
-  if (!threads->busy) return;
-  clw_monitor_enter(threads->monitor);
-  while (threads->busy) clw_monitor_wait(threads->monitor, -1);
-  clw_monitor_leave(threads->monitor);
+  await_zero(threads, &threads->busy);
+}
+
+void clw_start_chore(clw_state *state, clw_chore kind, clw_bulk_job job) {
+  clw_finish_chore(state, kind);
+  clw_copy_threads *threads = threads_for(state, &job);
+  if (!threads) return;
+  set_task(&threads->chores[kind].task, job);
+  threads->chores[kind].stage = POSTED;
+  threads->job_number++;
+  wake_all(threads);
+  if (!threads->worker_count) clw_finish_chore(state, kind);
+}
+
+void clw_finish_chore(clw_state *state, clw_chore kind) {
+  clw_copy_threads *threads = state->copy_threads;
+  if (!threads || threads->chores[kind].stage == IDLE) return;
+  chore *self = &threads->chores[kind];
+  clw_bulk_job rest = self->task.job;
+  rest.first = piece_start(&rest, atomic_exchange(&self->task.next, (rest.origin + rest.stop) / rest.piece + 1));
+  claim(self, IDLE);
+  clw_run_in_bulk(state, rest);
+  await_zero(threads, &self->stage);
 }
 
 size_t clw_paging_piece(size_t size) {
@@ -141,12 +210,12 @@ typedef struct copy {
   char *to;
   const char *from;
   clw_copy_kind kind;
-  clw_prefault prefault;
+  clw_piece_work prefault;
 } copy;
 
 static void copy_piece(void *data, size_t offset, size_t size) {
   const copy *job = data;
-  if (job->prefault) job->prefault(job->to + offset, size);
+  if (job->prefault) job->prefault(job->to, offset, size);
   if (job->kind == CLW_COPY_TO_PINNED) { // A staging slot is reused, and the bus reads it from the cache.
     memcpy(job->to + offset, job->from + offset, size);
   } else {
@@ -155,7 +224,7 @@ static void copy_piece(void *data, size_t offset, size_t size) {
 }
 
 void clw_copy_bytes(clw_state *state, void *to, const void *from, size_t size, clw_copy_kind kind,
-                    clw_prefault prefault) {
+                    clw_piece_work prefault) {
   bool apart = (uintptr_t)to - (uintptr_t)from >= size && (uintptr_t)from - (uintptr_t)to >= size;
   if (size < CLW_BULK_FROM || !apart) {
     if (size) memmove(to, from, size);
@@ -164,7 +233,7 @@ void clw_copy_bytes(clw_state *state, void *to, const void *from, size_t size, c
   bool may_fault = kind == CLW_COPY_PLAIN || prefault;
   clw_run_in_bulk(state, (clw_bulk_job){.run = copy_piece,
                                         .data = &(copy){to, from, kind, prefault},
-                                        .size = size,
+                                        .stop = size,
                                         .piece = may_fault ? clw_paging_piece(size) : SMALL_PIECE,
                                         .origin = (uintptr_t)to,
                                         .repeats = kind != CLW_COPY_PLAIN});

@@ -1,15 +1,18 @@
 // Large host copies, and work like them, on several threads: one thread moves a fraction of what a GPU's bus can.
-// Threads start at the first large job, and touch its memory only inside the call.
+// Threads start at the first large job.
 #ifndef CLW_COPY_THREADS_H
 #define CLW_COPY_THREADS_H
 
 #include "base/state.h"
 
-// Work on a run of bytes, whose pieces can be done in any order and at once.
+// Does `size` bytes from `offset`. Calls no Lua.
+typedef void (*clw_piece_work)(void *data, size_t offset, size_t size);
+
+// Work on the bytes from `first` to `stop`, whose pieces can be done in any order and at once.
 typedef struct clw_bulk_job {
-  void (*run)(void *data, size_t offset, size_t size); // Calls no Lua.
+  clw_piece_work run;
   void *data;
-  size_t size;
+  size_t first, stop;
   size_t piece;    // A power of two.
   uint64_t origin; // Pieces end where this plus their offset is a multiple of `piece`.
   bool repeats;    // Another job is likely to follow at once.
@@ -19,17 +22,21 @@ enum { CLW_BULK_FROM = 4 << 20 }; // A smaller job is one piece, on the calling 
 
 void clw_run_in_bulk(clw_state *state, clw_bulk_job job);
 
+// A chore is a job that one thread does while the caller goes on: work that the system would do for one thread at a
+// time anyway. Starting one finishes the last of its kind, with all threads. It must be finished before its data goes.
+typedef enum clw_chore { CLW_CHORE_RESERVE, CLW_CHORE_PREFAULT, CLW_CHORE_EVICT, CLW_CHORE_KINDS } clw_chore;
+
+void clw_start_chore(clw_state *state, clw_chore kind, clw_bulk_job job);
+void clw_finish_chore(clw_state *state, clw_chore kind);
+
 // The piece for a job that changes page tables, where threads within one table would wait for each other.
 size_t clw_paging_piece(size_t size);
 
 typedef enum clw_copy_kind { CLW_COPY_PLAIN, CLW_COPY_TO_PINNED, CLW_COPY_FROM_PINNED } clw_copy_kind;
 
-// Takes the page faults of a range in one go, as os_file.h's functions do.
-typedef bool (*clw_prefault)(void *data, size_t size);
-
-// Like memmove. `prefault`, unless NULL, is called for each piece of a large destination.
+// Like memmove. `prefault`, unless NULL, is called with `to` for each piece of a large copy.
 void clw_copy_bytes(clw_state *state, void *to, const void *from, size_t size, clw_copy_kind kind,
-                    clw_prefault prefault);
+                    clw_piece_work prefault);
 
 void clw_copy_threads_stop(clw_state *state);
 

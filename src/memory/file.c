@@ -57,6 +57,7 @@ static int private_file_info(lua_State *L) {
 
 static int close_stream(lua_State *L) {
   const luaL_Stream *stream = luaL_checkudata(L, 1, LUA_FILEHANDLE);
+  clw_finish_chore(clw_state_of(L), CLW_CHORE_RESERVE);
   return luaL_fileresult(L, fclose(stream->f) == 0, NULL);
 }
 
@@ -118,20 +119,32 @@ static int private_map_file(lua_State *L) {
   return 1;
 }
 
+static clw_bulk_job paging_job(clw_piece_work run, const clw_view *view) {
+  return clw_paging_job(run, view->block->host + view->offset, clw_view_size(view));
+}
+
 // Needs no waiting: a command that is using the pages gets them back from the file.
 static int memory_evict(lua_State *L) {
   const clw_view *view = clw_check_view(L, 1, NULL);
-  if (clw_is_mapped_file(view->block)) {
-    clw_evict_in_bulk(clw_state_of(L), view->block->host + view->offset, clw_view_size(view));
-  }
+  if (clw_is_mapped_file(view->block)) clw_run_in_bulk(clw_state_of(L), paging_job(clw_evict, view));
+  return 0;
+}
+
+static int private_evict_soon(lua_State *L) {
+  const clw_view *view = clw_check_view(L, 1, NULL);
+  if (clw_is_mapped_file(view->block)) clw_start_chore(clw_state_of(L), CLW_CHORE_EVICT, paging_job(clw_evict, view));
   return 0;
 }
 
 static int private_prepare_to_write(lua_State *L) {
-  const clw_view *view = clw_check_view(L, 1, NULL);
-  size_t size = clw_view_size(view);
-  clw_prefault prefault = clw_begin_bulk_write(view->block, size);
-  if (prefault) clw_prefault_in_bulk(clw_state_of(L), view->block->host + view->offset, size, prefault);
+  const clw_view *view = clw_check_view(L, 1, NULL), *next = lua_toboolean(L, 2) ? clw_check_view(L, 2, NULL) : NULL;
+  luaL_argcheck(L, !next || next->block == view->block, 2, "not a part of the same memory");
+  clw_piece_work prefault = clw_begin_bulk_write(view->block, clw_view_size(view));
+  if (!prefault) return 0;
+  clw_state *state = clw_state_of(L);
+  clw_finish_chore(state, CLW_CHORE_PREFAULT);
+  clw_run_in_bulk(state, paging_job(prefault, view)); // Quick, if that chore was for these pages.
+  if (next) clw_start_chore(state, CLW_CHORE_PREFAULT, paging_job(prefault, next));
   return 0;
 }
 
@@ -161,7 +174,7 @@ static int private_swap_bytes(lua_State *L) {
   unsigned char *bytes = host_bytes(L, 1, CLW_READS | CLW_WRITES, &view);
   size_t size = clw_view_size(view), unit = clw_check_count(L, 2, "the unit", CLW_INVALID_ARGUMENT);
   luaL_argcheck(L, (unit == 2 || unit == 4 || unit == 8) && size % unit == 0, 2, "not the size of a number");
-  clw_bulk_job job = {.run = swap_piece, .data = &(swap){bytes, unit}, .size = size, .piece = CLW_MIB / 2};
+  clw_bulk_job job = {.run = swap_piece, .data = &(swap){bytes, unit}, .stop = size, .piece = CLW_MIB / 2};
   clw_run_in_bulk(clw_state_of(L), job);
   return 0;
 }
@@ -204,6 +217,7 @@ void clw_open_files(lua_State *L) {
                                        {"sync_file", private_sync_file},
                                        {"map_file", private_map_file},
                                        {"prepare_to_write", private_prepare_to_write},
+                                       {"evict_soon", private_evict_soon},
                                        {"swap_bytes", private_swap_bytes},
                                        {"place_fortran", private_place_fortran},
                                        {NULL, NULL}};

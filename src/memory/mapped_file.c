@@ -5,6 +5,7 @@
 
 #include <string.h>
 
+#include "base/bulk_file.h"
 #include "base/collector.h"
 #include "base/error.h"
 #include "base/os_file.h"
@@ -71,6 +72,8 @@ static file_root *root_of(lua_State *L, const clw_file_id *id) {
 
 static void destroy_map(clw_block *block) {
   const file_map *self = (file_map *)block;
+  clw_finish_chore(block->resource.counted.state, CLW_CHORE_PREFAULT);
+  clw_finish_chore(block->resource.counted.state, CLW_CHORE_EVICT);
   if (self->pages) clw_os_unmap(self->pages, self->mapped_size);
   clw_drop(self->root);
 }
@@ -100,10 +103,10 @@ const char *clw_map_file(lua_State *L, FILE *file, const char *path, size_t offs
 }
 
 // tmpfs need not know which pages are dirty, so there a read fault makes many of them writable at once.
-clw_prefault clw_begin_bulk_write(const clw_block *block, size_t size) {
+clw_piece_work clw_begin_bulk_write(const clw_block *block, size_t size) {
   if (size < CLW_BULK_FROM || block->type->destroy != destroy_map) return NULL;
   const file_map *self = (const file_map *)block;
-  if (self->in_memory) return clw_os_prefault_reads;
+  if (self->in_memory) return clw_prefault_reads;
   clw_os_expect_bulk(self->pages, self->mapped_size);
-  return clw_os_prefault_writes;
+  return clw_prefault_writes;
 }

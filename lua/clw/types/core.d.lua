@@ -248,7 +248,12 @@ function private.create_replacement(target, header, size, holder, to_map) end
 
 ---Takes in bulk the page faults that writing a large part of a mapped file would. Does nothing to other memory.
 ---@param memory clw.Memory
-function private.prepare_to_write(memory) end
+---@param upcoming? clw.Memory The part that will probably be next, whose faults are taken meanwhile.
+function private.prepare_to_write(memory, upcoming) end
+
+---Like `memory:evict()`, but on another thread.
+---@param memory clw.Memory
+function private.evict_soon(memory) end
 
 ---@param file file*
 ---@param offset integer
