@@ -34,6 +34,8 @@ describe("debug mode", function()
           assert.matches("debug_spec%.lua:" .. debug.getinfo(1, "l").currentline - 1 .. "$", err.where)
           h.contains(err.message, "poke", "data")
           assert.is_nil(err.message:find("untouched"))
+          assert.is_true(err:is("clw-kernel-fault"))
+          assert.same({ "write", "poke", "data", index, 1 }, { err.kind, err.kernel, err.parameter, err.index, err.count })
           k.poke(1, innocent, data, 4)
           assert.same({ 1, 2, 3, 4, 77 }, data:totable())
         end
@@ -67,6 +69,22 @@ describe("debug mode", function()
       k.add(1, data, 4, 1)
     end)
     h.contains(err.message, "poke")
+  end)
+
+  it("has guards that read as NaN, and that any write changes", function()
+    h.needs(h.driver ~= "oclgrind", "silence about overruns, which it reports itself")
+    for _, dtype in ipairs(ctx.device.double_fp_config[1] and { "float", "double" } or { "float" }) do
+      local stray = ctx:kernel((([[kernel void stray(global T *x, int i, int how) {
+        if (how == 0) x[0] = x[i]; else x[i] = how == 1 ? NAN : how == 2 ? -1 : x[i] + 1; }]]):gsub("T", dtype)))
+      local x = ctx:buffer(dtype, 3)
+      for _, index in ipairs { 3, 4, -1 } do
+        stray(1, x, index, 0)
+        assert.is_true(x[1] ~= x[1])
+        for how = 1, 3 do
+          assert.equal(index, h.raises("clw-memory-corruption", stray, 1, x, index, how).index)
+        end
+      end
+    end
   end)
 
   it("poisons uninitialized memory, and still zeroes the rest", function()

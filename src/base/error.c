@@ -49,6 +49,16 @@ static void complete(lua_State *L) {
   lua_setmetatable(L, -2);
 }
 
+static void set_fault(lua_State *L, const clw_kernel_fault *fault) {
+  clw_set_text(L, "kind", fault->kind);
+  clw_set_text(L, "kernel", fault->kernel);
+  set_amount(L, "count", (uint64_t)fault->count);
+  if (!fault->parameter) return;
+  clw_set_text(L, "parameter", fault->parameter);
+  lua_pushinteger(L, fault->index);
+  lua_setfield(L, -2, "index");
+}
+
 static void push_error(lua_State *L, const clw_error *error, const char *message) {
   clw_need_stack(L, LUA_MINSTACK);
   lua_createtable(L, 0, 8);
@@ -62,6 +72,7 @@ static void push_error(lua_State *L, const clw_error *error, const char *message
     set_amount(L, "requested", error->requested);
     set_amount(L, "available", error->available);
   }
+  if (error->fault) set_fault(L, error->fault);
   if (error->status) {
     lua_pushinteger(L, error->status);
     lua_setfield(L, -2, "status");
@@ -128,7 +139,9 @@ static int error_is(lua_State *L) {
   lua_getfield(L, 1, "status");
   cl_int status = (cl_int)lua_tointeger(L, -1);
   bool exceeded = code && limit && strcmp(code, CLW_LIMIT_EXCEEDED) == 0;
+  bool stray_write = code && strcmp(code, CLW_MEMORY_CORRUPTION) == 0;
   lua_pushboolean(L, (code && strcmp(code, asked) == 0) || (exceeded && limit_is(limit, asked)) ||
+                         (stray_write && strcmp(asked, "clw-kernel-fault") == 0) ||
                          (status && clw_status_is(status, asked)));
   return 1;
 }

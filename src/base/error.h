@@ -28,12 +28,19 @@
 #define CLW_TIMEOUT "clw-timeout"
 #define CLW_UNSUPPORTED "clw-unsupported"
 
+// What a kernel did wrong. `parameter` is NULL where it is not known, and `index` counts only beside it.
+typedef struct clw_kernel_fault {
+  const char *kind, *kernel, *parameter;
+  lua_Integer index, count;
+} clw_kernel_fault;
+
 // With a `status`, `code` and `hint` default to that status's.
 typedef struct clw_error {
   const char *code, *hint;
   const char *call, *device, *limit;
   cl_int status;
   uint64_t requested, available; // Both are set on the error object if `requested` is not 0.
+  const clw_kernel_fault *fault;
 } clw_error;
 
 _Noreturn void clw_raise(lua_State *L, const clw_error *error, const char *format, ...) CLW_PRINTF(3, 4);

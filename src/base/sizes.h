@@ -14,4 +14,8 @@ static inline size_t clw_min(size_t a, size_t b) { return a < b ? a : b; }
 static inline size_t clw_max(size_t a, size_t b) { return a > b ? a : b; }
 static inline size_t clw_round_up(size_t n, size_t step) { return (n + step - 1) / step * step; }
 
+static inline ptrdiff_t clw_floor_divide(ptrdiff_t bytes, size_t unit) {
+  return bytes / (ptrdiff_t)unit - (bytes % (ptrdiff_t)unit < 0);
+}
+
 #endif

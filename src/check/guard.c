@@ -4,8 +4,9 @@
 
 #include "base/error.h"
 #include "base/module.h"
+#include "memory/spill.h"
 
-enum { GUARD_SIZE = 16384, GUARD_BYTE = 0xC7 };
+enum { GUARD_SIZE = 16384 };
 
 static size_t guard_size(const clw_context *context, size_t size) {
   return size + (size_t)2 * GUARD_SIZE <= context->device->real_max_alloc ? GUARD_SIZE : 0;
@@ -28,25 +29,65 @@ static void transfer(lua_State *L, const clw_block *block, bool after, unsigned 
   clw_check_status(L, status, "a copy of debug mode's guard bytes", block->context->device->name);
 }
 
-static void write_guards(lua_State *L, const clw_block *block) {
-  unsigned char *bytes = memset(clw_scratch(L, block->guard, 1), GUARD_BYTE, block->guard);
-  transfer(L, block, false, bytes, true);
-  transfer(L, block, true, bytes, true);
+// Signalling NaNs, by their width. Arithmetic changes those, so `x[i] += 1` shows, as does a write of NAN or of -1.
+static uint64_t pattern_of(size_t nan_size) {
+  switch (nan_size) {
+    case 2: return 0x7DC77DC77DC77DC7;
+    case 4: return 0x7FA7C7C77FA7C7C7;
+    case 8: return 0x7FF7C7C7C7C7C7C7;
+    default: return 0xC7C7C7C7C7C7C7C7;
+  }
 }
 
-const char *clw_check_guards(lua_State *L, const clw_block *block) {
-  if (!block->guard) return NULL;
+static unsigned char *intact_guard(lua_State *L, const clw_block *block, bool after) {
   unsigned char *bytes = clw_scratch(L, block->guard, 1);
-  for (int after = 1; after >= 0; after--) {
-    transfer(L, block, after, bytes, false);
-    for (size_t distance = block->guard; distance > 0; distance--) {
-      if (bytes[after ? distance - 1 : block->guard - distance] == GUARD_BYTE) continue;
-      write_guards(L, block);
-      return clw_format(L, "%s%zu bytes %s", distance == block->guard ? "at least " : "", distance,
-                        after ? "past the end" : "before the start");
-    }
+  uint64_t pattern = pattern_of(block->guard_nan_size);
+  size_t phase = after ? block->size : 0;
+  for (size_t i = 0; i < block->guard; i++) bytes[i] = ((const unsigned char *)&pattern)[(phase + i) % sizeof pattern];
+  return bytes;
+}
+
+static void write_guards(lua_State *L, const clw_block *block) {
+  transfer(L, block, false, intact_guard(L, block, false), true);
+  transfer(L, block, true, intact_guard(L, block, true), true);
+}
+
+void clw_suit_guards(lua_State *L, clw_block *block, const clw_dtype *element) {
+  bool is_integer = element && element->scalar < CLW_HALF;
+  size_t nan_size = is_integer ? 0 : sizeof(float);
+  if (element && (element->scalar == CLW_HALF || element->scalar == CLW_DOUBLE))
+    nan_size = clw_scalar_dtype(element->scalar)->size;
+  if (!block->guard || nan_size == block->guard_nan_size) return;
+  block->guard_nan_size = (unsigned char)nan_size;
+  write_guards(L, block);
+  if (block->residence) clw_note_change(block);
+}
+
+static clw_damage check_guard(lua_State *L, const clw_block *block, bool after, size_t element_size) {
+  const unsigned char *intact = intact_guard(L, block, after);
+  unsigned char *bytes = clw_scratch(L, block->guard, 1);
+  transfer(L, block, after, bytes, false);
+  clw_damage damage = {0};
+  if (memcmp(bytes, intact, block->guard) == 0) return damage;
+  size_t farthest = 0;
+  for (size_t distance = 0; distance < block->guard; distance += element_size) {
+    size_t size = clw_min(element_size, block->guard - distance);
+    size_t at = after ? distance : block->guard - distance - size;
+    if (memcmp(bytes + at, intact + at, size) == 0) continue;
+    if (damage.count++ == 0)
+      damage.nearest = after ? (ptrdiff_t)(block->size + distance) : -(ptrdiff_t)(distance + size);
+    farthest = distance + size;
   }
-  return NULL;
+  write_guards(L, block);
+  damage.reach = clw_format(L, "%s%zu bytes %s", farthest == block->guard ? "at least " : "", farthest,
+                            after ? "past the end" : "before the start");
+  return damage;
+}
+
+clw_damage clw_check_guards(lua_State *L, const clw_block *block, size_t element_size) {
+  if (!block->guard) return (clw_damage){0};
+  clw_damage damage = check_guard(L, block, true, element_size);
+  return damage.count ? damage : check_guard(L, block, false, element_size);
 }
 
 void clw_open_guards(lua_State *L) {

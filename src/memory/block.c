@@ -10,7 +10,7 @@ static void destroy(clw_counted *counted) {
   clw_allocation_end(&block->allocation);
   clw_resource_end(&block->resource);
   clw_drop(block->upkeep);
-  clw_free_string(counted->state, block->unchecked_writer);
+  clw_drop(block->unchecked_writer);
 }
 
 static void unclaimed(clw_counted *counted) {

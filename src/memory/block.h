@@ -48,6 +48,7 @@ struct clw_block {
   unsigned char *host;
   cl_mem memory;
   size_t guard; // Debug mode: watched bytes on both sides. In `memory`, the data starts after the first of them.
+  unsigned char guard_nan_size; // Of the type that they are NaNs of; 0 for none.
 
   bool host_closed;       // `host` cannot be used before `open_to_host`.
   bool maps_whole;        // While any part is mapped, no part can be used.
@@ -59,7 +60,7 @@ struct clw_block {
   struct clw_pending *pending;   // It is a deferred result that is still to be computed; see deferred.h.
   struct clw_snapshot *snapshot; // The current one, which retains the block; see snapshot.h.
 
-  char *unchecked_writer; // Debug mode: a held launch, whose overrun could not be looked for at once.
+  clw_counted *unchecked_writer; // Debug mode: a held launch, whose overrun could not be looked for at once.
   clw_allocation allocation;
   struct clw_residence *residence; // Of a buffer that can spill; see spill.h.
   clw_link mappings, sub_buffers;

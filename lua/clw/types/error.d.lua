@@ -18,6 +18,13 @@
 ---@field rows_done? integer How many rows a tiled run had completed.
 ---@field log? string What the compiler said.
 ---@field diagnostics? clw.Diagnostic[] The compiler's messages, one by one.
+---@field kind? "read"|"write"|"race"|"uninitialized"|"barrier" What a kernel did wrong.
+---@field kernel? string The name of that kernel.
+---@field count? integer How many times it was seen to.
+---@field parameter? string The name of the parameter that it strayed from.
+---@field index? integer The element that it used, as the kernel counts.
+---@field item? integer[] The global id of the first work-item that did.
+---@field kernel_where? string The file, line and column in the kernel's source.
 ---@operator concat: string
 local err = {}
 
