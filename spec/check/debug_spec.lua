@@ -35,7 +35,8 @@ describe("debug mode", function()
           h.contains(err.message, "poke", "data")
           assert.is_nil(err.message:find("untouched"))
           assert.is_true(err:is("clw-kernel-fault"))
-          assert.same({ "write", "poke", "data", index, 1 }, { err.kind, err.kernel, err.parameter, err.index, err.count })
+          assert.same({ "write", "poke", "data", index, 1 },
+            { err.kind, err.kernel, err.parameter, err.index, err.count })
           k.poke(1, innocent, data, 4)
           assert.same({ 1, 2, 3, 4, 77 }, data:totable())
         end
