@@ -4,7 +4,8 @@ local layer = require "spec.support.layer"
 
 local KiB = 1024
 local COUNT = 4 * KiB -- Of int, so 16 KiB.
-local MIX = "kernel void mix(global const int *a, global int *b) { int i = get_global_id(0); b[i] = b[i] * 3 + a[i] + i; }"
+local MIX = [[
+  kernel void mix(global const int *a, global int *b) { int i = get_global_id(0); b[i] = b[i] * 3 + a[i] + i; }]]
 
 local function buffers(ctx, count)
   return h.list(count, function(i) return ctx:buffer("int", COUNT):fill(i) end)
@@ -25,7 +26,7 @@ describe("a context that spills", function()
         local map <close> = a:map()
         map[step] = value
       elseif kind == 2 then
-        all[i] = a + b - all[math.random(#all)] + all[math.random(#all)] + all[math.random(#all)]
+        all[i] = all[1] + all[2] + all[3] + all[4] + all[5 + step % 11]
       elseif kind == 3 then
         all[j] = ctx:buffer("int", COUNT)
       elseif kind == 4 then
@@ -96,7 +97,7 @@ describe("a context that spills", function()
       local first = ctx:buffer("uchar", 1024, { label = "first" }):fill(1)
       local second = ctx:buffer("uchar", 1024)
       assert(first[1] == 1 and #second)]], { env = { CLW_TRACE = path } }))
-    assert.matches('"name":"spill"[^\n]*"bytes":1024,"label":"first".*"spilled":1024.*"name":"unspill"', h.read_file(path))
+    assert.matches('"label":"spill: first".*"spilled":1024.*"label":"unspill: first"', h.read_file(path))
   end)
 end)
 

@@ -28,7 +28,7 @@ typedef struct buffer {
   bool unfilled;
   unsigned char filler;
 
-  clw_block *host; // What it shares memory with.
+  clw_block *host; // What it is a second way to: host memory, or the buffer whose bare storage it is.
   unsigned char *host_address;
   clw_link host_pointer; // In the root's host_pointers, unless it is only a copy.
   uint64_t host_version; // Of the host's bytes, when the device's last matched them.
@@ -240,6 +240,17 @@ void clw_give_up_storage(lua_State *L, clw_block *block) {
   clw_allocation_cede(&block->allocation);
   drop_storage((buffer *)block);
   if (block->context->trace_id) clw_trace_memory(block->context);
+}
+
+clw_block *clw_bare_storage(lua_State *L, clw_block *block, const char *label) {
+  buffer *bare = new_shell(L, &own_type, block->context, ((buffer *)block)->storage.size,
+                           &(clw_buffer_options){label, .kernel_access = 0});
+  clw_check_status(L, clRetainMemObject(block->memory), "clRetainMemObject", NULL);
+  bare->block.memory = block->memory;
+  clw_list_init(&bare->host_pointer);
+  bare->host = clw_retain(block);
+  clw_block_alias(&bare->block, block, 0);
+  return &bare->block;
 }
 
 void clw_restore_storage(lua_State *L, clw_block *block) {

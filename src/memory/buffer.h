@@ -24,6 +24,8 @@ void clw_give_storage(lua_State *L, clw_block *block);
 // For spilling. No command may be using the storage that is given up, and what is restored holds anything.
 void clw_give_up_storage(lua_State *L, clw_block *block);
 void clw_restore_storage(lua_State *L, clw_block *block);
+// All of the storage, guards included, with the buffer's ordering and none of its hooks.
+clw_block *clw_bare_storage(lua_State *L, clw_block *block, const char *label);
 
 // Whether it is a buffer with storage of its own, to which there is no way but through clw's commands on it.
 bool clw_is_plain_buffer(const clw_block *block);

@@ -3,13 +3,15 @@
 //
 // A buffer that a call in progress has borrowed never leaves, so a command's arguments stay until it is enqueued; the
 // command's own uses are waited for. Both moves wait for their copy, and change the state only after it has succeeded,
-// so neither a failure nor Ctrl-C loses anything. No Lua runs between deciding on a copy and enqueueing it.
+// so neither a failure nor Ctrl-C loses anything. A finalizer cannot use a buffer while it is copied.
+//
+// The copy is ordinary memory: on NVIDIA, pinned memory takes as much of the card.
 #include "memory/spill.h"
 
 #include <math.h>
 
+#include "base/error.h"
 #include "base/module.h"
-#include "device/host_memory.h"
 #include "memory/buffer.h"
 #include "memory/mapping.h"
 #include "runtime/wait.h"
@@ -20,7 +22,7 @@ enum { MOST_WEIGHED = 8 };
 typedef struct clw_residence {
   clw_link link; // In the context's `movable`, least recently used first, while it has storage.
   clw_block *block, *copy;
-  bool away, changed;
+  bool away, changed, moving;
   uint64_t used_at, period; // By the context's `return_count`. The period is 0 until it is known.
 } residence;
 
@@ -48,33 +50,31 @@ void clw_note_change(clw_block *block) { block->residence->changed = true; }
 
 static size_t stored_size(const clw_block *block) { return block->size + 2 * block->guard; }
 
-typedef struct move {
-  cl_mem memory;
-  unsigned char *host;
-  size_t size;
-  bool out;
-} move;
-
-static cl_int submit_move(const void *arguments, const clw_submission *to) {
-  const move *job = arguments;
-  if (job->out) return clEnqueueReadBuffer(to->queue, job->memory, CL_FALSE, 0, job->size, job->host, CLW_EVENTS(to));
-  return clEnqueueWriteBuffer(to->queue, job->memory, CL_FALSE, 0, job->size, job->host, CLW_EVENTS(to));
+// Takes the residence, and whether to copy out. Through the bare storage, since the buffer's own hooks must not run.
+static int copy_storage(lua_State *L) {
+  const residence *self = lua_touserdata(L, 1);
+  bool out = lua_toboolean(L, 2);
+  clw_block *block = self->block, *host = self->copy;
+  const char *label = block->allocation.label;
+  clw_borrow(L, host);
+  label = clw_format(L, "%s%s%s", out ? "spill" : "unspill", label ? ": " : "", label ? label : "");
+  clw_block *device = clw_bare_storage(L, block, label);
+  clw_copy(L, clw_linear_copy(out ? host : device, 0, out ? device : host, 0, device->size),
+           (clw_order){.queue = clw_service_queue(L, block->context)});
+  return 0;
 }
 
-static void copy(lua_State *L, const residence *self, bool out) {
-  clw_block *block = self->block;
-  clw_access accesses[] = {clw_block_access(block, 0, block->size, CLW_STRICT | (out ? CLW_READS : CLW_WRITES)),
-                           clw_block_access(self->copy, 0, block->size, CLW_STRICT | (out ? CLW_WRITES : CLW_READS))};
-  clw_run(L, &(clw_request){.call = out ? "clEnqueueReadBuffer" : "clEnqueueWriteBuffer",
-                            .name = out ? "spill" : "unspill",
-                            .label = block->allocation.label,
-                            .bytes = block->size,
-                            .order = {.queue = clw_service_queue(L, block->context)},
-                            .submit = submit_move,
-                            .arguments = &(move){block->memory, self->copy->host, stored_size(block), out},
-                            .arguments_size = sizeof(move),
-                            .accesses = accesses,
-                            .access_count = CLW_COUNT(accesses)});
+static void copy(lua_State *L, clw_block *block, bool out) {
+  clw_need_stack(L, 3);
+  lua_pushcfunction(L, copy_storage);
+  lua_pushlightuserdata(L, block->residence);
+  lua_pushboolean(L, out);
+  block->residence->moving = true;
+  size_t mark = clw_state_of(L)->borrowed.count;
+  int status = lua_pcall(L, 2, 0, 0);
+  clw_end_borrows(clw_state_of(L), mark);
+  block->residence->moving = false;
+  if (status != LUA_OK) lua_error(L);
 }
 
 // It stands for the same bytes wherever they are.
@@ -86,6 +86,10 @@ static void keeping_weight(lua_State *L, clw_block *block, void (*change)(lua_St
 
 void clw_bring_back(lua_State *L, clw_block *block) {
   clw_context *context = block->context;
+  if (block->residence->moving) {
+    clw_fail(L, CLW_INVALID_ARGUMENT, "do not use buffers from a finalizer in a context that spills",
+             "%s: the buffer is being moved", clw_state_of(L)->call);
+  }
   if (!block->memory) {
     keeping_weight(L, block, clw_restore_storage);
     context->return_count++;
@@ -93,8 +97,7 @@ void clw_bring_back(lua_State *L, clw_block *block) {
   residence *self = block->residence; // A finalizer may have taken its handle.
   if (!self) return;
   clw_list_move(&context->movable, &self->link);
-  if (self->away && self->copy) copy(L, self, false);
-  if (!block->residence) return;
+  if (self->away && self->copy) copy(L, block, false);
   if (self->away) context->ledger.spilled -= block->size;
   self->away = false;
   if (self->used_at < context->return_count) self->period = context->return_count - self->used_at;
@@ -128,28 +131,19 @@ static residence *choose(clw_context *context) {
   return chosen;
 }
 
-// Pinned memory moves at the bus's speed, but cannot be swapped, so it may take only part of what the host has.
-static clw_block *new_copy(lua_State *L, const clw_block *block) {
-  size_t size = stored_size(block);
-  bool zeroed = false, pinned = !block->context->device->shares_host_memory && size >= CLW_MIB &&
-                                clw_ask_host_room(clw_state_of(L)).bytes / 2 > block->context->ledger.spilled + size;
-  clw_block *made = pinned ? clw_pinned_new(L, block->context, size, NULL, &zeroed) : clw_array_new(L, size, NULL);
-  clw_set_weight(made, 0);
-  return made;
-}
-
 // What a finalizer does meanwhile can make it stay.
 static void send_away(lua_State *L, clw_block *block) {
   clw_access all = clw_block_access(block, 0, block->size, CLW_WRITES | CLW_STRICT);
   if (block->residence->changed && !block->residence->copy) {
-    clw_block *made = new_copy(L, block);
+    clw_block *made = clw_array_new(L, stored_size(block), NULL);
+    clw_set_weight(made, 0); // The buffer's own stands for it.
     if (block->residence && !block->residence->copy) block->residence->copy = clw_retain(made);
   }
   if (!block->residence || !can_leave(block, 1)) return;
   clw_prepare_mappings(L, &all, clw_service_queue(L, block->context));
   clw_await_access(L, &all);
   residence *self = block->residence;
-  if (self && self->changed && self->copy) copy(L, self, true);
+  if (self && self->changed && self->copy) copy(L, block, true);
   if (!block->residence || (self->changed && !self->copy) || !can_leave(block, 1) || clw_is_in_use(&all, false)) return;
   if (!self->away) block->context->ledger.spilled += block->size;
   self->away = true;
