@@ -143,7 +143,7 @@ clw_context *clw_push_new_context(lua_State *L, clw_device **devices, size_t cou
 static int lua_context(lua_State *L) {
   // clw.context("gpu", {budget = ...}) is accepted too, since options come last everywhere else.
   lua_settop(L, 2);
-  if (lua_istable(L, 1) && lua_rawlen(L, 1) == 0 && lua_isnil(L, 2)) lua_rotate(L, 1, 1);
+  if (lua_istable(L, 1) && lua_isnil(L, 2)) lua_rotate(L, 1, 1);
   clw_check_options(L, 2, option_names);
   int named = !lua_isnil(L, 1);
   if (clw_push_option(L, 2, "device")) {
