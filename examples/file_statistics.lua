@@ -17,7 +17,7 @@ end
 
 local x <close> = clw.open(path)
 local streamed = { context = ctx }
-local mean = ops.mean(x, streamed)
+local mean = ops.mean(x, streamed) --[[@as number]]
 local deviation = math.sqrt(ops.reduce("(x - mean) * (x - mean)", { x = x, mean = mean }, streamed) / #x)
 local outliers = ops.reduce("fabs(x - mean) > limit", { x = x, mean = mean, limit = 3 * deviation }, streamed)
 local peak = ops.argmax(x, streamed)

@@ -21,14 +21,16 @@ for _ = 1, steps do
   diffuse({ side, side }, plate, spare)
   plate, spare = spare, plate
 end
-print(("after %d steps the hottest point has %.1f degrees, and the mean is %.2f"):format(steps, ops.max(plate),
+local hottest = ops.max(plate) --[[@as number]]
+local left = ops.sum(plate) / heat --[[@as number]]
+print(("after %d steps the hottest point has %.1f degrees, and the mean is %.2f"):format(steps, hottest,
   ops.mean(plate)))
-assert(math.abs(ops.sum(plate) / heat - 1) < 1e-3, "an insulated plate keeps its heat")
+assert(math.abs(left - 1) < 1e-3, "an insulated plate keeps its heat")
 
 -- From black through red and yellow to white: the three colours rise one after the other.
 local pixels = ops.map([[
   as_uint(convert_uchar4_sat(255 * (3 * t / hottest - (float4)(0, 1, 2, 0))))
-]], { t = plate, hottest = ops.max(plate) }, { dtype = "uint" })
+]], { t = plate, hottest = hottest }, { dtype = "uint" })
 local rgba = pixels:reinterpret("uchar"):reshape(side, side, 4)
 clw.save(path, rgba:read(clw.array("uchar", { shape = { side, side, 3 } }), { extent = { side, side, 3 } }))
 
