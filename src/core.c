@@ -29,6 +29,7 @@ static void (*const openers[])(lua_State *) = {
     clw_open_views,
     clw_open_snapshots,
     clw_open_deferred_results,
+    clw_open_streams,
     clw_open_strided,
     clw_open_constructors,
     clw_open_transfers,

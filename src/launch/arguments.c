@@ -5,6 +5,7 @@
 #include "memory/deferred.h"
 #include "memory/snapshot.h"
 #include "memory/spill.h"
+#include "memory/stream.h"
 #include "svm/pointer.h"
 #include "svm/reach.h"
 #include "types/number.h"
@@ -225,6 +226,7 @@ static void bind_memory(lua_State *L, clw_arguments *arguments, const clw_parame
     if (!clw_is_live(&view->object)) view->object.state->call = parameter->title;
     clw_check_live(L, &view->object);
     if (view->block->pending && !view->unseen) clw_compute(L, index);
+    if (clw_is_stream(view->block)) view = clw_replace_by_buffer(L, index);
     if (bind_plainly(arguments, parameter, binding, view)) return;
     part = *view;
   }

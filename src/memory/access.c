@@ -4,6 +4,7 @@
 #include "base/args.h"
 #include "memory/copy.h"
 #include "memory/links.h"
+#include "memory/stream.h"
 #include "types/element.h"
 #include "types/number.h"
 
@@ -70,12 +71,14 @@ static inline unsigned char *find_quickly(lua_State *L, const clw_view *view) {
 }
 
 static int get_slowly(lua_State *L) {
-  const clw_view *view = clw_check_view(L, 1, NULL);
+  const clw_view *view = clw_check_view_or_stream(L, 1, NULL);
   size_t offset = 0;
-  if (find_element(L, view, 2, &offset)) {
-    clw_push_element(L, 1, view->dtype, offset);
-  } else {
+  if (!find_element(L, view, 2, &offset)) {
     lua_pushnil(L);
+  } else if (clw_is_stream(view->block)) {
+    clw_ask_streams(L, "element", lua_gettop(L));
+  } else {
+    clw_push_element(L, 1, view->dtype, offset);
   }
   return 1;
 }
@@ -126,9 +129,8 @@ static void store(lua_State *L, const clw_view *view, size_t offset, const clw_m
 }
 
 static int set_slowly(lua_State *L) {
-  const clw_view *view = clw_check_view(L, 1, NULL);
   lua_settop(L, 3);
-  clw_check_writable(L, view);
+  const clw_view *view = clw_check_destination(L, 1);
   store(L, view, clw_check_element(L, view, 2), &(clw_member){.type = view->dtype});
   return 0;
 }
@@ -138,7 +140,7 @@ int clw_set_element(lua_State *L) {
   const clw_view *view = clw_to_view(L, 1);
   unsigned char *element = find_quickly(L, view);
   if (!element || view->readonly || lua_type(L, 3) != LUA_TNUMBER ||
-      !clw_store_number(L, 3, view->dtype->scalar, element)) {
+      !clw_list_empty(&view->block->resource.root->watches) || !clw_store_number(L, 3, view->dtype->scalar, element)) {
     return clw_protected_call(L, clw_state_of(L), set_slowly, "m[i] = v");
   }
   view->block->resource.root->version++;
@@ -162,9 +164,8 @@ static clw_member check_part(lua_State *L, const clw_dtype *type) {
 }
 
 static int memory_set(lua_State *L) {
-  const clw_view *view = clw_check_view(L, 1, NULL);
   lua_settop(L, 4);
-  clw_check_writable(L, view);
+  const clw_view *view = clw_check_destination(L, 1);
   size_t offset = clw_check_element(L, view, 2);
   clw_member part = check_part(L, view->dtype);
   store(L, view, offset, &part);
@@ -180,7 +181,7 @@ static inline void push_numbers(lua_State *L, clw_scalar scalar, size_t size, co
 }
 
 static int memory_totable(lua_State *L) {
-  const clw_view *view = clw_check_view(L, 1, NULL);
+  const clw_view *view = clw_check_host_readable(L, 1, NULL);
   const clw_dtype *type = view->dtype;
   if (view->count > INT_MAX / 2) {
     clw_fail(L, CLW_HOST_OOM, "convert it slice by slice", "totable: %zu elements are too many for a Lua table",
@@ -205,7 +206,7 @@ static int memory_totable(lua_State *L) {
 }
 
 static int memory_tobytes(lua_State *L) {
-  const clw_view *view = clw_check_view(L, 1, NULL);
+  const clw_view *view = clw_check_host_readable(L, 1, NULL);
   size_t size = clw_view_size(view);
   lua_pushlstring(L, (const char *)clw_read_bytes(L, view->block, view->offset, size), size);
   return 1;

@@ -1,6 +1,7 @@
 #include "memory/block.h"
 
 #include "base/module.h"
+#include "runtime/watch.h"
 
 const char clw_guard_operations_key = 0;
 
@@ -43,7 +44,7 @@ unsigned char *clw_host_access(lua_State *L, clw_block *block, size_t offset, si
   if (block->host_closed) block->type->open_to_host(L, block);
   clw_access access = clw_block_access(block, offset, size, mode);
   clw_await_access(L, &access);
-  if (mode & CLW_WRITES) block->resource.root->version++;
+  if (mode & CLW_WRITES) clw_note_write(L, &access);
   return block->host + offset;
 }
 

@@ -7,6 +7,7 @@
 #include "base/module.h"
 #include "memory/buffer.h"
 #include "memory/copy.h"
+#include "memory/stream.h"
 #include "memory/transfer.h"
 #include "types/number.h"
 
@@ -62,7 +63,7 @@ static void read_table(lua_State *L, clw_contents *made) {
 }
 
 static void read_memory(lua_State *L, clw_contents *made) {
-  const clw_view *source = made->source = clw_check_view(L, INIT, "init");
+  const clw_view *source = made->source = clw_check_view_or_stream(L, INIT, "init");
   made->shape = source->shape;
   if (source->dtype == made->dtype) return;
   if (!clw_is_numeric(source->dtype) || !clw_is_numeric(made->dtype) || source->dtype->width != made->dtype->width) {
@@ -70,7 +71,7 @@ static void read_memory(lua_State *L, clw_contents *made) {
              "cannot convert %s to %s by value", source->dtype->name, made->dtype->name);
   }
   clw_block *block = clw_array_new(L, clw_shape_size(L, &made->shape, made->dtype), made->label);
-  clw_check_view(L, INIT, "init");
+  source = clw_check_host_readable(L, INIT, "init");
   const unsigned char *from = clw_read_bytes(L, source->block, source->offset, clw_view_size(source));
   clw_convert_numbers(L, made->dtype, block->host, source->dtype, from, source->count);
   clw_push_memory(L, block, made->dtype, &made->shape);
@@ -103,7 +104,8 @@ clw_contents clw_read_contents(lua_State *L, const char *const *names) {
 }
 
 static int copy_source(lua_State *L) {
-  const clw_block *block = clw_check_view(L, 1, NULL)->block, *source = clw_check_view(L, 2, "init")->block;
+  const clw_block *block = clw_check_view(L, 1, NULL)->block, *source = clw_check_view_or_stream(L, 2, "init")->block;
+  if (clw_is_stream(source)) return clw_ask_streams(L, "transfer", 2), 0;
   int from = 2;
   if (clw_is_device_memory(source) && clw_is_device_memory(block) && source->context != block->context) {
     source = clw_push_host_copy(L, 2)->block;

@@ -6,6 +6,7 @@
 #include "memory/links.h"
 #include "memory/mapping.h"
 #include "memory/spill.h"
+#include "memory/stream.h"
 #include "runtime/ending.h"
 #include "runtime/failure.h"
 
@@ -27,6 +28,7 @@ clw_view *clw_peek_view(lua_State *L, int index, const char *what) {
 clw_view *clw_check_view(lua_State *L, int index, const char *what) {
   clw_view *view = clw_peek_view(L, index, what);
   if (view->block->pending) clw_compute(L, index);
+  if (clw_is_stream(view->block)) return clw_replace_by_buffer(L, index);
   clw_need_storage(L, view->block);
   return view;
 }
@@ -61,6 +63,9 @@ clw_view *clw_push_view(lua_State *L, const clw_view *model, int source) {
   lua_setiuservalue(L, -2, CLW_ANCHOR);
   if (model->block->pending) {
     clw_push_origin(L, source);
+    lua_setiuservalue(L, -2, CLW_TREE);
+  } else if (clw_is_stream(model->block)) {
+    lua_getiuservalue(L, source, CLW_TREE);
     lua_setiuservalue(L, -2, CLW_TREE);
   }
   *view = (clw_view){view->object, model->block,    model->dtype,   model->offset, clw_shape_count(&model->shape),
@@ -117,9 +122,9 @@ static void get_readonly(lua_State *L, void *block) {
   lua_pushboolean(L, self(L)->readonly);
 }
 
+// A kernel gets a view of a stream as a buffer of its own.
 static void get_offset(lua_State *L, void *block) {
-  (void)block;
-  lua_pushinteger(L, (lua_Integer)(self(L)->offset / self(L)->dtype->size));
+  lua_pushinteger(L, clw_is_stream(block) ? 0 : (lua_Integer)(self(L)->offset / self(L)->dtype->size));
 }
 
 static void get_base(lua_State *L, void *block) {
@@ -157,6 +162,10 @@ static void get_address(lua_State *L, void *target) {
 
 static void get_handle(lua_State *L, void *target) {
   clw_block *block = target;
+  if (clw_is_stream(block)) {
+    lua_pushnil(L);
+    return;
+  }
   const clw_view *view = clw_check_view(L, 1, NULL);
   lua_pushlightuserdata(L, block->type->handle
                                ? block->type->handle(L, view)
@@ -189,7 +198,7 @@ static int next_element(lua_State *L) {
 }
 
 static int memory_pairs(lua_State *L) {
-  clw_check_view(L, 1, NULL);
+  clw_check_host_readable(L, 1, NULL);
   lua_pushcfunction(L, next_element);
   lua_pushvalue(L, 1);
   lua_pushinteger(L, 0);
@@ -205,8 +214,9 @@ static int memory_eq(lua_State *L) {
 }
 
 static int private_is_settled(lua_State *L) {
-  const clw_view *view = clw_check_view(L, 1, "the memory");
+  const clw_view *view = clw_check_view_or_stream(L, 1, "the memory");
   clw_block *block = view->block;
+  if (clw_is_stream(block)) return clw_ask_streams(L, "is_settled", lua_gettop(L)), 1;
   const clw_resource *root = block->resource.root;
   clw_poll(root->counted.state->scheduler);
   clw_access access = clw_block_access(block, view->offset, clw_view_size(view), CLW_READS);
@@ -222,7 +232,7 @@ static int private_make_readonly(lua_State *L) {
   return 0;
 }
 
-static void before_asking(lua_State *L) { clw_check_view(L, 1, NULL); }
+static void before_asking(lua_State *L) { clw_check_view_or_stream(L, 1, NULL); }
 
 static cl_int ask(void *target, cl_uint id, size_t size, void *value, size_t *size_returned) {
   const clw_block *block = target;

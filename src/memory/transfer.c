@@ -6,6 +6,7 @@
 #include "memory/copy.h"
 #include "memory/links.h"
 #include "memory/rectangle.h"
+#include "memory/stream.h"
 #include "runtime/event.h"
 #include "runtime/wait.h"
 #include "types/element.h"
@@ -71,9 +72,17 @@ static void check_match(lua_State *L, const clw_view *self, const clw_view *othe
   clw_raise(L, &error, "%s: the lengths differ: %zu and %zu elements", call, count, other->count);
 }
 
+static int transfer_stream(lua_State *L, bool reads, bool wait) {
+  for (int index = SELF; index <= OPTIONS; index++) lua_pushvalue(L, index);
+  lua_pushboolean(L, reads);
+  clw_ask_streams(L, "transfer", 4);
+  if (wait) lua_pushvalue(L, reads ? OTHER : SELF);
+  return 1;
+}
+
 static int transfer(lua_State *L, bool reads, bool wait) {
   static const char *const names[] = {CLW_ORDER_OPTIONS, "origin", "extent", NULL};
-  const clw_view *self = clw_check_view(L, SELF, NULL);
+  const clw_view *self = clw_check_view_or_stream(L, SELF, NULL);
   lua_settop(L, OPTIONS);
   if (reads && wait && lua_istable(L, OTHER) && lua_isnil(L, OPTIONS)) lua_rotate(L, OTHER, 1);
   clw_check_options(L, OPTIONS, names);
@@ -84,9 +93,10 @@ static int transfer(lua_State *L, bool reads, bool wait) {
     if (!temporary) clw_push_array(L, self->dtype, &part.shape, NULL);
     lua_replace(L, OTHER);
   }
-  const clw_view *other = clw_check_view(L, OTHER, reads ? "the destination" : "the source");
+  const clw_view *other = clw_check_view_or_stream(L, OTHER, reads ? "the destination" : "the source");
   check_match(L, self, other, clw_shape_count(&part.shape));
   clw_check_writable(L, reads ? other : self);
+  if (clw_is_stream(self->block) || clw_is_stream(other->block)) return transfer_stream(L, reads, wait);
   clw_order order = clw_read_order(L, OPTIONS, clw_copy_context(L, self->block, other->block));
   clw_command *command =
       run_plan(L, reads ? OTHER : SELF, reads ? SELF : OTHER, clw_rectangle_copy(&part, other, reads), order, wait);
@@ -109,11 +119,12 @@ static int memory_write_async(lua_State *L) { return transfer(L, false, false); 
 
 static int memory_fill(lua_State *L) {
   static const char *const names[] = {CLW_ORDER_OPTIONS, NULL};
-  const clw_view *view = clw_check_view(L, SELF, NULL);
-  const clw_dtype *dtype = view->dtype;
+  clw_peek_view(L, SELF, NULL);
   lua_settop(L, OPTIONS);
   clw_check_options(L, OPTIONS, names);
-  clw_check_writable(L, view);
+  lua_pushvalue(L, SELF); // The result, even if a stream's array takes its place.
+  const clw_view *view = clw_check_destination(L, SELF);
+  const clw_dtype *dtype = view->dtype;
   unsigned char *pattern = clw_scratch(L, dtype->size, 1);
   clw_encoding encoding = {CLW_INVALID_ARGUMENT,         "fill",  0,
                            clw_push_new_links(L, dtype), pattern, view->block->context};
@@ -126,7 +137,7 @@ static int memory_fill(lua_State *L) {
   clw_check_view(L, SELF, NULL);
   clw_fill(L, view->block, view->offset, clw_view_size(view), pattern, part->size, order);
   if (encoding.links) clw_links(L)->store(L, SELF, view->offset, dtype, view->count, encoding.links, true);
-  lua_settop(L, SELF);
+  lua_settop(L, OPTIONS + 1);
   return 1;
 }
 

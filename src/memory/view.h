@@ -19,12 +19,13 @@ typedef struct clw_view {
 
 // The user value beside the context; see links.h. It is nil for memory that no pointer can be in or lead to.
 enum { CLW_ANCHOR = CLW_PARENT + 1 };
-// The next one is nil unless the memory is a deferred result; see deferred.c.
+// The next one is nil unless the memory is a deferred result or a stream; see deferred.c and stream.h.
 enum { CLW_TREE = CLW_ANCHOR + 1 };
 
 extern const clw_class clw_memory_class;
 
-// clw_check for memory; it borrows the block. It computes a deferred result, and so may run Lua.
+// clw_check for memory; it borrows the block. It computes a deferred result, and puts a buffer in the
+// place of a stream, and so may run Lua.
 clw_view *clw_check_view(lua_State *L, int index, const char *what);
 
 // The same for a caller that needs no storage: a deferred result stays pending.

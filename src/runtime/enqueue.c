@@ -1,4 +1,5 @@
 #include "runtime/enqueue.h"
+#include "runtime/watch.h"
 
 #include <math.h>
 
@@ -135,7 +136,7 @@ static void announce_writes(lua_State *L, const clw_request *request) {
     const clw_access *access = &request->accesses[i];
     const clw_resource_hooks *hooks = access->resource->hooks;
     if ((access->mode & (CLW_WRITES | CLW_STRICT)) != CLW_WRITES) continue;
-    access->resource->root->version++;
+    clw_note_write(L, access);
     if (hooks && hooks->written) hooks->written(L, access, request->order.queue);
   }
 }

@@ -15,6 +15,7 @@ void clw_resource_init(clw_resource *resource, const clw_resource_hooks *hooks) 
   resource->hooks = hooks;
   resource->root = resource;
   clw_list_init(&resource->spoiled_link);
+  clw_list_init(&resource->watches);
 }
 
 static bool precedes(const clw_use *a, const clw_use *b) {
@@ -224,5 +225,6 @@ void clw_swap_uses(clw_resource *a, clw_resource *b) {
 
 void clw_resource_end(clw_resource *resource) {
   clw_list_remove(&resource->spoiled_link);
+  clw_list_remove(&resource->watches);
   disinherit(resource);
 }

@@ -66,6 +66,7 @@ struct clw_resource {
   clw_use *writers, *readers;
   const struct clw_queue *line; // The in-order queue of all those uses, if they have one. Only to compare.
   uint64_t version;             // Grows with every write.
+  clw_link watches;             // See watch.h.
   clw_link spoiled_link;        // See failure.h.
   clw_failure failure;
   size_t spoiled_begin, spoiled_end;

@@ -52,7 +52,17 @@ local core = {}
 ---@field as_operand fun(value: any): clw.Context?, integer, clw.internal.Node?, boolean?, boolean?
 ---@field writable_in fun(value: any): clw.Context? Its context, if it is live device memory that kernels may write.
 
+---What src/memory/stream.c and internal/stream know of each other. Lua supplies all but `contents`.
+---@class clw.core.Streams
+---@field contents fun(value: any): clw.internal.Contents, integer With the view's offset. Or else nothing.
+---@field to_buffer fun(stream: clw.Memory): clw.Memory
+---@field to_host fun(stream: clw.Memory): clw.Memory Its own array, or else a new one with its values.
+---@field element fun(stream: clw.Memory, position: integer): any
+---@field is_settled fun(stream: clw.Memory): boolean
+---@field transfer fun(self: clw.Memory, other: clw.Memory, options: table?, reads: boolean?): clw.Event
+
 ---@class clw.core.Private
+---@field streams clw.core.Streams
 ---@field classes table<clw.core.ClassName, clw.core.Class>
 ---@field deferral clw.core.Deferral
 ---@field printers table<string, table> Metatables of the plain tables that the core returns.
@@ -114,6 +124,30 @@ function private.snapshot(memory) end
 ---@param reserve? boolean It counts against the budget at once.
 ---@return clw.Memory|false|nil
 function private.defer(ctx, node, label, readonly, reserve) end
+
+---@param ctx clw.Context
+---@param dtype clw.Dtype
+---@param shape integer[]
+---@param contents clw.internal.Contents
+---@param readonly boolean
+---@return clw.Memory
+function private.new_stream(ctx, dtype, shape, contents, readonly) end
+
+---Something that learns of the next write to this host array.
+---@param array clw.Memory
+---@return userdata
+function private.watch(array) end
+
+---Nothing until that write.
+---@param watch userdata
+---@return string? call
+---@return string? where
+function private.watched_write(watch) end
+
+---Tells the watches of a host array that this call is about to write it.
+---@param array clw.Memory
+---@param call string
+function private.announce_write(array, call) end
 
 ---@param memory clw.Memory
 ---@return boolean computed

@@ -1,10 +1,11 @@
 ---@meta _
 
----A host array, a mapped file, a buffer or SVM, or a view of one. `m[i]` is element `i`, counted from 1 over all
----dimensions; reading outside gives `nil`. `#m` counts elements. On buffers and SVM, operators work on each element.
+---A host array, a mapped file, a buffer, SVM or a stream, or a view of one. `m[i]` is element `i`, counted from 1 over
+---all dimensions; reading outside gives `nil`. `#m` counts elements. On all but host arrays, operators work on each
+---element.
 ---@class clw.Memory: clw.MemoryObject, clw.ops.Methods
 ---@field [integer] any
----@field kind "array"|"pinned"|"buffer"|"svm" Where it is. Files and maps are arrays.
+---@field kind "array"|"pinned"|"buffer"|"svm"|"stream" Where it is. Files and maps are arrays.
 ---@field dtype string The name of the element type.
 ---@field struct? clw.Struct The element type, if it is a struct.
 ---@field shape integer[] The length of each dimension, rows first.

@@ -8,6 +8,7 @@ local private = require("clw.core").private
 local results = require "clw.internal.array.results"
 local schedule = require "clw.internal.array.schedule"
 local shapes = require "clw.internal.array.shapes"
+local streaming = require "clw.internal.array.streaming"
 local tree = require "clw.internal.array.tree"
 local types = require "clw.internal.array.types"
 local views = require "clw.internal.array.views"
@@ -116,7 +117,15 @@ end
 ---@param value clw.internal.Node Of the memory's type. It stretches to the places' shape.
 ---@param place? clw.internal.Node Flat positions in the memory, from 0, of which no two are equal: any view of
 ---`tree.index(shape)`. Default: all of them.
-function assign.tree(work, memory, value, place) write(work, memory, results.load(memory), value, place) end
+function assign.tree(work, memory, value, place)
+  local kind = memory.kind
+  if value.streamed or kind ~= "buffer" and kind ~= "svm" then
+    local whole = streaming.assign(work, memory, value, place)
+    if not whole then return end
+    value = whole
+  end
+  write(work, memory, results.load(memory), value, place)
+end
 
 ---Assigns to all of `memory` with less ado, if the value is memory just like it. Otherwise it does nothing.
 ---@param name string
@@ -128,7 +137,8 @@ function assign.alike(name, memory, value)
   if not context then return end
   local node, value_context = results.operand(value)
   local target, work = results.load(memory), { name = name, target = Target.of(context) }
-  if not node or value_context ~= context or node.shape ~= target.shape or node.dtype ~= target.dtype then return end
+  if not node or node.streamed or value_context ~= context then return end
+  if node.shape ~= target.shape or node.dtype ~= target.dtype then return end
   if not types.scalars[node.dtype] or node.dtype == "double" and work.target.widest ~= "double" then return end
   write(work, memory, target, node)
   return true

@@ -5,10 +5,12 @@ local Target = require "clw.internal.array.target"
 local private = require("clw.core").private
 local schedule = require "clw.internal.array.schedule"
 local shapes = require "clw.internal.array.shapes"
+local streaming = require "clw.internal.array.streaming"
 local tree = require "clw.internal.array.tree"
 local views = require "clw.internal.array.views"
 
 local as_operand, defer, snapshot_of = private.deferral.as_operand, private.defer, private.snapshot
+local contents_of = private.streams.contents
 
 -- A pending operand with more nodes is computed first. That bounds the trees of a loop, and what they keep alive.
 local MOST_PENDING_NODES = 48
@@ -63,14 +65,17 @@ local function outlives_a_launch(pending, uses)
   return pending.first_use ~= Loader.made
 end
 
----The tree of a value if it is live device memory.
+---The tree of a value if it is live device memory or a stream.
 ---@param memory any
 ---@return clw.internal.Node? node
 ---@return clw.Context context
 ---@return boolean counts Whether the memory counts against the budget already.
 local function operand(memory)
   local context, number, pending, is_itself, reserved = as_operand(memory)
-  if not context then return end ---@diagnostic disable-line: missing-return-value
+  if not context then
+    if not contents_of(memory) then return end ---@diagnostic disable-line: missing-return-value
+    return streaming.node(memory), memory.context, false
+  end
   if not pending then return load_of(memory, number), context, true end
   local lasting = outlives_a_launch(pending, number)
   if not is_itself then
@@ -85,10 +90,12 @@ local function operand(memory)
 end
 results.operand = operand
 
----The values of device memory, as a tree. It is good until the call that asked for it ends, or writes to that memory.
+---The values of memory, as a tree. It is good until the call that asked for it ends, or writes to that memory.
 ---@param memory clw.Memory
 ---@return clw.internal.Node
-function results.node(memory) return operand(memory) or load_of(memory, 0) end
+function results.node(memory)
+  return operand(memory) or streaming.is_on_host(memory) and streaming.load(memory) or load_of(memory, 0)
+end
 
 ---The same, but always a load: a pending result is computed.
 ---@param memory clw.Memory
@@ -104,6 +111,7 @@ end
 ---@param shape clw.internal.Shape
 ---@return clw.internal.Node
 function results.before_stretching(work, node, shape)
+  if node.streamed then return node end
   if node.size == 1 or node.uniform or node.shape.count * CHEAP_USES > shape.count or cost(node) < COSTLY then
     return node
   end
@@ -116,6 +124,7 @@ end
 ---@param readonly? boolean
 ---@return clw.Memory
 function results.memory(work, node, readonly)
+  if node.streamed then return streaming.of_tree(work, node) end
   local may_wait = node.size <= schedule.MOST_NODES and not work.queue and not work.wait
   local memory = may_wait and defer(work.target.context, node, work.name, readonly)
   if memory then return memory end

@@ -2,6 +2,7 @@
 local Loader = require "clw.internal.array.loader"
 local checks = require "clw.internal.checks"
 local sizes = require "clw.internal.array.sizes"
+local streaming = require "clw.internal.array.streaming"
 local tiles = require "clw.internal.array.tiles"
 local tree = require "clw.internal.array.tree"
 local types = require "clw.internal.array.types"
@@ -48,9 +49,18 @@ end
 ---@param node clw.internal.Node
 ---@return clw.Memory
 function schedule.compute(work, node)
+  if node.streamed then return streaming.compute(work, node) end
   local out = schedule.buffer(work, node.dtype, node.shape)
   schedule.store(work, node, out, 0)
   return out
+end
+
+---A streamed tree as one that kernels can read, by computing it whole.
+---@param work clw.internal.Work
+---@param node clw.internal.Node
+---@return clw.internal.Node
+local function on_device(work, node)
+  return tree.load(streaming.compute(work, node), node.dtype, node.shape, 0, node.shape.strides)
 end
 
 ---The same values, with parts computed into buffers until at most `most` nodes are left, or only leaves below the root.
@@ -87,6 +97,7 @@ end
 ---@param room? integer The bytes that its arguments may take. Default: half of what the kernel has.
 ---@return clw.internal.Loader
 function schedule.loader(work, node, options, room)
+  if node.streamed then node = on_device(work, node) end
   local target = work.target
   room = room or (target.parameter_bytes - OWN_PARAMETER_BYTES) // 2
   if node.size > MOST_NODES then node = cut(work, node, MOST_NODES, {}) end
@@ -152,6 +163,7 @@ end
 function schedule.store(work, node, out, offset, place, launch)
   local count, target = node.shape.count, work.target
   if count == 0 then return end
+  if node.streamed then node = on_device(work, node) end
   if place and place.dense and place.offset then offset, place = offset + place.offset, nil end
   local tiled = not (place or node.dense) and tiles.launch_for(work, node, out, offset, schedule.loader)
   if tiled then return (launch or tiled[1])(table.unpack(tiled, launch and 1 or 2)) end

@@ -50,6 +50,7 @@ local tree = {}
 ---@field size integer The nodes in it, with a shared one counted each time.
 ---@field dense boolean Every load and index in it runs through its elements in flat order.
 ---@field uniform? boolean It is made of scalars alone.
+---@field streamed? boolean One of its loads is a stream's: its `memory` is a source of stream/sources.lua.
 ---@field stamp integer For loader.lua.
 ---@field serial? integer For results.lua.
 ---@field first_use? integer For results.lua.
@@ -95,7 +96,7 @@ local function is_dense(shape, strides)
   return true
 end
 
----@param memory any Memory or its snapshot.
+---@param memory any Memory, its snapshot, or a stream's source.
 ---@param dtype clw.Dtype
 ---@param shape clw.internal.Shape
 ---@param offset integer
@@ -103,7 +104,8 @@ end
 ---@return clw.internal.Node
 function tree.load(memory, dtype, shape, offset, strides)
   return { op = op_for("load", "load", dtype, 0), dtype = dtype, shape = shape, size = 1, stamp = 0,
-    dense = is_dense(shape, strides), memory = memory, offset = offset, strides = strides }
+    dense = is_dense(shape, strides), memory = memory, offset = offset, strides = strides,
+    streamed = type(memory) == "table" or nil }
 end
 
 ---By default, the place of each element in flat order.
@@ -145,10 +147,11 @@ local function join(node, op, shape, source)
   for at = 1, #node do
     local input = node[at]
     size = size + input.size
+    if input.streamed then node.streamed = true end
     if not input.uniform then dense, uniform = dense and input.dense and input.shape == shape, false end
   end
   node.op, node.dtype, node.shape, node.size, node.dense, node.uniform = op, op.dtype, shape, size, dense, uniform
-  if source then node.source = source end
+  if source then node.source, node.streamed = source, node.streamed or source.streamed end
   return node
 end
 
@@ -182,7 +185,7 @@ end
 ---@return clw.internal.Node
 function tree.binary(row, dtype, a, b, shape)
   return { a, b, op = op_for(row, "apply", dtype, 2), dtype = dtype, shape = shape, size = a.size + b.size + 1,
-    dense = a.dense and b.dense, stamp = 0 }
+    dense = a.dense and b.dense, streamed = a.streamed or b.streamed, stamp = 0 }
 end
 
 ---The inputs must lie within the source's shape: nothing checks them later. ops/indices.lua checks those of a script.

@@ -173,7 +173,11 @@ function files.save(path, memory)
   check_path(path, "clw.save")
   checks.check_object(memory, "memory", "what clw.save writes")
   local writer <close> = Writer.new(path, memory.struct or memory.dtype, memory.shape)
-  writer:write(1, memory)
+  if memory.kind == "stream" then
+    require("clw.internal.stream").save(memory, writer)
+  else
+    writer:write(1, memory)
+  end
   writer:commit()
 end
 

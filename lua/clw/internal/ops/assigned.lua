@@ -77,14 +77,18 @@ end
 ---@param call clw.internal.Call
 ---@param value any
 ---@param dtype clw.Dtype
+---@param to_stream? boolean A host array then streams too.
 ---@return clw.internal.Node
-function assigned.node(call, value, dtype)
+function assigned.node(call, value, dtype, to_stream)
   local memory = assigned.memory(call, value, dtype)
   local node
-  if memory.kind == "buffer" or memory.kind == "svm" then
+  if memory.kind == "buffer" or memory.kind == "svm" or memory.kind == "stream" then
     node = call:items("the value", memory)
   elseif memory ~= value and type(value) ~= "table" and types.scalars[dtype] then
     return tree.scalar(memory[1], dtype --[[@as string]])
+  elseif to_stream and memory == value then
+    node = results.node(memory)
+    call:require_movable("the value", node.dtype)
   else
     node = results.node(call.context:buffer(memory, { label = call.name }))
     call:require_movable("the value", node.dtype)

@@ -129,13 +129,13 @@ function Call:admit_items(name, memory)
     self:refuse(name .. " was released", "release memory and its context only after their last use", "clw-released")
   end
   local kind = memory.kind
-  if kind == "buffer" or kind == "svm" then
+  if kind == "buffer" or kind == "svm" or kind == "stream" then
     self:meet(name, memory.context)
   elseif self.options.context then
     self.streams = true
   else
-    local stream = self.accepted.streams and ", or stream it with the option {context = ctx}" or ""
-    self:refuse(name .. " is a host array", "copy it to the device with ctx:buffer(array)" .. stream)
+    self:refuse(name .. " is a host array", "copy it to the device with ctx:buffer(array), or stream it with "
+      .. "ctx:stream(array)" .. (self.accepted.streams and " or the option {context = ctx}" or ""))
   end
 end
 
@@ -257,6 +257,9 @@ function Call:require_writable(name, memory)
   if memory.readonly or memory.access == "r" then
     self:refuse(name .. " is read-only",
       'give writable memory: m:copy(), a file opened with "r+", a buffer without access = "r", or tile.inout')
+  elseif memory.kind == "stream" and not (self.accepted.streams or self.accepted.deferred) then
+    self:refuse(name .. " is a stream, which this cannot write tile by tile",
+      "work on ctx:buffer(s) if that fits, and assign the result with s[{}] = result", "clw-unsupported")
   end
 end
 
@@ -267,6 +270,7 @@ end
 ---@param input clw.Memory
 ---@param in_place? boolean
 function Call:require_apart(name, out, input_name, input, in_place)
+  if out.kind == "stream" then return end -- a pass reads what its arrays held before it
   if not out:overlaps(input) then return end
   if in_place and out.size == input.size and out:slice(1, 1):overlaps(input:slice(1, 1)) then return end
   self:refuse(("%s %s %s"):format(name, in_place and "partly overlaps" or "overlaps", input_name),
@@ -282,10 +286,6 @@ function Call:require_holds(out, dtype)
       ("give an output of %s or a wider type, or convert the input with astype"):format(dtype))
   end
 end
-
----The same call, for steps on parts that have reached the device.
----@return clw.internal.Call
-function Call:on_device() return setmetatable({ streams = false }, { __index = self }) end
 
 ---New memory for a kernel to fill: on the host when streaming, since it may not fit the device.
 ---@param dtype clw.Dtype

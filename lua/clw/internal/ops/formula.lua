@@ -189,12 +189,11 @@ end
 ---@param dtype string
 ---@param inputs clw.internal.Node[] The arrays, then the scalars.
 ---@param shape clw.internal.Shape
----@param first integer The index of the first element.
 ---@return clw.internal.Node
-function Formula:node(dtype, inputs, shape, first)
+function Formula:node(dtype, inputs, shape)
   local result = dtype ~= "half" and dtype or self.doubles and "double" or "float"
   self.rows[result] = self.rows[result] or self:row(result)
-  inputs[#inputs + 1] = self.expression:mentions("i") and tree.index(shape, first) or nil
+  inputs[#inputs + 1] = self.expression:mentions("i") and tree.index(shape) or nil
   -- A constant has no inputs, but a row takes its type from one.
   inputs[1] = inputs[1] or tree.scalar(0, "int")
   return tree.cast(tree.rebuild(tree.apply(self.rows[result], result, table.unpack(inputs)), inputs, shape), dtype)

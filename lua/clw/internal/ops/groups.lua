@@ -10,6 +10,7 @@ return {
   "elementwise",
   "operators",
   "creation",
+  "streams",
   "dtypes",
   "map",
   "random",

@@ -9,12 +9,15 @@ local reduce = require "clw.internal.ops.reduce"
 local results = require "clw.internal.array.results"
 local search = require "clw.internal.ops.search"
 local shapes = require "clw.internal.array.shapes"
+local streaming = require "clw.internal.array.streaming"
 local tree = require "clw.internal.array.tree"
 local types = require "clw.internal.array.types"
 local views = require "clw.internal.array.views"
 
 local DEFAULT_BINS, MOST_BINS = 10, 1 << 40
 local MOST_EDGES_FROM_HOST = 4096
+-- For each element of a stream's tile: its place among the edges, or what it takes to sort it by its bin.
+local PART_BYTES = 8
 local LARGEST = { half = 65504, float = 0x1.fffffep127, double = 0x1.fffffffffffffp1023 }
 local SMALLEST_NORMAL = { half = 0x1p-14, float = 0x1p-126, double = 0x1p-1022 }
 local EPSILON = { half = 0x1p-10, float = 0x1p-23, double = 0x1p-52 }
@@ -215,7 +218,8 @@ function methods.histogram(x, options)
   local call = Call.new("ops.histogram", HISTOGRAM, options)
   local node = call:operand("x", x)
   local weights, weight = weights_for(call, node.shape)
-  return histogram.of_parts(call, node.dtype --[[@as string]], weight, function(take) take(node, weights) end)
+  return histogram.of_parts(call, node.dtype --[[@as string]], weight,
+    function(take) streaming.each_part(call, { node, weights }, take, { scratch = PART_BYTES }) end)
 end
 
 ---How many counts it takes to hold each of these longs from 0.
@@ -255,7 +259,8 @@ function methods.bincount(indices, options)
     length = length_for(call, chosen)
   end
   local totals = bins.zeros(call, length, weight)
-  bins.add(call, totals, chosen, weights)
+  streaming.each_part(call, { chosen, weights }, function(...) bins.add(call, totals, ...) end,
+    { scratch = PART_BYTES })
   return finished(call, totals, weight)
 end
 

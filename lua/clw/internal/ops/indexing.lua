@@ -20,7 +20,7 @@ local metamethods = {}
 
 ---@param memory clw.Memory
 ---@return boolean
-local function is_on_device(memory) return memory.kind == "buffer" or memory.kind == "svm" end
+local function is_on_device(memory) return memory.kind ~= "array" and memory.kind ~= "pinned" end
 
 ---@param call clw.internal.Call
 ---@param index clw.Memory
@@ -184,18 +184,24 @@ function metamethods.__assign(m, key, value)
   end
   call:require_writable("m", m)
   local places = next(picks) and not selectors and views.slice(tree.index(shape), picks) or nil
-  if not is_on_device(m) then
-    if selectors then refuse_selectors_on_host(call) end
+  if not is_on_device(m) and selectors then refuse_selectors_on_host(call) end
+  if not is_on_device(m) and checks.class_of(value) == "memory" and value.kind == "stream" then
+    m = value.context:stream(m)
+  elseif not is_on_device(m) then
     local memory = assigned.memory(call, value, dtype)
     places = places or tree.index(shape)
     return host_indexing.assign(m, places, memory, assigned.shape(memory.shape, #places.shape), call.name)
   end
   call:admit_items("m", m)
   call:require_movable("m", dtype)
-  local node = assigned.node(call, value, dtype)
+  local node = assigned.node(call, value, dtype, m.kind == "stream")
   if not selectors then return call:assign(m, assigned.fitted(node, places and places.shape or shape), places) end
   local mask = only_mask(selectors)
   if mask and node.shape.count == 1 then return fill_where(call, m, picks, mask, views.reshape(node, shapes.SCALAR)) end
+  if m.kind == "stream" then
+    call:refuse("m is a stream, which is written tile by tile, and so not at positions that memory gives",
+      "assign to ranges, or choose each element, as in m[{}] = mask:where(x, m)", "clw-unsupported")
+  end
   places = pick_points(tree.index(shape), picks, points_of(call, selectors, shape))
   node = assigned.fitted(node, places.shape)
   shapes.check_stretches(node.shape, places.shape, call.name)

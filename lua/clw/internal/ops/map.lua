@@ -6,7 +6,6 @@ local is_free_name = require("clw.internal.ops.expression").is_free_name
 local reduce = require "clw.internal.ops.reduce"
 local results = require "clw.internal.array.results"
 local shapes = require "clw.internal.array.shapes"
-local stream = require "clw.internal.ops.stream"
 local tree = require "clw.internal.array.tree"
 local types = require "clw.internal.array.types"
 
@@ -116,19 +115,17 @@ local function formula_of(call, given, output)
   return formula_of(call, given, output)
 end
 
----The tree of the expression, over one part of each array.
+---The tree of the expression.
 ---@param given clw.internal.Variables
 ---@param formula clw.internal.Formula
 ---@param dtype string
----@param first integer The elements before these parts.
----@param parts clw.Memory[]
 ---@param out? clw.Memory
 ---@return clw.internal.Node
-local function node_of(given, formula, dtype, first, parts, out)
+local function node_of(given, formula, dtype, out)
   local inputs = {}
-  for at, part in ipairs(parts) do inputs[at] = results.node(part) end
+  for at, array in ipairs(given.arrays) do inputs[at] = results.node(array) end
   for at, scalar in ipairs(formula.scalars) do inputs[#inputs + 1] = tree.scalar(given.scalars[at], scalar.dtype) end
-  return formula:node(dtype, inputs, parts[1] and inputs[1].shape or shapes.of(assert(out).shape), first)
+  return formula:node(dtype, inputs, given.arrays[1] and inputs[1].shape or shapes.of(assert(out).shape))
 end
 
 ---@param call clw.internal.Call
@@ -179,12 +176,16 @@ function ops.map(expression, variables, options)
     dtype = formula:type_of_value()
   end
 
+  for _, array in ipairs(not (out or call.streams) and given.arrays or {}) do
+    if array.kind == "stream" then
+      formula:type_of_value() -- so that a mistake in it is found here
+      return call:result(node_of(given, formula, dtype))
+    end
+  end
   out = out or call:output(dtype, given.shape)
   if #out == 0 then formula:type_of_value() end -- nothing else would find a mistake in it
   return formula:attempt(function()
-    stream(call, given.arrays, out, function(first, parts, part)
-      call:assign(part, node_of(given, formula, dtype, first, parts, part))
-    end)
+    if #out > 0 then call:assign(out, node_of(given, formula, dtype, out)) end
     return out
   end)
 end
@@ -204,11 +205,7 @@ function ops.reduce(expression, variables, options)
   if not given.shape then call:refuse("no variable is memory, so the length is unknown", "pass an array") end
   local formula = formula_of(call, given)
   local term = op == "sum" and reduce.summed(formula:type_of_value()) or formula:type_of_value()
-  return formula:attempt(function()
-    return (reduce.arrays(call, op, term, given.arrays, function(first, parts)
-      return node_of(given, formula, term, first, parts)
-    end))
-  end)
+  return formula:attempt(function() return reduce.value(call, op, node_of(given, formula, term)) end)
 end
 
 return { ops = ops }

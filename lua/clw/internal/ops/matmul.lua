@@ -1,12 +1,13 @@
 -- ops.matmul, ops.tensordot and ops.vecdot: their checks and shapes. product.lua does the work.
 local Call = require "clw.internal.ops.call"
+local apply = require "clw.internal.ops.apply"
 local batches = require "clw.internal.ops.batches"
 local checks = require "clw.internal.checks"
 local private = require("clw.core").private
 local product = require "clw.internal.ops.product"
 local results = require "clw.internal.array.results"
 local shapes = require "clw.internal.array.shapes"
-local stream_blocks = require "clw.internal.ops.product_blocks"
+local streaming = require "clw.internal.array.streaming"
 local tree = require "clw.internal.array.tree"
 local types = require "clw.internal.array.types"
 local vectors = require "clw.internal.ops.product_vectors"
@@ -39,7 +40,7 @@ end
 local function returned(call, out)
   if #out.shape > 0 then return out end
   local single <close> = out
-  return (call.streams and single or single:read(nil, call:command()))[1]
+  return (single.kind ~= "buffer" and single or single:read(nil, call:command()))[1]
 end
 
 ---@param a integer[]
@@ -51,13 +52,12 @@ local function both(a, b, names)
     names and names[2] or "b", shapes.show(b))
 end
 
----The shapes of a and b as matrices, where a vector is one row of a or one column of b, and those of their product.
+---The shapes of a and b as matrices, where a vector is one row of a or one column of b, and that of their product.
 ---@param call clw.internal.Call
 ---@param a integer[]
 ---@param b integer[]
 ---@return clw.internal.Shape left
 ---@return clw.internal.Shape right
----@return clw.internal.Shape matrices
 ---@return clw.internal.Shape result Without the axis that a vector was given.
 local function measure(call, a, b)
   if #a == 0 or #b == 0 then
@@ -71,23 +71,42 @@ local function measure(call, a, b)
   end
   local batch, kept = batches.broadcast(call, a, b), { #a > 1 and m or nil }
   kept[#kept + 1] = #b > 1 and n or nil
-  return left, right, batches.shape(batch, m, n), batches.shape(batch, table.unpack(kept))
+  return left, right, batches.shape(batch, table.unpack(kept))
 end
 
----Refuses an operand that overlaps `out`. Unless the call streams, it gives a tree that reads nothing of `out`.
+---Refuses an operand that overlaps `out`. It gives a tree that reads nothing of `out`, if that is device memory.
 ---@param call clw.internal.Call
 ---@param name string
 ---@param memory clw.Memory
 ---@param out? clw.Memory
----@return clw.internal.Node?
+---@return clw.internal.Node
 local function operand_beside(call, name, memory, out)
-  if call.streams then return out and call:require_apart("out", out, name, memory) end
-  if not out then return results.node(memory) end
+  if out and call.streams then call:require_apart("out", out, name, memory) end
+  if not out or call.streams or out.kind == "stream" or memory.kind == "stream" then return results.node(memory) end
   local written, node, is_near = private.locate(results.load(out).memory), results.node(memory), false
   tree.each_load(node, function(load) is_near = is_near or private.locate(load.memory) == written end)
   if not is_near then return node end
   call:require_apart("out", out, name, memory)
   return results.load(memory)
+end
+
+---The product of matrices that have elements, in memory of this type and shape.
+---@param call clw.internal.Call
+---@param a clw.internal.Node
+---@param b clw.internal.Node
+---@param dtype string
+---@param shape clw.internal.Shape
+---@param out? clw.Memory
+---@return clw.Memory
+local function multiply(call, a, b, dtype, shape, out)
+  local function write(to, left, right) streaming.multiply(call, left, right, to) end
+  if not (a.streamed or b.streamed or call.streams or out and out.kind == "stream") then
+    out = out or call:buffer(dtype, shape)
+    product.matrices(call, a, b, out)
+  elseif out then
+    write(streaming.destination(out), a, b)
+  end
+  return out or streaming.result(call, { dtype = dtype, shape = shape, inputs = { a, b }, write = write })
 end
 
 ---@class clw.ops.MatmulOptions: clw.ops.Options
@@ -103,7 +122,7 @@ function methods.matmul(a, b, options)
   local call = Call.new("ops.matmul", MATMUL, options)
   local a_type, b_type, given = call:admit("a", a), call:admit("b", b), call.options.out
   if given ~= nil then call:admit("out", given) end
-  local left, right, matrices, shape = measure(call, a.shape, b.shape)
+  local left, right, shape = measure(call, a.shape, b.shape)
   local dtype = product_type(call, a_type, b_type)
   if given then
     call:require_writable("out", given)
@@ -111,15 +130,8 @@ function methods.matmul(a, b, options)
     call:require_holds(given, dtype)
   end
   local a_node, b_node = operand_beside(call, "a", a, given), operand_beside(call, "b", b, given)
-  local out = given or call:output(dtype, shape)
-  if left.count == 0 or right.count == 0 then
-    out:fill(0, call:command())
-  elseif not (a_node and b_node) then
-    stream_blocks(call, a:reshape(table.unpack(left)), b:reshape(table.unpack(right)),
-      out:reshape(table.unpack(matrices)))
-  else
-    product.matrices(call, views.reshape(a_node, left), views.reshape(b_node, right), out)
-  end
+  local out = (left.count == 0 or right.count == 0) and (given or call:output(dtype, shape)):fill(0, call:command())
+    or multiply(call, views.reshape(a_node, left), views.reshape(b_node, right), dtype, shape, given)
   return given or returned(call, out)
 end
 
@@ -188,13 +200,9 @@ function methods.tensordot(x1, x2, options)
   for at, axis in ipairs(a_axes) do require_same_length(call, a.shape, b.shape, axis, b_axes[at]) end
   local extents = {}
   a, b = as_rows(a, a_axes, extents), views.permute(as_rows(b, b_axes, extents), { 2, 1 })
-  local out = call:buffer(product_type(call, x1.dtype, x2.dtype), shapes.of(extents))
-  if a.shape.count == 0 or b.shape.count == 0 then
-    out:fill(0, call:command())
-  else
-    product.matrices(call, a, b, out)
-  end
-  return returned(call, out)
+  local dtype, shape = product_type(call, x1.dtype, x2.dtype), shapes.of(extents)
+  return returned(call, (a.shape.count == 0 or b.shape.count == 0) and call:buffer(dtype, shape):fill(0, call:command())
+    or multiply(call, a, b, dtype, shape))
 end
 
 ---@class clw.ops.VecdotOptions: clw.ops.DeviceOptions
@@ -217,7 +225,14 @@ function methods.vecdot(x1, x2, options)
   local shape, summed = shapes.broadcast(a.shape, b.shape, call.name), math.max(a_axis, b_axis)
   local extents = { table.unpack(shape) }
   table.remove(extents, summed)
-  local out = call:buffer(product_type(call, x1.dtype, x2.dtype), extents)
+  local dtype = product_type(call, x1.dtype, x2.dtype)
+  if (a.streamed or b.streamed) and shape.count > 0 then
+    local sum = types.accumulated(dtype)
+    return returned(call, streaming.result(call, { dtype = dtype, shape = shapes.of(extents),
+      inputs = { apply.named(call, "multiply", tree.cast(a, sum), tree.cast(b, sum)) },
+      write = function(to, terms) streaming.reduce(call, { op = "sum" }, terms, { [summed] = true }, to) end }))
+  end
+  local out = call:buffer(dtype, extents)
   if shape.count == 0 then out:fill(0, call:command()) else vectors.multiply(call, a, b, summed, out) end
   return returned(call, out)
 end

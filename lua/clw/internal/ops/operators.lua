@@ -100,6 +100,7 @@ end
 ---@return clw.Memory
 local function operate(operator, left, right)
   local node, context, reserves = build(operator, left, right)
+  if node.streamed then return results.memory({ name = operator.name, target = Target.of(context) }, node) end
   local result = nil
   if node.size <= schedule.MOST_NODES then result = defer(context, node, operator.name, false, reserves) end
   if result == false then return step_by_step(operator, left, right) end -- a tail call, which lets go of the tree

@@ -3,8 +3,10 @@ local Call = require "clw.internal.ops.call"
 local checks = require "clw.internal.checks"
 local radix_select = require "clw.internal.ops.radix_select"
 local results = require "clw.internal.array.results"
+local schedule = require "clw.internal.array.schedule"
 local shapes = require "clw.internal.array.shapes"
 local sort_rows = require "clw.internal.ops.sort_rows"
+local streaming = require "clw.internal.array.streaming"
 local tree = require "clw.internal.array.tree"
 local types = require "clw.internal.array.types"
 local views = require "clw.internal.array.views"
@@ -108,8 +110,11 @@ local function quantiles(call, x, fractions, listed)
   local own = node.dtype --[[@as string]]
   local shape, dtype = shapes.of(extents), types.scalars[own].float and own or call.target.widest
 
+  local function of_all(line)
+    return quantile.of_parts(call, own, length, fractions, function(take) streaming.each_part(call, { line }, take) end)
+  end
   if length == node.shape.count and shape.count == (fractions and #fractions or 1) then
-    local found = quantile.of_parts(call, own, length, fractions, function(take) take(node) end)
+    local found = of_all(node)
     if not (listed or options.axis or options.keepdims) then return found[1] end
     local out = call:buffer(dtype, shape)
     if #out > 0 then out:slice(1):write(found, call:command()) end
@@ -117,10 +122,19 @@ local function quantiles(call, x, fractions, listed)
   elseif length == 0 or shape.count == 0 then
     return call:compute(tree.scalar(NAN, dtype, shape))
   end
-  local keys <close> = call:compute(views.permute(node, table.move(axes, 1, #axes, #order + 1, order)))
-  sort_rows.sort(call, { keys = keys, length = length })
-  local rows = views.reshape(results.node(keys), shapes.of { #keys // length, length })
-  return call:compute(views.reshape(tree.cast(of_rows(call, rows, fractions), dtype), shape))
+
+  table.move(axes, 1, #axes, #order + 1, order)
+  local function store_sorted(part, out)
+    local keys <close> = call:compute(views.permute(part, order))
+    sort_rows.sort(call, { keys = keys, length = length })
+    local rows = views.reshape(results.node(keys), shapes.of { #keys // length, length })
+    schedule.store(call, tree.cast(of_rows(call, rows, fractions), dtype), out, out.offset)
+    return out
+  end
+  if not node.streamed then return store_sorted(node, call:buffer(dtype, shape)) end
+  local steps = { count = fractions and #fractions or 1, store_sorted = store_sorted, of_all = of_all }
+  return streaming.result(call, { dtype = dtype, shape = shape, inputs = { node },
+    write = function(to, values) streaming.quantiles(call, values, chosen, to, steps) end })
 end
 
 ---@class clw.ops.QuantileOptions: clw.ops.DeviceOptions

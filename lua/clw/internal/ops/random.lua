@@ -3,15 +3,16 @@ local clw = require "clw"
 local Call = require "clw.internal.ops.call"
 local checks = require "clw.internal.checks"
 local sizes = require "clw.internal.array.sizes"
+local streaming = require "clw.internal.array.streaming"
 local types = require "clw.internal.array.types"
 
-local OPTIONS = Call.accepting {
+local OPTIONS = Call.accepting({
   seed = checks.integer(),
   dist = checks.default(checks.choice("uniform", "normal"), "uniform"),
   offset = checks.default(checks.integer(0), 0),
   low = checks.number(),
   high = checks.number(),
-}
+}, { streams = true })
 local SIGNIFICANT_BITS = { half = 11, float = 24, double = 53 }
 
 ---@class clw.ops.Methods
@@ -104,7 +105,7 @@ local function integer_range(call, dtype)
   return { low & word, last - low + 1 & word }
 end
 
----@class clw.ops.RandomOptions: clw.ops.DeviceOptions
+---@class clw.ops.RandomOptions: clw.ops.Options
 ---@field seed? integer Gives the same bits on every device. Without one, each call differs.
 ---@field dist? "uniform"|"normal" Default: "uniform".
 ---@field offset? integer How many elements of the seed's sequence to pass over, so that parts make the whole.
@@ -132,9 +133,13 @@ function methods.random(out, options)
   end
   local range = ranged and (types.scalars[dtype].float and float_range or integer_range)(call, dtype) or {}
   local plan, drawn = call.target:plan(plan_random, dtype, dist, ranged), types.size(dtype) == 8 and 2 or 4
-  local first, skip = call.options.offset // drawn, #out > 0 and call.options.offset % drawn or 0
-  call:launch(plan.kernel, Call.cover(skip + #out, plan.tile), plan.group, skip + #out, out, out.offset, seed, first,
-    skip, table.unpack(range))
+  local function fill(part, before)
+    local offset = call.options.offset + before
+    local skip = #part > 0 and offset % drawn or 0
+    call:launch(plan.kernel, Call.cover(skip + #part, plan.tile), plan.group, skip + #part, part, part.offset, seed,
+      offset // drawn, skip, table.unpack(range))
+  end
+  if call.streams or out.kind == "stream" then streaming.fill(call, out, fill) else fill(out, 0) end
   return out
 end
 

@@ -6,7 +6,7 @@ local reducers = require "clw.internal.ops.reducers"
 local reduction = require "clw.internal.ops.reduction"
 local results = require "clw.internal.array.results"
 local shapes = require "clw.internal.array.shapes"
-local stream = require "clw.internal.ops.stream"
+local streaming = require "clw.internal.array.streaming"
 local tree = require "clw.internal.array.tree"
 local types = require "clw.internal.array.types"
 
@@ -38,41 +38,34 @@ local methods = reduce.methods
 ---@param call clw.internal.Call
 local function refuse_nothing(call) call:refuse("there are no elements", "check that #x > 0 first") end
 
+---@param call clw.internal.Call
+---@param reducer clw.internal.Reducer
+---@param node clw.internal.Node With elements.
+---@return number
+---@return integer?
+local function value_of(call, reducer, node)
+  local state <close> = reduction.state(call, reducer, 1)
+  state:add(node, nil, 0)
+  return state:value()
+end
+
 ---Reduces a tree that has elements, in its own type. A sum comes alone, and an extreme with its index from 1.
 ---@param call clw.internal.Call
 ---@param op "sum"|"min"|"max"
 ---@param node clw.internal.Node
 ---@return number
 ---@return integer?
-function reduce.node(call, op, node)
-  local state <close> = reduction.state(call, { op = op == "sum" and op or "arg" .. op }, 1)
-  state:add(node, nil, 0)
-  return state:value()
-end
+function reduce.node(call, op, node) return value_of(call, { op = op == "sum" and op or "arg" .. op }, node) end
 
----@param call clw.internal.Call
----@param reducer clw.internal.Reducer
----@param arrays clw.Memory[] With elements.
----@param make fun(first: integer, parts: clw.Memory[]): clw.internal.Node
----@return number
----@return integer?
-local function of_arrays(call, reducer, arrays, make)
-  local state <close> = reduction.state(call, reducer, 1)
-  stream(call, arrays, nil, function(first, parts) state:add(make(first, parts), nil, first) end)
-  return state:value()
-end
-
----Reduces the tree that `make` builds from each part of some arrays, which may be on the host.
+---The same for a tree that may have none, without the index.
 ---@param call clw.internal.Call
 ---@param op "sum"|"min"|"max"
----@param term string The tree's type.
----@param arrays clw.Memory[]
----@param make fun(first: integer, parts: clw.Memory[]): clw.internal.Node
+---@param node clw.internal.Node
 ---@return number
-function reduce.arrays(call, op, term, arrays, make)
-  if #arrays[1] > 0 then return (of_arrays(call, { op = op }, arrays, make)) end
+function reduce.value(call, op, node)
+  if node.shape.count > 0 then return (value_of(call, { op = op }, node)) end
   if op ~= "sum" then refuse_nothing(call) end
-  return scalars[term].float and 0.0 or 0
+  return scalars[node.dtype].float and 0.0 or 0
 end
 
 ---The type in which elements are added up.
@@ -93,10 +86,9 @@ end
 ---@param term string
 ---@return number
 function reduce.total(call, arrays, term)
-  return reduce.arrays(call, "sum", term, arrays, function(_, parts)
-    local x = tree.cast(results.node(parts[1]), term)
-    return parts[2] and apply.named(call, "multiply", x, tree.cast(results.node(parts[2]), term)) or x
-  end)
+  local x = tree.cast(results.node(arrays[1]), term)
+  return reduce.value(call, "sum",
+    arrays[2] and apply.named(call, "multiply", x, tree.cast(results.node(arrays[2]), term)) or x)
 end
 
 ---One call's reduction.
@@ -120,9 +112,6 @@ end
 ---@param how clw.internal.Reducing
 ---@return clw.Memory
 local function to_memory(call, x, how)
-  if call.streams then
-    call:refuse("a host array is only reduced whole", "copy it to the device with ctx:buffer(array)", "clw-unsupported")
-  end
   local node, extents, length = terms_of(x, how), {}, 1
   local _, reduced = call:axes(call.options.axis, #node.shape)
   for axis, extent in ipairs(node.shape) do
@@ -134,7 +123,11 @@ local function to_memory(call, x, how)
       "check that its length is not 0 first")
   end
   if how.averages then how.adjustment = length end
-  local out = call:buffer(how.dtype, extents)
+  if node.streamed and node.shape.count > 0 then
+    return streaming.result(call, { dtype = how.dtype, shape = shapes.of(extents), inputs = { node },
+      write = function(to, terms) streaming.reduce(call, how, terms, reduced, to) end })
+  end
+  local out = call:output(how.dtype, extents)
   if node.shape.count > 0 then
     reduction.store(call, how, node, reduced, out)
   elseif #out > 0 then
@@ -157,7 +150,7 @@ local function run(call, x, how)
     return how.empty
   end
   if how.averages then how.adjustment = #x end
-  local value, index = of_arrays(call, how, { x }, function(_, parts) return terms_of(parts[1], how) end)
+  local value, index = value_of(call, how, terms_of(x, how))
   if how.dtype == "bool" then return value ~= 0 end
   return index or value
 end

@@ -13,6 +13,7 @@ local Call = require "clw.internal.ops.call"
 local Loader = require "clw.internal.array.loader"
 local reducers = require "clw.internal.ops.reducers"
 local sizes = require "clw.internal.array.sizes"
+local streaming = require "clw.internal.array.streaming"
 local types = require "clw.internal.array.types"
 
 local cover, power_of_two, max, min = Call.cover, Call.power_of_two, math.max, math.min
@@ -212,12 +213,18 @@ function reduction.state(call, reducer, lines, dtype)
 end
 
 ---Merges in further terms of some lines. Those of the first part of a line replace whatever the state held.
----@param part clw.internal.Node With elements, and of the same type each time.
+---@param part clw.internal.Node With elements, and of the same type each time. A streamed one is reduced whole.
 ---@param reduced table<integer, true>? The axes. Default: all.
 ---@param first integer How many terms of each line came before.
 ---@param line? integer How many lines come before the part's.
 function State:add(part, reduced, first, line)
   local call, reducer = self.call, self.reducer
+  if part.streamed then
+    return streaming.each_part(call, { part }, function(tile)
+      self:add(tile, nil, first)
+      first = first + tile.shape.count
+    end, { flat = reducers.INDEXED[reducer.op] })
+  end
   local plan, walk, x = prepare(call, reducer, part, reduced,
     self.dtype or reducers.INDEXED[reducer.op] and "long" or part.dtype)
   self.plan, self.partials = plan, self.partials or call:buffer("uchar", self.lines * plan.partial_size)

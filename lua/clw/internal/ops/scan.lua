@@ -5,7 +5,7 @@ local prefix = require "clw.internal.ops.prefix"
 local reduce = require "clw.internal.ops.reduce"
 local results = require "clw.internal.array.results"
 local shapes = require "clw.internal.array.shapes"
-local stream = require "clw.internal.ops.stream"
+local streaming = require "clw.internal.array.streaming"
 local tree = require "clw.internal.array.tree"
 local types = require "clw.internal.array.types"
 local views = require "clw.internal.array.views"
@@ -46,17 +46,19 @@ function methods.scan(x, options)
     call:require_shape("out", out, x.shape, "x")
     call:require_holds(out, dtype)
     call:require_apart("out", out, "x", x, true)
-  else
-    out = call:output(reduce.widened(dtype), x.shape)
   end
 
-  local sum, carry = types.accumulated(out.dtype), 0
-  stream(call, { x }, out, function(first, inputs, part)
-    local initial = sum == "float" and types.to_float(carry) or sum == "uint" and carry & 0xFFFFFFFF or carry
-    -- The total is taken first, since the scan may overwrite its input.
-    if first + #part < #x then carry = carry + reduce.total(call:on_device(), { inputs[1] }, sum) end
-    scan.compute(call, inputs[1], part, exclusive, initial)
-  end)
+  local node = results.node(x)
+  local function write(to, terms) streaming.scan(call, terms, nil, to, "sum", exclusive) end
+  if not out and node.streamed then
+    return streaming.result(call,
+      { dtype = reduce.widened(dtype), shape = node.shape, inputs = { node }, write = write }, true)
+  elseif out and (node.streamed or call.streams or out.kind == "stream") then
+    write(streaming.destination(out), node)
+    return out
+  end
+  out = out or call:buffer(reduce.widened(dtype), x.shape)
+  if #x > 0 then scan.compute(call, x, out, exclusive, 0) end
   return out
 end
 
@@ -81,15 +83,20 @@ local function cumulative(name, op, x, options)
       "give one, as in {axis = 1}; ops.scan sums in flat order")
   end
   axis = call:axis(axis or 1, #node.shape)
-  if node.shape[axis] == 1 and not call.options.include_initial then return call:compute(tree.cast(node, dtype)) end
+  if node.shape[axis] == 1 and not call.options.include_initial then
+    return (node.streamed and call.result or call.compute)(call, tree.cast(node, dtype))
+  end
+  if types.scalars[dtype].float or types.scalars[x.dtype].float then node = tree.cast(node, dtype) end
   local extents = { table.unpack(node.shape) }
   extents[axis] = extents[axis] + (call.options.include_initial and 1 or 0)
+  if node.streamed then
+    return streaming.result(call, { dtype = dtype, shape = shapes.of(extents), inputs = { node },
+      write = function(to, terms) streaming.scan(call, terms, axis, to, op) end }, true)
+  end
   local out = call:buffer(dtype, extents)
   if call.options.include_initial then out:fill(op == "sum" and 0 or 1, call:command()) end
   if node.shape.count > 0 then
-    local converts = types.scalars[dtype].float or types.scalars[x.dtype].float
-    prefix.store(call, converts and tree.cast(node, dtype) or node, axis, out,
-      { op = op, margin = extents[axis] - node.shape[axis] })
+    prefix.store(call, node, axis, out, { op = op, margin = extents[axis] - node.shape[axis] })
   end
   return out
 end

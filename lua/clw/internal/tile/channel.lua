@@ -11,6 +11,8 @@ local private = require("clw.core").private
 ---@field route "shared"|"direct"|"staged"
 ---@field private lane clw.internal.Lane
 ---@field stream clw.internal.Stream
+---@field private index integer Of the stream.
+---@field private part clw.internal.Part The present tile's.
 ---@field private buffer clw.Memory?
 ---@field private stage clw.Memory?
 local Channel = {}
@@ -18,9 +20,10 @@ Channel.__index = Channel
 
 ---@param lane clw.internal.Lane
 ---@param stream clw.internal.Stream
+---@param index integer
 ---@return clw.internal.Channel
-function Channel.new(lane, stream)
-  return setmetatable({ lane = lane, stream = stream }, Channel)
+function Channel.new(lane, stream, index)
+  return setmetatable({ lane = lane, stream = stream, index = index }, Channel)
 end
 
 ---@private
@@ -50,7 +53,7 @@ end
 ---@private
 function Channel:allocate()
   local lane, array = self.lane, self.stream.array
-  local dtype, count = array.struct or array.dtype, lane.plan.capacity * self.stream.columns
+  local dtype, count = array.struct or array.dtype, lane.plan.sizes[self.index] // array.element_size
   if self.route == "staged" and not self.stage then
     local options = { label = "tile staging", uninitialized = true }
     if lane.shares_memory or lane.remote then
@@ -70,8 +73,9 @@ end
 ---@private
 ---@param flight clw.internal.Flight
 function Channel:upload(flight)
-  local lane, stream, tile = self.lane, self.stream, flight.tile
-  for _, part in ipairs(stream:originals(tile.offset, tile.offset + tile.count)) do
+  local lane, stream, tile = self.lane, self.stream, self.part
+  if tile.places then (stream --[[@as clw.internal.Window]]):pack(tile, assert(self.stage)) end
+  for _, part in ipairs(tile.places and {} or stream:originals(tile.offset, tile.offset + tile.count)) do
     local target = stream:cut(self.stage or assert(self.buffer), part.first - tile.offset, part.stop - tile.offset)
     if self.stage then
       target:write(part.memory)
@@ -88,12 +92,14 @@ end
 ---Makes `window` the tile's rows. Changes nothing in the array.
 ---@param flight clw.internal.Flight
 function Channel:load(flight)
-  local stream, tile = self.stream, flight.tile
-  local rows = stream:cut(stream.array, tile.offset, tile.offset + tile.count)
-  self.route = self:choose_route(rows)
+  local stream, tile = self.stream, self.stream:part(flight.tile)
+  self.part = tile
+  if not tile then return end
+  local rows = not tile.places and stream:cut(stream.array, tile.offset, tile.offset + tile.count)
+  self.route = rows and self:choose_route(rows) or "staged"
   -- A file's pages that are first read and then written would each take a fault of their own.
-  if stream.downloaded and (stream.uploaded or self.route == "shared") then private.prepare_to_write(rows) end
-  if self.route == "shared" then
+  if rows and stream.downloaded and (stream.uploaded or self.route == "shared") then private.prepare_to_write(rows) end
+  if rows and self.route == "shared" then
     self:release()
     self.window = self.lane.ctx:buffer(rows, self:buffer_options("use"))
     if self.window.flags.use_host_ptr then return end
@@ -116,28 +122,32 @@ end
 
 ---@private
 ---@param memory clw.Memory The buffer or the stage.
----@param tile clw.internal.Tile
 ---@return clw.Memory
-function Channel:inner_rows(memory, tile)
+function Channel:inner_rows(memory)
+  local tile = self.part
+  if tile.places then return memory:slice(1, tile.count) end
   return self.stream:cut(memory, tile.first - tile.offset, tile.stop - tile.offset)
 end
 
 ---Starts to bring the results to the host.
 ---@param flight clw.internal.Flight
 function Channel:download(flight)
-  local stream, tile = self.stream, flight.tile
-  if not stream.downloaded or self.lane.shares_memory then return end
-  local target = self.stage and self:inner_rows(self.stage, tile) or stream:cut(stream.array, tile.first, tile.stop)
-  table.insert(flight.downloads, self:inner_rows(self.buffer, tile):read_async(target, self.lane:on("download")))
+  local stream, tile = self.stream, self.part
+  if not (tile and stream.downloaded) or self.lane.shares_memory then return end
+  local target = self.stage and self:inner_rows(self.stage) or stream:cut(stream.array, tile.first, tile.stop)
+  table.insert(flight.downloads, self:inner_rows(self.buffer):read_async(target, self.lane:on("download")))
 end
 
 ---Puts staged results into the array, once all of the tile's commands have succeeded.
----@param tile clw.internal.Tile
-function Channel:store(tile)
-  local stream = self.stream
-  if not stream.downloaded or self.route == "shared" then return end
-  if self.stage then stream:cut(stream.array, tile.first, tile.stop):write(self:inner_rows(self.stage, tile)) end
-  self.lane.copied = self.lane.copied + (tile.stop - tile.first) * stream.row_bytes
+function Channel:store()
+  local stream, tile = self.stream, self.part
+  if not (tile and stream.downloaded) or self.route == "shared" then return end
+  if tile.places then
+    (stream --[[@as clw.internal.Window]]):unpack(tile, assert(self.stage))
+  elseif self.stage then
+    stream:cut(stream.array, tile.first, tile.stop):write(self:inner_rows(self.stage))
+  end
+  self.lane.copied = self.lane.copied + (tile.places and tile.count or tile.stop - tile.first) * stream.row_bytes
 end
 
 ---Lets go of the present tile.

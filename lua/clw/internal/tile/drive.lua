@@ -2,19 +2,18 @@
 local clw = require "clw"
 local checks = require "clw.internal.checks"
 local Pipeline = require "clw.internal.tile.pipeline"
-local plan = require "clw.internal.tile.plan"
 local progress = require "clw.internal.progress"
+local text = require "clw.internal.text"
 
 local drive = {}
 
 -- Until its pace is known, one of several devices gets only this part of a tile.
 local TRIAL_DIVISOR = 8
 
----@param task clw.internal.TileTask
+---@param task clw.internal.Tiled
 ---@return clw.internal.Progress
 local function new_progress(task)
-  local label = task.kernels[1] and task.kernels[1].name or "tiles"
-  return progress.new(task.options.progress, { total = task.total, bytes = task.bytes, label = label })
+  return progress.new(task.options.progress, { total = task.total, bytes = task.bytes, label = task.label })
 end
 
 ---Adds to a clw error how far the run came. Other errors are the script's own and stay as they are.
@@ -26,7 +25,7 @@ local function explained(err, pipeline)
     err = checks.new_error { code = "clw-interrupted", message = "interrupted", hint = "run the remaining rows again" }
   end
   if clw.is_error(err) and not err.rows_done then
-    local summary = (" (%d of %d rows are complete)"):format(pipeline.done, pipeline.task.total)
+    local summary = (" (%d of %d %ss are complete)"):format(pipeline.done, pipeline.task.total, pipeline.task.unit)
     err.rows_done, err.message = pipeline.done, err.message:gsub("^[^\n]*", "%0" .. summary, 1)
     err.rows_left = {}
     for i, span in ipairs(pipeline.unfinished.spans) do err.rows_left[i] = { span.first + 1, span.stop } end
@@ -58,7 +57,7 @@ local function rows_for(pipeline, lane)
   if #pipeline.lanes == 1 then return rows end
   if not lane.pace then
     if lane.held > 0 then return nil end
-    return task.options.rows and rows or plan.round(task, rows // TRIAL_DIVISOR)
+    return task.options.rows and rows or task:round(rows // TRIAL_DIVISOR)
   end
   local left, pace = pipeline.waiting:count(), 0
   rows = math.min(rows, left)
@@ -70,9 +69,10 @@ end
 
 ---Gives each device at most one more tile.
 ---@param pipeline clw.internal.Pipeline
+---@param task clw.internal.TileTask
 ---@return boolean fed
-local function feed(pipeline)
-  local task, fed = pipeline.task, false
+local function feed(pipeline, task)
+  local fed = false
   for _, lane in ipairs(pipeline.lanes) do
     local rows = rows_for(pipeline, lane)
     if rows then pipeline:load(lane, rows) end
@@ -93,10 +93,10 @@ end
 ---@return clw.internal.Pipeline finished
 function drive.run(task)
   local pipeline <close>, bar = Pipeline.new(task), new_progress(task)
-  pipeline:rehearse()
+  pipeline:rehearse(task)
   conclude(pipeline, bar, pcall(function()
     while pipeline.done < task.total and pipeline.error == nil do
-      if not feed(pipeline) then pipeline:advance() end
+      if not feed(pipeline, task) then pipeline:advance() end
       bar:update(pipeline.done)
     end
   end))
@@ -111,6 +111,7 @@ end
 ---@field index integer
 ---@field current? clw.internal.Flight The tile that the body has.
 ---@field views clw.Memory[] Its buffers, as the body sees them.
+---@field used_before integer Of the budget.
 ---@field ended? boolean
 local Loop = {}
 Loop.__index = Loop
@@ -121,12 +122,12 @@ function Loop:take_back(keep)
   local flight = self.current
   if not flight then return end
   self.current = nil
-  for _, view in ipairs(self.views) do view:release() end
+  for _, view in pairs(self.views) do view:release() end
   table.insert(flight.work, flight.queue:marker())
   if keep then self.pipeline:finish(self.lane, flight) end
 end
 
----@return clw.tile.Tile?
+---@return clw.internal.Tile?
 function Loop:hand_out()
   local pipeline, lane = self.pipeline, self.lane
   self:take_back(true)
@@ -138,7 +139,7 @@ function Loop:hand_out()
     if wants_more and rows_for(pipeline, lane) then
       pipeline:load(lane, lane.plan.rows)
     elseif lane.loaded[1] and not (wants_more and pipeline.waiting.spans[1]) then
-      buffers = pipeline:start(lane, lane.ctx.default_queue)
+      buffers = pipeline:start(lane, pipeline.task.queue or lane.ctx.default_queue)
     else
       pipeline:advance()
       self.bar:update(pipeline.done)
@@ -147,21 +148,35 @@ function Loop:hand_out()
   self.current, self.index = lane.loaded[1], self.index + 1
   local tile = self.current.tile
   for i, stream in ipairs(pipeline.task.streams) do
-    self.views[i] = buffers[i]:reshape(tile.count, table.unpack(stream.shape, 2))
+    self.views[i] = buffers[i] and buffers[i]:reshape(stream:part(tile).count, table.unpack(stream.shape, 2)) or nil
   end
-  return {
-    index = self.index, count = tile.count, offset = tile.offset,
-    before = tile.first - tile.offset, after = tile.offset + tile.count - tile.stop,
-  }
+  return tile
 end
 
 ---@return any ...
 function Loop:next()
   if self.ended then return nil end
   local ok, result = pcall(self.hand_out, self)
-  if ok and result then return result, self.pipeline.task:arguments(1, self.current.tile, self.views) end
+  if ok and result then return self.pipeline.task:turn(self.index, result, self.views) end
   self.ended = true
   return conclude(self.pipeline, self.bar, ok, result)
+end
+
+---Says how to leave a body that ran out of memory more room, as if all that it allocated grew with the tiles.
+---@param err clw.Error
+function Loop:advise(err)
+  local ctx, task, tiles = self.lane.ctx, self.pipeline.task, self.lane.plan
+  local room, needed = ctx.budget - self.used_before, ctx:memory().used - self.used_before + (err.requested or 0)
+  -- It may not have come to its largest need yet.
+  local memory = 1 << math.floor(math.log(math.max(tiles.peak * math.min(room / math.max(needed, 1), 1) / 4, 1), 2))
+  local least = 0
+  for _, size in ipairs((task:sizes(task.multiple + 2 * task.halo))) do least = least + size end
+  if task.unit ~= "row" or memory < least then
+    err.hint = "release what is no longer needed, or raise the budget"
+  else
+    err.hint = ("the tiles take %s, and the loop's body needs more than they leave: give tile.each {memory = %q}%s")
+      :format(text.size(tiles.peak), (text.size(memory):gsub(" ", "")), task.options.rows and " in place of rows" or "")
+  end
 end
 
 ---After `break` the body's tile is stored; after an error it is not.
@@ -170,6 +185,7 @@ function Loop:__close(err)
   local pipeline <close> = self.pipeline
   if self.ended then return end
   self.ended = true
+  if self.current and clw.is_error(err) and err:is("clw-gpu-oom") and not err.rows_done then self:advise(err) end
   local ok, late_error = pcall(self.take_back, self, err == nil)
   if err == nil then return conclude(pipeline, self.bar, ok, late_error) end
   pipeline:close()
@@ -180,11 +196,12 @@ function Loop:__close(err)
   if replacement ~= err then error(replacement) end
 end
 
----@param task clw.internal.TileTask
+---@param task clw.internal.Tiled
 ---@return function iterator, nil, nil, table closing
 function drive.each(task)
   local pipeline = Pipeline.new(task)
-  local loop = { pipeline = pipeline, lane = pipeline.lanes[1], bar = new_progress(task), index = 0, views = {} }
+  local loop = { pipeline = pipeline, lane = pipeline.lanes[1], bar = new_progress(task), index = 0, views = {},
+    used_before = task.contexts[1]:memory().used }
   setmetatable(loop, Loop)
   return function() return loop:next() end, nil, nil, loop
 end

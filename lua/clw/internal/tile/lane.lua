@@ -23,7 +23,7 @@ local REMOTE_PATIENCE, REMOTE_PATIENCE_AFTER_FAILURE, SLOWEST_TILES = 60, 5, 10
 ---@field attempts integer How often its download was started.
 
 ---@class clw.internal.Lane
----@field task clw.internal.TileTask
+---@field task clw.internal.Tiled
 ---@field index integer
 ---@field ctx clw.Context
 ---@field name string
@@ -81,13 +81,13 @@ function Lane:open()
 end
 
 ---A device that has already gone gives a lane with a `failure`.
----@param task clw.internal.TileTask
+---@param task clw.internal.Tiled
 ---@param index integer
 ---@return clw.internal.Lane
 function Lane.new(task, index)
   local ctx = task.contexts[index]
   local self = setmetatable({
-    task = task, index = index, ctx = ctx, name = ctx.device.name or ("device " .. index), plan = plan.none(task),
+    task = task, index = index, ctx = ctx, name = ctx.device.name or ("device " .. index), plan = plan.none(),
     loaded = {}, running = {}, idle = {}, queues = {}, refused = {},
     held = 0, tiles = 0, rows = 0, copied = 0, peak = 0, busy_since = 0, slowest = 0,
   }, Lane)
@@ -119,7 +119,7 @@ end
 ---@return clw.internal.Flight
 function Lane:admit(tile)
   local channels = table.remove(self.idle) or {}
-  for i, stream in ipairs(self.task.streams) do channels[i] = channels[i] or Channel.new(self, stream) end
+  for i, stream in ipairs(self.task.streams) do channels[i] = channels[i] or Channel.new(self, stream, i) end
   local flight = { tile = tile, channels = channels, work = {}, downloads = {}, attempts = 0 }
   self.held = self.held + tile.stop - tile.first
   table.insert(self.loaded, flight)

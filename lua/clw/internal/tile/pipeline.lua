@@ -11,7 +11,7 @@ local LONGEST_WAIT = 0.25
 local DOWNLOAD_ATTEMPTS = 3
 
 ---@class clw.internal.Pipeline
----@field task clw.internal.TileTask
+---@field task clw.internal.Tiled
 ---@field lanes clw.internal.Lane[]
 ---@field waiting clw.internal.Ranges The rows that no device holds.
 ---@field done integer
@@ -52,7 +52,7 @@ local function follows_kernel(err)
   return clw.is_error(err) and (err:is("clw-event-failed") or err.call == "clEnqueueReadBuffer")
 end
 
----@param task clw.internal.TileTask
+---@param task clw.internal.Tiled
 ---@return clw.internal.Pipeline
 function Pipeline.new(task)
   local lanes = {}
@@ -114,9 +114,10 @@ function Pipeline:failures()
 end
 
 ---Raises what the launches would, before any of them. Trouble with a device is left for its first tile to meet.
-function Pipeline:rehearse()
+---@param task clw.internal.TileTask
+function Pipeline:rehearse(task)
   for _, lane in ipairs(self.lanes) do
-    local _, err = clw.try(function() return lane.failure or self.task:dry_run(lane.index, lane.plan.rows) end)
+    local _, err = clw.try(function() return lane.failure or task:dry_run(lane.index, lane.plan.rows) end)
     if err and not is_device_trouble(err) then error(err) end
   end
 end
@@ -165,7 +166,7 @@ end
 ---@param rows integer
 function Pipeline:load(lane, rows)
   local span = self.waiting.spans[1]
-  local flight = lane:admit(self.task:tile(span.first, math.min(span.first + rows, span.stop)))
+  local flight = lane:admit(self.task:tile_at(span.first, rows, span.stop))
   self.waiting:remove(flight.tile.first, flight.tile.stop)
   self:attempt(lane, flight, function()
     for _, channel in ipairs(flight.channels) do channel:load(flight) end
@@ -184,7 +185,7 @@ function Pipeline:start(lane, queue, launch)
     flight.queue = queue or lane:on("kernel").queue
     for i, channel in ipairs(flight.channels) do
       channel:prepare(flight)
-      buffers[i] = channel.window
+      buffers[i] = channel.window or false
       -- The tile may be the array's own memory, where a write from the loop's body would last.
       if not launch and not channel.stream.writable then private.make_readonly(channel.window) end
     end
@@ -225,10 +226,10 @@ end
 ---@param flight clw.internal.Flight
 function Pipeline:store(flight)
   local tile = flight.tile
-  for _, channel in ipairs(flight.channels) do channel:store(tile) end
+  for _, channel in ipairs(flight.channels) do channel:store() end
   for _, stream in ipairs(self.task.streams) do
     if stream.writers[1] then stream:drop_originals(tile, self:needed_rows(tile)) end
-    stream:evict(tile.offset, math.max(tile.stop - self.task.halo, tile.offset))
+    stream:leave(tile, self.task.halo)
   end
   self.unfinished:remove(tile.first, tile.stop)
   self.done = self.done + tile.stop - tile.first

@@ -10,6 +10,9 @@ local FAULT_AROUND = 2 << 20
 ---@class clw.internal.SavedRows: clw.internal.Span
 ---@field memory clw.Memory
 
+---@class clw.internal.Part: clw.internal.Tile
+---@field places? {offset: integer, strides: integer[], shape: integer[]} Where its elements lie, if not side by side.
+
 ---@class clw.internal.Stream
 ---@field array clw.Memory
 ---@field name string How errors refer to it.
@@ -24,7 +27,7 @@ local FAULT_AROUND = 2 << 20
 ---@field replaces_input boolean Its results overwrite data that the run reads.
 ---@field aliased boolean Its results overwrite another stream's memory.
 ---@field writers clw.internal.Stream[] The streams through which one tile overwrites rows of this that another reads.
----@field private start integer Its first byte, counted alike for all arrays that can overlap it.
+---@field start integer Its first byte, counted alike for all arrays that can overlap it.
 ---@field overlaps_earlier boolean Some of its memory is also that of a stream before it.
 ---@field bucket_rows integer About a tile's rows. Saved rows are filed in buckets this long, to be found at once.
 ---@field private saved table<integer, clw.internal.SavedRows[]> Copies of overwritten rows that a tile still needs.
@@ -59,6 +62,11 @@ end
 function Stream:cut(memory, first, stop)
   return memory:slice(first * self.columns + 1, stop * self.columns)
 end
+
+---The rows of this array that a tile needs, if any.
+---@param tile clw.internal.Tile
+---@return clw.internal.Part
+function Stream:part(tile) return tile --[[@as clw.internal.Part]] end -- luacheck: ignore self
 
 ---@param other clw.internal.Stream
 ---@return boolean
@@ -116,13 +124,14 @@ function Stream:originals(first, stop)
 end
 
 ---Saves those of the `needed` rows that storing the results of `tile` will overwrite.
----@param tile clw.internal.Span
+---@param tile clw.internal.Tile
 ---@param needed clw.internal.Ranges
 function Stream:save_originals(tile, needed)
   for _, writer in ipairs(self.writers) do
     local shift, threatened = writer.start - self.start, Ranges.new(0, 0)
-    local first = math.max((shift + tile.first * writer.row_bytes) // self.row_bytes, 0)
-    local stop = math.min(-(-(shift + tile.stop * writer.row_bytes) // self.row_bytes), self.shape[1])
+    local written = writer:part(tile)
+    local first = math.max((shift + written.first * writer.row_bytes) // self.row_bytes, 0)
+    local stop = math.min(-(-(shift + written.stop * writer.row_bytes) // self.row_bytes), self.shape[1])
     for _, span in ipairs(needed.spans) do threatened:add(math.max(first, span.first), math.min(stop, span.stop)) end
     for _, saved in ipairs(self:saved_among(first, stop)) do threatened:remove(saved.first, saved.stop) end
     for _, span in ipairs(threatened.spans) do self:save(span.first, span.stop) end
@@ -152,9 +161,16 @@ end
 ---Keeps resident memory flat over a large mapped file, by dropping the pages of rows that are done with.
 ---@param first integer
 ---@param stop integer
-function Stream:evict(first, stop)
+---@param backwards? boolean The rows after these are done with, and not those before.
+function Stream:evict(first, stop, backwards)
   if not self.array.path or self.array.size <= EVICT_ABOVE then return end
-  self:cut(self.array, math.max(first - FAULT_AROUND // self.row_bytes - 1, 0), stop):evict()
+  local around = FAULT_AROUND // self.row_bytes + 1
+  if backwards then stop = math.min(stop + around, self.shape[1]) else first = math.max(first - around, 0) end
+  self:cut(self.array, first, stop):evict()
 end
+
+---@param tile clw.internal.Tile One that is complete.
+---@param halo integer
+function Stream:leave(tile, halo) self:evict(tile.offset, math.max(tile.stop - halo, tile.offset)) end
 
 return Stream

@@ -6,22 +6,37 @@ local options = require "clw.internal.tile.options"
 
 local refuse = checks.refuse
 
+-- The body of a loop has the rest: enough for several copies of a tile, in a wider type.
+local LOOP_PERCENT = 25
+
 ---Rows `first` to `stop` are the tile's own. With their halo they are `count` rows, after `offset` others.
 ---@class clw.internal.Tile: clw.internal.Span
 ---@field offset integer
 ---@field count integer
 
----@class clw.internal.TileTask
+---What the planner and the pipeline need to know of a job.
+---@class clw.internal.Tiled
 ---@field options clw.internal.TileOptions
 ---@field contexts clw.Context[]
----@field kernels clw.Kernel[] One for each context, or none if the script launches its own.
+---@field label string For the progress bar.
+---@field unit "row"|"element" What errors call its rows.
 ---@field streams clw.internal.Stream[]
----@field total integer Rows in each stream.
+---@field total integer Its rows.
 ---@field bytes integer The size of all streams.
 ---@field halo integer
 ---@field multiple integer Tiles must start at a multiple of this many rows.
----@field group_rows integer Rows that one work-group probably covers.
 ---@field accumulates boolean Work on a tile has effects beyond its results, so it must never be repeated.
+---@field share? integer The percentage of memory that tiles may take, if the work on them allocates too.
+---@field keeps_tiles? boolean Its tiles can no longer shrink.
+---@field queue? clw.Queue That of a loop's body, if not the default one.
+---@field sizes fun(self, rows: integer): integer[], integer The bytes of each stream's part, and of the work on a tile.
+---@field round fun(self, rows: integer): integer A legal number of rows for a tile; no more, unless none is less.
+---@field tile_at fun(self, first: integer, rows: integer, stop: integer): clw.internal.Tile
+---@field turn fun(self, index: integer, tile: clw.internal.Tile, buffers: clw.Memory[]): any What a loop's body gets.
+
+---@class clw.internal.TileTask: clw.internal.Tiled
+---@field kernels clw.Kernel[] One for each context, or none if the script launches its own.
+---@field group_rows integer Rows that one work-group probably covers.
 ---@field private sources clw.internal.ArgumentSource[]
 local Task = {}
 Task.__index = Task
@@ -118,11 +133,12 @@ end
 ---@param ... any
 ---@return clw.internal.TileTask
 function Task.new(call, class, target, given, ...)
-  local self = setmetatable({ bytes = 0 }, Task)
+  local self = setmetatable({ bytes = 0, unit = "row", share = call == "tile.each" and LOOP_PERCENT or nil }, Task)
   self.contexts, self.kernels = devices_of(target, class, call)
   self.options = options.check(given, call)
   self.sources, self.streams, self.accumulates = arguments.sort(table.pack(...), self.kernels, #self.contexts)
   self.accumulates = self.accumulates or class == "context"
+  self.label = self.kernels[1] and self.kernels[1].name or "tiles"
   self:check_shapes()
   self.total = self.streams[1].shape[1]
   for _, stream in ipairs(self.streams) do self.bytes = self.bytes + stream.array.size end
@@ -137,6 +153,33 @@ end
 function Task:tile(first, stop)
   local offset = math.max(first - self.halo, 0)
   return { first = first, stop = stop, offset = offset, count = math.min(stop + self.halo, self.total) - offset }
+end
+
+---@param first integer
+---@param rows integer
+---@param stop integer
+---@return clw.internal.Tile
+function Task:tile_at(first, rows, stop) return self:tile(first, math.min(first + rows, stop)) end
+
+---@param rows integer
+---@return integer[]
+---@return integer
+function Task:sizes(rows)
+  local sizes = {}
+  for at, stream in ipairs(self.streams) do sizes[at] = rows * stream.row_bytes end
+  return sizes, 0
+end
+
+---A little under `rows`, so that the kernel gets a round count: it then has large groups to choose from, and tiles
+---start at aligned addresses.
+---@param rows integer
+---@return integer
+function Task:round(rows)
+  if rows >= self.total then return self.total end
+  local step = self.multiple
+  if self.group_rows % step == 0 and self.group_rows <= rows then step = self.group_rows end
+  while step < 1024 and step * 8 <= rows do step = step * 2 end
+  return math.max((rows + 2 * self.halo) // step * step - 2 * self.halo, self.multiple)
 end
 
 ---@param tile clw.internal.Tile
@@ -167,6 +210,16 @@ function Task:arguments(device, tile, buffers)
       or source.objects and source.objects[device] or source.value
   end
   return table.unpack(values, 1, #self.sources)
+end
+
+---@param index integer
+---@param tile clw.internal.Tile
+---@param buffers clw.Memory[]
+---@return clw.tile.Tile
+---@return any ...
+function Task:turn(index, tile, buffers)
+  return { index = index, count = tile.count, offset = tile.offset, before = tile.first - tile.offset,
+    after = tile.offset + tile.count - tile.stop }, self:arguments(1, tile, buffers)
 end
 
 ---Makes every check of the first and the last launch. A range function is left to be called once for each real tile.

@@ -1,0 +1,211 @@
+-- One pass over streams: takes trees box by box through the tile pipeline, and stores what is made of them.
+--
+--   pass.run(work, { shape = node.shape, inputs = { node }, output = to }, function(box, parts, out) ... end)
+--
+-- `parts` are the inputs within the box, as trees on the device that are good for this turn. `out` is dense device
+-- memory for the box's part of the output. An output that has the length 1 along an axis collects the boxes along it,
+-- and only the last of those gets an `out`.
+local Grid = require "clw.internal.stream.grid"
+local Window = require "clw.internal.stream.window"
+local checks = require "clw.internal.checks"
+local clw = require "clw"
+local drive = require "clw.internal.tile.drive"
+local plan = require "clw.internal.tile.plan"
+local private = require("clw.core").private
+local results = require "clw.internal.array.results"
+local schedule = require "clw.internal.array.schedule"
+local shapes = require "clw.internal.array.shapes"
+local sources = require "clw.internal.stream.sources"
+local text = require "clw.internal.text"
+local tree = require "clw.internal.array.tree"
+local types = require "clw.internal.array.types"
+local views = require "clw.internal.array.views"
+
+local pass = {}
+
+---@class clw.internal.Job
+---@field shape clw.internal.Shape
+---@field inputs clw.internal.Node[] Of that rank. Along each axis they have its length, or 1.
+---@field output? clw.internal.Destination The same goes for its places.
+---@field order? integer[] The axes as the boxes go through them, slowest first. Default: their own order.
+---@field flat? integer[] Axes whose elements must come in flat order.
+---@field whole? table<integer, true> Axes that may not be cut.
+---@field scratch? fun(extents: integer[]): integer The bytes that the work on a box allocates.
+
+---@alias clw.internal.Visit fun(box: clw.internal.Box, parts: clw.internal.Node[], out: clw.Memory)
+
+---@param shape integer[]
+---@return integer[]
+function pass.all_axes(shape)
+  local axes = {}
+  for axis = 1, #shape do axes[axis] = axis end
+  return axes
+end
+
+---@param own clw.internal.Shape
+---@param box clw.internal.Box
+---@return clw.internal.Shape
+local function shape_within(own, box)
+  local extents = {}
+  for axis, extent in ipairs(box.extents) do extents[axis] = math.min(extent, own[axis]) end
+  return shapes.of(extents)
+end
+
+---The tree within a box.
+---@param root clw.internal.Node All of its leaves have its shape, apart from those of gathers' sources.
+---@param box clw.internal.Box
+---@param loads table<clw.internal.Node, table>
+---@return clw.internal.Node
+local function within(root, box, loads)
+  local shape, done = shape_within(root.shape, box), {}
+  local function visit(node)
+    if done[node] then return done[node] end
+    if node.strides then
+      local own = loads[node]
+        or { memory = node.memory, offset = Window.origin(node, box.start), strides = node.strides }
+      local strides = {}
+      for axis, extent in ipairs(shape) do strides[axis] = extent > 1 and own.strides[axis] or 0 end
+      done[node] = own.memory and tree.load(own.memory, node.dtype, shape, own.offset, strides)
+        or tree.index(shape, own.offset, strides)
+    elseif node.value then
+      done[node] = tree.scalar(node.value, node.dtype, shape)
+    else
+      local inputs = {}
+      for at = 1, #node do inputs[at] = visit(node[at]) end
+      done[node] = tree.rebuild(node, inputs, shape)
+    end
+    return done[node]
+  end
+  return visit(root)
+end
+
+---Gives the visit a part of device memory: that itself if it is all of a piece.
+---@param work clw.internal.Work
+---@param to clw.internal.Destination
+---@param box clw.internal.Box
+---@param parts clw.internal.Node[]
+---@param visit clw.internal.Visit
+local function visit_into_buffer(work, to, box, parts, visit)
+  local places, buffer = within(to.places, box, {}), assert(to.buffer)
+  local out <close> = places.dense and buffer:slice(places.offset + 1, places.offset + places.shape.count)
+    or schedule.buffer(work, to.dtype, places.shape)
+  visit(box, parts, out)
+  if not places.dense then schedule.store(work, results.load(out), buffer, buffer.offset, places) end
+end
+
+---Goes through a temporary array, for results that would overwrite what a later box reads.
+---@param work clw.internal.Work
+---@param job clw.internal.Job
+---@param visit clw.internal.Visit
+local function run_apart(work, job, visit)
+  local to = assert(job.output)
+  local shape = to.places.shape
+  local array <close> = sources.temporary(to.dtype, shape.count)
+  job.output = sources.at(sources.destination(array), tree.index(shape))
+  pass.run(work, job, visit)
+  pass.store(work, views.reshape(sources.load(array), shape), to)
+end
+
+---@param work clw.internal.Work
+---@return boolean|function|nil
+local function progress_of(work)
+  local call = work --[[@as clw.internal.Call]]
+  local asked = call.options and call.options.progress
+  if asked == nil and call.streams then return false end
+  return asked
+end
+
+---@param work clw.internal.Work
+---@param job clw.internal.Job It is taken over.
+---@param visit clw.internal.Visit
+function pass.run(work, job, visit)
+  if job.shape.count == 0 then return end
+  local context, inputs, loads, to = work.target.context, job.inputs, {}, job.output
+  local tables <close> = setmetatable({}, { __close = function(made)
+    for _, buffer in pairs(made) do buffer:release() end
+  end })
+  local function whole(source)
+    tables[source] = tables[source] or pass.whole(work, source, "it picks elements of a stream by more than ranges")
+    return results.load(tables[source])
+  end
+  for at, input in ipairs(inputs) do
+    inputs[at] = views.slice(sources.resolved(work, input, whole), {})
+    tree.each_load(inputs[at], function(load)
+      if load.streamed and not loads[load] then loads[#loads + 1], loads[load] = load, true end
+    end)
+  end
+  job.order = job.order or pass.all_axes(job.shape)
+
+  -- The uploads must wait too, since the events may be what writes the arrays.
+  if work.wait then context.default_queue:marker({ wait = work.wait }):wait() end
+  local grid = Grid.new(work, job, loads, progress_of(work))
+  if grid:overwrites_input() and not grid:protect_inputs(plan.first(grid, context).rows) then
+    return run_apart(work, job, visit)
+  end
+  if to and to.array and not to.writer then
+    local least, greatest = tree.span(to.places)
+    private.announce_write(to.array:slice(least + 1, greatest + 1), work.name)
+  end
+
+  for box, located, out in drive.each(grid) do
+    local parts = {}
+    for at, input in ipairs(inputs) do parts[at] = within(input, box, located) end
+    if to and to.buffer and grid:completes(box) then
+      visit_into_buffer(work, to, box, parts, visit)
+    else
+      visit(box, parts, out)
+    end
+  end
+end
+
+---Calls `take` with each part of some trees of one shape, in any order or in flat order.
+---@param work clw.internal.Work
+---@param inputs clw.internal.Node[]
+---@param take fun(...: clw.internal.Node)
+---@param options? {flat: boolean?, scratch: integer?} The bytes that `take` allocates for each element.
+function pass.each_part(work, inputs, take, options)
+  local shape, streamed = inputs[1].shape, false
+  for _, input in ipairs(inputs) do streamed = streamed or input.streamed end
+  if not streamed then return take(table.unpack(inputs)) end
+  local job = { shape = shape, inputs = {}, flat = options and options.flat and pass.all_axes(shape) or nil }
+  for at, input in ipairs(inputs) do job.inputs[at] = views.broadcast(input, shape) end
+  function job.scratch(extents) return shapes.of(extents).count * (options and options.scratch or 0) end
+  pass.run(work, job, function(_, parts) take(table.unpack(parts)) end)
+end
+
+---Writes a tree's elements, however the places overlap what it reads of host arrays.
+---@param work clw.internal.Work
+---@param node clw.internal.Node Of the destination's type, and the shape of its places.
+---@param to clw.internal.Destination
+function pass.store(work, node, to)
+  local recipe = sources.recipe_of(node)
+  local places = recipe and views.reshape(to.places, recipe.shape)
+  if recipe and places.strides then return recipe.write(sources.at(to, places), table.unpack(recipe.inputs)) end
+  pass.run(work, { shape = node.shape, inputs = { node }, output = to }, function(_, parts, out)
+    schedule.store(work, parts[1], out, out.offset)
+  end)
+end
+
+---All of a streamed tree in a new buffer.
+---@param work clw.internal.Work
+---@param node clw.internal.Node
+---@param reason string Why it cannot go tile by tile.
+---@return clw.Memory
+function pass.whole(work, node, reason)
+  local buffer, err = clw.try(schedule.buffer, work, node.dtype, node.shape)
+  if err and (err:is("clw-gpu-oom") or err:is("clw-gpu-limit-exceeded")) then
+    checks.raise { code = "clw-gpu-oom", device = err.device, limit = err.limit, requested = err.requested,
+      available = err.available,
+      message = ("%s cannot go tile by tile, since %s, and the whole %s does not fit: %s"):format(work.name, reason,
+        text.size(node.shape.count * types.size(node.dtype)), err.message),
+      hint = "take a range of the stream that fits, as in s[{{1, 1000}}], reduce it first, or raise the budget" }
+  end
+  if not buffer then error(err) end
+  local done = false
+  local _ <close> = setmetatable({}, { __close = function() return done or buffer:release() end })
+  pass.store(work, node, sources.destination(buffer))
+  done = true
+  return buffer
+end
+
+return pass

@@ -1,0 +1,191 @@
+-- What the loads of a stream's tree read. In place of memory, each has a source:
+--
+--   a host array   with a watch, which tells of a write since the tree was made
+--   device memory  as a deferred copy, which keeps its values whatever the script does with the original
+--   a recipe       for elements that no tree gives, such as running sums. It writes straight to where a stream is saved
+--                  or assigned. If a further tree reads it, it is computed once, into a temporary array
+local checks = require "clw.internal.checks"
+local clw = require "clw"
+local private = require("clw.core").private
+local results = require "clw.internal.array.results"
+local shapes = require "clw.internal.array.shapes"
+local tree = require "clw.internal.array.tree"
+local types = require "clw.internal.array.types"
+
+-- Larger temporary arrays are files.
+local MOST_IN_MEMORY = 32 << 20
+
+local sources = {}
+
+---@class clw.internal.Source
+---@field array? clw.Memory Flat.
+---@field watch? userdata
+---@field held? clw.Memory
+---@field recipe? clw.internal.Recipe.Stream
+
+---@class clw.internal.Recipe.Stream
+---@field dtype clw.Dtype
+---@field shape clw.internal.Shape
+---@field inputs clw.internal.Node[]
+---@field write fun(to: clw.internal.Destination, ...: clw.internal.Node) Takes the inputs.
+
+---Where results go: to a host array, to a file that is being written, or else to device memory.
+---@class clw.internal.Destination
+---@field dtype clw.Dtype
+---@field places clw.internal.Node An index, which gives the flat position of each element.
+---@field array? clw.Memory Flat. With a writer, it only gives the type.
+---@field writer? clw.internal.Writer
+---@field buffer? clw.Memory
+
+---@param memory clw.Memory
+---@return boolean
+function sources.is_on_host(memory) return memory.kind == "array" or memory.kind == "pinned" end
+
+---All of a host array or of device memory, as a destination.
+---@param memory clw.Memory
+---@return clw.internal.Destination
+function sources.destination(memory)
+  local flat, on_host = memory:slice(1), sources.is_on_host(memory)
+  return { dtype = memory.struct or memory.dtype, places = tree.index(shapes.of(memory.shape)),
+    array = on_host and flat or nil, buffer = not on_host and flat or nil }
+end
+
+---The same memory, at other places.
+---@param to clw.internal.Destination
+---@param places clw.internal.Node
+---@return clw.internal.Destination
+function sources.at(to, places)
+  return { dtype = to.dtype, places = places, array = to.array, writer = to.writer, buffer = to.buffer }
+end
+
+---@param array clw.Memory
+---@param watched? boolean The tree outlives the call.
+---@return clw.internal.Node
+function sources.load(array, watched)
+  local shape = shapes.of(array.shape)
+  return tree.load({ array = array:slice(1), watch = watched and private.watch(array) or nil },
+    array.struct or array.dtype, shape, 0, shape.strides)
+end
+
+---The tree with other loads, or other sources for its gathers.
+---@param root clw.internal.Node
+---@param load fun(node: clw.internal.Node): clw.internal.Node
+---@param gathered? fun(source: clw.internal.Node): clw.internal.Node
+---@return clw.internal.Node
+local function replaced(root, load, gathered)
+  local done = {}
+  local function visit(node)
+    if done[node] then return done[node] end
+    local result, inputs = node.memory and load(node) or node, {}
+    local source = node.source and visit(node.source)
+    if source and gathered then source = gathered(source) end
+    local changed = source ~= node.source
+    for at = 1, #node do
+      inputs[at] = visit(node[at])
+      changed = changed or inputs[at] ~= node[at]
+    end
+    done[node] = changed and tree.rebuild(node, inputs, node.shape, source) or result
+    return done[node]
+  end
+  return visit(root)
+end
+
+---A tree that stays good after the call.
+---@param work clw.internal.Work
+---@param node clw.internal.Node
+---@return clw.internal.Node
+function sources.kept(work, node)
+  return replaced(node, function(load)
+    if load.streamed or load.shape.count == 0 then return load end
+    local least, greatest = tree.span(load)
+    local span = shapes.of { greatest - least + 1 }
+    local held = results.memory({ name = work.name, target = work.target },
+      tree.load(load.memory, load.dtype, span, least, span.strides))
+    results.node(held) -- Once it has been an operand, `finish` leaves it pending.
+    return tree.load({ held = held }, load.dtype, load.shape, load.offset - least, load.strides)
+  end)
+end
+
+---@param work clw.internal.Work
+---@param recipe clw.internal.Recipe.Stream
+---@return clw.internal.Node
+function sources.later(work, recipe)
+  for at, input in ipairs(recipe.inputs) do recipe.inputs[at] = sources.kept(work, input) end
+  return tree.load({ recipe = recipe }, recipe.dtype, recipe.shape, 0, recipe.shape.strides)
+end
+
+---The recipe, if a tree is all of one, in its own order.
+---@param node clw.internal.Node
+---@return clw.internal.Recipe.Stream?
+function sources.recipe_of(node)
+  local recipe = node.streamed and node.memory and node.memory.recipe
+  return recipe and node.dense and node.shape.count == recipe.shape.count and recipe or nil
+end
+
+---Flat host memory that holds anything. A large one is a file that has no name, and so goes when it is released.
+---@param dtype clw.Dtype
+---@param count integer
+---@return clw.Memory
+function sources.temporary(dtype, count)
+  if count * types.size(dtype) <= MOST_IN_MEMORY then return clw.array(dtype, count, { uninitialized = true }) end
+  local reserved = os.tmpname()
+  local path = (os.getenv("TMPDIR") or "/tmp") .. "/" .. reserved:match("[^/]*$") .. ".clw"
+  local _ <close> = setmetatable({}, { __close = function()
+    os.remove(path)
+    os.remove(reserved)
+  end })
+  return clw.open(path, "w", { dtype = dtype, shape = { count } })
+end
+
+---Raises if an array has been written since the tree was made.
+---@param work clw.internal.Work
+---@param source clw.internal.Source
+local function check_current(work, source)
+  local call, where = private.watched_write(source.watch)
+  if not call then return end
+  local path = source.array.path
+  checks.refuse(("%s: the stream is out of date: after it was made, %s%s wrote to %s that it reads"):format(work.name,
+    call, where and " at " .. where or "", path and ("the file '%s'"):format(path) or "an array"),
+    "a stream reads its arrays only when it is computed: save or reduce it before that write, or make it again after")
+end
+
+---Whether reading the tree needs neither a recipe computed nor an error raised.
+---@param node clw.internal.Node
+---@return boolean
+function sources.is_ready(node)
+  local ready = true
+  tree.each_load(node, function(load, gathered)
+    local source = load.memory
+    if not load.streamed or source.held then return end
+    ready = ready and not gathered and source.array ~= nil and not source.array.released
+      and not (source.watch and private.watched_write(source.watch))
+  end)
+  return ready
+end
+
+---A tree whose only sources are host arrays, none of which a gather reads. It is good until the call ends.
+---@param work clw.internal.Work
+---@param node clw.internal.Node
+---@param whole fun(source: clw.internal.Node): clw.internal.Node Brings a gather's source to the device.
+---@return clw.internal.Node
+function sources.resolved(work, node, whole)
+  return replaced(node, function(load)
+    local source = load.memory
+    if not load.streamed then return load end
+    if source.held then
+      local own = results.node(source.held)
+      return tree.load(own.memory, load.dtype, load.shape, own.offset + load.offset, load.strides)
+    end
+    local recipe = source.recipe
+    if recipe then
+      local array = sources.temporary(recipe.dtype, recipe.shape.count)
+      recipe.write(sources.at(sources.destination(array), tree.index(recipe.shape)), table.unpack(recipe.inputs))
+      source.array, source.recipe = array, nil
+    end
+    checks.check_object(source.array, "memory", work.name .. ": the array of the stream")
+    if source.watch then check_current(work, source) end
+    return load
+  end, function(source) return source.streamed and whole(source) or source end)
+end
+
+return sources
