@@ -35,6 +35,8 @@ local layout = {}
 ---@class clw.internal.Frame
 ---@field shape clw.internal.Shape
 ---@field [integer] integer The positions of its leaves in the list of all.
+---@field leaves clw.internal.Node[] That list.
+---@field frames clw.internal.Frame[] All of the tree's.
 
 local FLAT_PATH = { place = "g1_1", others = {} }
 

@@ -26,9 +26,13 @@ local tree = require "clw.internal.array.tree"
 local types = require "clw.internal.array.types"
 local views = require "clw.internal.array.views"
 
+local SOURCE, FLAT, setmetatable, unpack = code.SOURCE, layout.FLAT, setmetatable, table.unpack
+
 -- Each walk, and each source within it, stamps nodes with numbers from a range of its own.
-local STAMPS = 1 << 20
+local STAMPS <const> = 1 << 20
 local last_stamp = 0
+-- After this many layouts, a target forgets them all.
+local MOST_LAYOUTS = 256
 
 ---@class clw.internal.Form
 ---@field dtype clw.Dtype
@@ -51,9 +55,6 @@ function Form:code(name) return code.generate(self.tokens, self.layout, self.lan
 ---@class clw.internal.Loader
 ---@field form clw.internal.Form
 ---@field [integer] any The arguments.
----@field package steps integer
----@field package leaves? clw.internal.Node[]
----@field package frames? clw.internal.Frame[]
 local Loader = { made = 0 } -- how many so far
 Loader.__index = Loader
 
@@ -69,42 +70,60 @@ end
 
 ---@param node clw.internal.Node
 ---@param branch table
----@param self clw.internal.Loader
+---@param arguments any[]
+---@param count integer Of the arguments so far.
+---@param steps integer The distinct nodes so far.
 ---@param base integer
 ---@param frame? clw.internal.Frame
 ---@return table branch
-local function walk(node, branch, self, base, frame)
-  local earlier = node.stamp - base
-  if earlier > 0 and earlier < STAMPS then return branch[earlier] or grow(branch, earlier) end
-  local offset = node.offset
-  if offset then
-    local memory = node.memory
-    if memory then self[#self + 1] = memory end
-    self[#self + 1] = offset
-    if frame then self.leaves[#self.leaves + 1], frame[#frame + 1] = node, #self.leaves + 1 end
-  elseif node.value then
-    self[#self + 1] = node.value
+---@return integer count
+---@return integer steps
+local function walk(node, branch, arguments, count, steps, base, frame)
+  local stamp = node.stamp
+  if stamp and stamp > base and stamp < base + STAMPS then
+    return branch[stamp - base] or grow(branch, stamp - base), count, steps
+  end
+  local op = node.op
+  local kind = op.kind
+  if kind == "scalar" then
+    count = count + 1
+    arguments[count] = node.value
+  elseif kind == "load" or kind == "index" then
+    if kind == "load" then
+      count = count + 1
+      arguments[count] = node.memory
+    end
+    count = count + 1
+    arguments[count] = node.offset
+    if frame then
+      local leaves = frame.leaves
+      local position = #leaves + 1
+      leaves[position], frame[#frame + 1] = node, position
+    end
   else
-    for at = 1, #node do branch = walk(node[at], branch, self, base, frame) end
-    local source = node.source
-    if source then
-      local inner = { shape = source.shape }
-      self.frames[#self.frames + 1], last_stamp = inner, last_stamp + STAMPS
-      branch = walk(source, branch[code.SOURCE] or grow(branch, code.SOURCE), self, last_stamp, inner)
+    for at = 1, #node do branch, count, steps = walk(node[at], branch, arguments, count, steps, base, frame) end
+    if kind == "gather" then
+      ---@cast frame -nil
+      local source, frames = node.source, frame.frames
+      ---@cast source -nil
+      local inner = { shape = source.shape, leaves = frame.leaves, frames = frames }
+      frames[#frames + 1], last_stamp, branch = inner, last_stamp + STAMPS, branch[SOURCE] or grow(branch, SOURCE)
+      branch, count, steps = walk(source, branch, arguments, count, steps, last_stamp, inner)
     end
   end
-  local step, op = self.steps + 1, node.op
-  self.steps, node.stamp = step, base + step
-  return branch[op] or grow(branch, op)
+  steps = steps + 1
+  if stamp then node.stamp = base + steps end
+  return branch[op] or grow(branch, op), count, steps
 end
 
 ---@param branch table
 ---@param node clw.internal.Node
 ---@param placed clw.internal.Placement
----@param self clw.internal.Loader
+---@param count integer Of its arguments.
+---@param steps integer
 ---@param target clw.internal.Target
 ---@return clw.internal.Form
-local function new_form(branch, node, placed, self, target)
+local function new_form(branch, node, placed, count, steps, target)
   local reversed, tokens, loads, largest, staged = {}, {}, 0, 1, false
   while branch.parent do reversed[#reversed + 1], branch = branch.token, branch.parent end
   for at, token in ipairs(reversed) do
@@ -114,51 +133,53 @@ local function new_form(branch, node, placed, self, target)
     end
     staged = staged or type(token) == "table" and token.row ~= nil and token.row.lanes ~= nil
   end
-  return setmetatable({ dtype = node.dtype, dense = placed == layout.FLAT, size = self.steps, loads = loads,
-    largest = largest, staged = staged, bytes = 8 * #self, tokens = tokens, layout = placed,
+  return setmetatable({ dtype = node.dtype, dense = placed == FLAT, size = steps, loads = loads,
+    largest = largest, staged = staged, bytes = 8 * count, tokens = tokens, layout = placed,
     lanes = target.shape == "cpu" and target.has_vectors }, Form)
 end
 
 local ALL_AXES = {}
 for rank = 0, 8 do ALL_AXES[rank] = { table.move({ 1, 2, 3, 4, 5, 6, 7, 8 }, 1, rank, 1, {}) } end
 
-local WEAK_VALUES = { __mode = "v" }
-
 ---@param memo table
----@param keys any[]
+---@param key any
 ---@return table
-local function descend(memo, keys)
-  for at = 1, #keys do
-    local key = keys[at]
-    local child = memo[key]
-    if not child then
-      child = {}
-      memo[key] = child
-    end
-    memo = child
-  end
-  return memo
+local function add_child(memo, key)
+  memo[key] = {}
+  return memo[key]
 end
 
----A loop asks for the same layouts again and again, so they are remembered until the next collection.
+---A loop asks for the same layouts again and again, so they are remembered by all that they depend on.
+---@param target clw.internal.Target
 ---@param branch table
----@param self clw.internal.Loader
+---@param frame clw.internal.Frame The root's.
 ---@param groups integer[][]
 ---@param along integer
 ---@return {placed: clw.internal.Placement, numbers: integer[]}
-local function layout_for(branch, self, groups, along)
-  local frames, leaves = self.frames, self.leaves
-  ---@cast frames -nil
-  ---@cast leaves -nil
-  branch.layouts = branch.layouts or setmetatable({}, WEAK_VALUES)
-  local keys = { along, #groups } ---@type any[]
-  for at = 1, #groups do keys[at + 2] = #groups[at] end
-  for at = 1, #frames do keys[#keys + 1] = frames[at].shape end
-  for at = 1, #leaves do keys[#keys + 1] = leaves[at].shape end
-  local memo = descend(branch.layouts, keys)
-  for at = 1, #groups do memo = descend(memo, groups[at]) end
-  for at = 1, #leaves do memo = descend(memo, leaves[at].strides --[[@as integer[] ]]) end
-  if not memo.placed then memo.placed, memo.numbers = layout.of(frames, leaves, groups, along) end
+local function layout_for(target, branch, frame, groups, along)
+  if target.layout_count > MOST_LAYOUTS then target.layouts, target.layout_count = {}, 0 end
+  local frames, leaves, memo = frame.frames, frame.leaves, target.layouts
+  memo = memo[branch] or add_child(memo, branch)
+  memo = memo[along] or add_child(memo, along)
+  for at = 1, #groups do
+    local axes, key = groups[at], 0
+    for position = 1, #axes do key = key * 16 + axes[position] end
+    memo = memo[key] or add_child(memo, key)
+  end
+  for at = 1, #frames do
+    local shape = frames[at].shape
+    memo = memo[shape] or add_child(memo, shape)
+  end
+  for at = 1, #leaves do
+    local leaf = leaves[at]
+    local shape, strides = leaf.shape, leaf.strides --[[@as integer[] ]]
+    memo = memo[shape] or add_child(memo, shape)
+    for axis = 1, #strides do memo = memo[strides[axis]] or add_child(memo, strides[axis]) end
+  end
+  if not memo.placed then
+    memo.placed, memo.numbers = layout.of(frames, leaves, groups, along)
+    target.layout_count = target.layout_count + 1
+  end
   return memo
 end
 
@@ -173,31 +194,38 @@ end
 ---@return clw.internal.Loader
 function Loader.new(target, node, options)
   local groups = options and options.groups
-  local self = setmetatable({ steps = 0, form = false, nil, nil, nil, nil, nil, nil }, Loader)
-  local frame, placed = nil, layout.FLAT
+  local self, frame, placed = { form = false, nil, nil, nil, nil, nil, nil, nil, nil }, nil, FLAT
   if groups or not node.dense then
-    frame = { shape = node.shape }
-    self.leaves, self.frames = {}, { frame }
+    frame = { shape = node.shape, leaves = { nil, nil }, frames = false, nil, nil }
+    frame.frames = { frame }
   end
   last_stamp, Loader.made = last_stamp + STAMPS, Loader.made + 1
-  local branch = walk(node, target.forms, self, last_stamp, frame)
+  local branch, count, steps = walk(node, target.forms, self, 0, 0, last_stamp, frame)
   if frame then
     groups = groups or ALL_AXES[#node.shape]
-    local known = layout_for(branch, self, groups, options and options.along or #groups)
-    placed = known.placed
-    table.move(known.numbers, 1, #known.numbers, #self + 1, self)
+    local known = layout_for(target, branch, frame, groups, options and options.along or #groups)
+    local numbers = known.numbers
+    for at = 1, #numbers do self[count + at] = numbers[at] end
+    placed, count = known.placed, count + #numbers
   end
-  local form = branch[placed.key] or new_form(branch, node, placed, self, target)
-  branch[placed.key], self.form = form, form
-  return self
+  local form = branch[placed.key]
+  if not form then
+    form = new_form(branch, node, placed, count, steps, target)
+    branch[placed.key] = form
+  end
+  self.form = form
+  return setmetatable(self, Loader)
 end
 
 ---The arguments for its parameters, and then for those of another loader.
 ---@param other? clw.internal.Loader
 ---@return any ...
 function Loader:arguments(other)
-  if not other then return table.unpack(self) end
-  return table.unpack(table.move(other, 1, #other, #self + 1, table.move(self, 1, #self, 1, {})))
+  if not other then return unpack(self) end
+  local count = #self
+  local both = { unpack(self, 1, count + #other) }
+  for at = 1, #other do both[count + at] = other[at] end
+  return unpack(both)
 end
 
 ---The axis along which most of the bytes that a tree loads are neighbours, or else its last one that is longer than 1.

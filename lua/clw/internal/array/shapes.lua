@@ -7,9 +7,11 @@ local shapes = { MOST_DIMENSIONS = 8 }
 ---@field [integer] integer
 ---@field count integer
 ---@field strides integer[] Those of dense memory, in elements. An axis of length 1 has the stride 0.
+---@field package path table[]
 
----@type table<string, clw.internal.Shape>
-local known = setmetatable({}, { __mode = "v" })
+-- A shape is found by the path of its extents, whose branches last for as long as a shape holds them.
+local WEAK_VALUES = { __mode = "v" }
+local known = setmetatable({}, WEAK_VALUES)
 
 ---A shape as errors show it.
 ---@param extents integer[]
@@ -19,7 +21,7 @@ function shapes.show(extents) return "{" .. table.concat(extents, ", ") .. "}" e
 ---@param extents integer[]
 ---@return clw.internal.Shape
 local function make(extents)
-  local shape, strides, count, room = table.move(extents, 1, #extents, 1, {}), {}, 1, 1.0
+  local shape, strides, count, room = {}, {}, 1, 1.0
   for axis = #extents, 1, -1 do
     strides[axis] = extents[axis] == 1 and 0 or count
     count, room = count * extents[axis], room * math.max(extents[axis], 1)
@@ -31,17 +33,25 @@ local function make(extents)
     checks.refuse(("the shape %s has too many elements"):format(shapes.show(extents)), "work on smaller parts",
       "clw-invalid-size")
   end
-  shape.count, shape.strides = count, strides
-  return shape
+  local path, branch = {}, known
+  for axis, extent in ipairs(extents) do
+    path[axis] = branch[extent] or setmetatable({}, WEAK_VALUES)
+    shape[axis], branch[extent], branch = math.tointeger(extent), path[axis], path[axis]
+  end
+  shape.count, shape.strides, shape.path = count, strides, path
+  branch.shape = branch.shape or shape
+  return branch.shape
 end
 
 ---@param extents integer[]
 ---@return clw.internal.Shape
 function shapes.of(extents)
-  local key = table.concat(extents, " ")
-  local shape = known[key] or make(extents)
-  known[key] = shape
-  return shape
+  local branch = known
+  for axis = 1, #extents do
+    branch = branch[extents[axis]]
+    if not branch then return make(extents) end
+  end
+  return branch.shape or make(extents)
 end
 
 shapes.SCALAR = shapes.of {}

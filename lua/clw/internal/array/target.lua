@@ -26,6 +26,8 @@ local MEMO = {}
 ---@field vector_bytes integer The size of a CPU's vector registers.
 ---@field parameter_bytes integer The most that a kernel's arguments may take.
 ---@field forms table The trees seen so far, for loader.lua.
+---@field layouts table And their layouts.
+---@field layout_count integer
 ---@field private options string
 ---@field private plans table
 ---@field private plan_count integer
@@ -73,6 +75,8 @@ local function survey(context)
       .. (quirks.wrong_vector_powers and " -DQUIRK_WRONG_VECTOR_POWERS" or ""),
     parameter_bytes = parameter_bytes,
     forms = {},
+    layouts = {},
+    layout_count = 0,
     plans = {},
     plan_count = 0,
     programs = {},

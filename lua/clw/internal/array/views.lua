@@ -13,7 +13,18 @@ local division = require "clw.internal.array.division"
 local shapes = require "clw.internal.array.shapes"
 local tree = require "clw.internal.array.tree"
 
+local type = type
+
 local views = {}
+
+---@param old integer[]
+---@param rank integer
+---@return integer[]
+local function widened(old, rank)
+  local strides = { nil, nil }
+  for axis = 1, rank do strides[axis] = old[axis - rank + #old] or 0 end
+  return strides
+end
 
 ---A leaf's strides along the axes of a tree that has `rank` of them.
 ---@param leaf clw.internal.Node
@@ -21,43 +32,60 @@ local views = {}
 ---@return integer[]
 function views.strides_in(leaf, rank)
   local own = leaf.strides --[[@as integer[] ]]
-  if #own == rank then return own end
-  local strides = {}
-  for axis = 1, rank do strides[axis] = own[axis - rank + #own] or 0 end
-  return strides
+  return #own == rank and own or widened(own, rank)
 end
 
 ---Gives every leaf the strides, and the further offset, that `map` makes of its own. Nil if `map` finds none.
----@param root clw.internal.Node
+---@param node clw.internal.Node
+---@param from clw.internal.Shape The root's.
 ---@param shape clw.internal.Shape
----@param map fun(strides: integer[]): integer[]?, integer?
+---@param map fun(strides: integer[], how: any, from: clw.internal.Shape): integer[]?, integer?
+---@param how any
+---@param done? table<clw.internal.Node, clw.internal.Node>
 ---@return clw.internal.Node?
-local function rearrange(root, shape, map)
-  local done = {}
-  local function visit(node)
-    if done[node] then return done[node] end
-    if node.strides then
-      local strides, shift = map(views.strides_in(node, #root.shape))
-      if not strides then return nil end
-      for axis = 1, #shape do
-        if shape[axis] == 1 then strides[axis] = 0 end
-      end
-      local offset = node.offset + (shift or 0)
-      done[node] = node.memory and tree.load(node.memory, node.dtype, shape, offset, strides)
-        or tree.index(shape, offset, strides)
-    elseif node.value then
-      done[node] = tree.scalar(node.value, node.dtype, shape)
-    else
-      local inputs = {}
-      for at = 1, #node do
-        inputs[at] = visit(node[at])
-        if not inputs[at] then return nil end
-      end
-      done[node] = tree.rebuild(node, inputs, shape)
+local function rearrange(node, from, shape, map, how, done)
+  if node.strides then
+    local strides, shift = map(views.strides_in(node, #from), how, from)
+    if not strides then return nil end
+    for axis = 1, #shape do
+      if shape[axis] == 1 then strides[axis] = 0 end
     end
-    return done[node]
+    local offset = node.offset + (shift or 0)
+    return node.memory and tree.load(node.memory, node.dtype, shape, offset, strides)
+      or tree.index(shape, offset, strides)
+  elseif node.value then
+    return tree.scalar(node.value, node.dtype, shape)
   end
-  return visit(root)
+  local inputs = {}
+  done = done or {}
+  for at = 1, #node do
+    local input = node[at]
+    inputs[at] = done[input] or rearrange(input, from, shape, map, how, done)
+    if not inputs[at] then return nil end
+    if input.stamp then done[input] = inputs[at] end
+  end
+  return tree.rebuild(node, inputs, shape)
+end
+
+---@param old integer[]
+---@param picks table<integer, integer|integer[]>
+---@return integer[] strides
+---@return integer shift
+local function picked(old, picks)
+  local strides, rank, shift = { nil, nil }, 0, 0
+  for axis = 1, #old do
+    local pick, stride = picks[axis], old[axis]
+    if not pick then
+      rank = rank + 1
+      strides[rank] = stride
+    elseif type(pick) == "table" then
+      rank, shift = rank + 1, shift + pick[1] * stride
+      strides[rank] = stride * (pick[3] or 1)
+    else
+      shift = shift + pick * stride
+    end
+  end
+  return strides, shift
 end
 
 ---For each axis, nil keeps it whole, a coordinate drops it, and `{first, count, step}` is a range. The step is 1 by
@@ -66,25 +94,25 @@ end
 ---@param picks table<integer, integer|integer[]>
 ---@return clw.internal.Node
 function views.slice(node, picks)
-  local extents = {}
-  for axis, extent in ipairs(node.shape) do
+  local from, extents, rank = node.shape, { nil, nil }, 0
+  for axis = 1, #from do
     local pick = picks[axis]
-    extents[#extents + 1] = not pick and extent or type(pick) == "table" and pick[2] or nil
-  end
-  return rearrange(node, shapes.of(extents), function(old)
-    local strides, shift = {}, 0
-    for axis, stride in ipairs(old) do
-      local pick = picks[axis]
-      if type(pick) == "table" then
-        strides[#strides + 1], shift = stride * (pick[3] or 1), shift + pick[1] * stride
-      elseif pick then
-        shift = shift + pick * stride
-      else
-        strides[#strides + 1] = stride
-      end
+    local extent = not pick and from[axis] or type(pick) == "table" and pick[2]
+    if extent then
+      rank = rank + 1
+      extents[rank] = extent
     end
-    return strides, shift
-  end) --[[@as clw.internal.Node]]
+  end
+  return rearrange(node, from, shapes.of(extents), picked, picks) --[[@as clw.internal.Node]]
+end
+
+---@param list integer[]
+---@param axes integer[]
+---@return integer[]
+local function permuted(list, axes)
+  local result = { nil, nil }
+  for at = 1, #axes do result[at] = list[axes[at]] end
+  return result
 end
 
 ---Axis k of the result is axis `axes[k]` of the node.
@@ -92,12 +120,7 @@ end
 ---@param axes integer[]
 ---@return clw.internal.Node
 function views.permute(node, axes)
-  local function permuted(list)
-    local result = {}
-    for at, axis in ipairs(axes) do result[at] = list[axis] end
-    return result
-  end
-  return rearrange(node, shapes.of(permuted(node.shape)), permuted) --[[@as clw.internal.Node]]
+  return rearrange(node, node.shape, shapes.of(permuted(node.shape, axes)), permuted, axes) --[[@as clw.internal.Node]]
 end
 
 ---@param node clw.internal.Node
@@ -105,19 +128,16 @@ end
 ---@return clw.internal.Node
 function views.broadcast(node, shape)
   if node.shape == shape then return node end
-  return rearrange(node, shape, function(old)
-    local strides = {}
-    for axis = 1, #shape do strides[axis] = old[axis - #shape + #old] or 0 end
-    return strides
-  end) --[[@as clw.internal.Node]]
+  return rearrange(node, node.shape, shape, widened, #shape) --[[@as clw.internal.Node]]
 end
 
 ---The strides that walk the same places in the same order under another shape, if there are any.
----@param from clw.internal.Shape
 ---@param old integer[]
 ---@param to clw.internal.Shape
+---@param from clw.internal.Shape
 ---@return integer[]?
-local function restride(from, old, to)
+local function restride(old, to, from)
+  if to.count == 0 then return { table.unpack(to.strides) } end
   local strides, axis, left, stride = {}, #from, 1, 0
   for new = #to, 1, -1 do
     -- `left` elements lie `stride` apart. Old axes join them for as long as they go on in the same steps.
@@ -181,9 +201,7 @@ end
 function views.reshape(node, shape)
   local from = node.shape
   if from == shape then return node end
-  local reshaped = rearrange(node, shape, function(old)
-    return shape.count == 0 and { table.unpack(shape.strides) } or restride(from, old, shape)
-  end)
+  local reshaped = rearrange(node, from, shape, restride, shape)
   if reshaped then return reshaped end
   local coordinates, rest = {}, tree.index(shape)
   for axis = #from, 2, -1 do rest, coordinates[axis] = views.divide(rest, from[axis], from.count) end

@@ -2,6 +2,8 @@
 local checks = require "clw.internal.checks"
 local shapes = require "clw.internal.array.shapes"
 
+local math_type, next, type = math.type, next, type
+
 local subscript = { NAME = "m[{...}]" }
 
 local FORMS = "each entry is a number, a range {first, last, step = k}, {} for a whole dimension, or memory"
@@ -26,9 +28,10 @@ end
 ---@param axis integer
 ---@return integer
 local function position_of(given, length, axis)
+  if math_type(given) == "integer" then return given < 0 and given + length + 1 or given end
   if type(given) ~= "number" then subscript.refuse_kind(("an end of the range for axis %d"):format(axis), given) end
   local position = math.tointeger(given)
-  if position then return position < 0 and position + length + 1 or position end
+  if position then return position_of(position, length, axis) end
   if given % 1 ~= 0 then
     refuse(("the index %s for axis %d is not a whole number"):format(given, axis), "round it, or divide with //")
   end
@@ -49,26 +52,28 @@ end
 ---@param axis integer
 ---@return integer[]? pick `{first, count, step}`, or nil for the whole axis.
 local function read_range(range, shape, axis)
-  if next(range) == nil then return nil end
+  local from, to, by = range[1], range[2], range.step
   for key in next, range do
-    if math.type(key) and key ~= 1 and key ~= 2 then
-      refuse(("the range for axis %d has more than two numbers"):format(axis),
-        "name a step, as in {1, -1, step = 2}; " .. LISTED)
-    elseif key ~= 1 and key ~= 2 and key ~= "step" then
+    if key ~= 1 and key ~= 2 and key ~= "step" then
+      if math_type(key) then
+        refuse(("the range for axis %d has more than two numbers"):format(axis),
+          "name a step, as in {1, -1, step = 2}; " .. LISTED)
+      end
       refuse(("the range for axis %d has the field %s"):format(axis, checks.show(key)), FORMS)
     end
   end
-  local length, step = shape[axis], range.step == nil and 1 or math.type(range.step) and math.tointeger(range.step)
+  if from == nil and to == nil and by == nil then return nil end
+  local length, step = shape[axis], by == nil and 1 or math_type(by) and math.tointeger(by)
   if not step or step == 0 then
-    refuse(("the step for axis %d is %s"):format(axis, checks.show(range.step)), "give a whole number other than 0")
+    refuse(("the step for axis %d is %s"):format(axis, checks.show(by)), "give a whole number other than 0")
   end
   local first, last = 1, length
   if step < 0 then first, last = length, 1 end
-  if range[1] ~= nil then first = position_of(range[1], length, axis) end
-  if range[2] ~= nil then last = position_of(range[2], length, axis) end
+  if from ~= nil then first = position_of(from, length, axis) end
+  if to ~= nil then last = position_of(to, length, axis) end
   if step > 0 and last < first or step < 0 and last > first then return { 0, 0, 1 } end
-  if first < 1 or first > length then refuse_outside(range[1] or first, shape, axis) end
-  if last < 1 or last > length then refuse_outside(range[2] or last, shape, axis) end
+  if first < 1 or first > length then refuse_outside(from or first, shape, axis) end
+  if last < 1 or last > length then refuse_outside(to or last, shape, axis) end
   local count = (last - first) // step + 1
   return { first - 1, count, count > 1 and step or 1 }
 end
@@ -86,25 +91,26 @@ end
 function subscript.read(key, shape)
   local entries = 0
   for at in next, key do
-    if math.type(at) ~= "integer" or at < 1 then
+    if math_type(at) ~= "integer" or at < 1 then
       refuse(("the list has the field %s"):format(checks.show(at)),
         "a range has braces of its own, as in m[{{1, -1, step = 2}}]")
     end
     if at > entries then entries = at end
   end
-  local picks, selectors, axis, numbers, element = {}, nil, 1, 0, 1
+  local picks, selectors, axis, numbers, element = { nil, nil }, nil, 1, 0, 1
   for at = 1, entries do
     local entry, width = key[at], 1
-    local is_memory = type(entry) == "userdata" and checks.class_of(entry) == "memory"
+    local kind = type(entry)
+    local is_memory = kind == "userdata" and checks.class_of(entry) == "memory"
     if is_memory and entry.dtype == "bool" then width = #entry.shape end
     if axis + width - 1 > #shape then
       refuse(("there are too many indices for the shape %s"):format(shapes.show(shape)),
         "give one for each dimension: a range has braces of its own, as in m[{{2, 5}}]; " .. LISTED)
-    elseif type(entry) == "number" then
+    elseif kind == "number" then
       local position = position_of(entry, shape[axis], axis)
       if position < 1 or position > shape[axis] then refuse_outside(entry, shape, axis) end
       picks[axis], numbers, element = position - 1, numbers + 1, element + (position - 1) * shape.strides[axis]
-    elseif type(entry) == "table" then
+    elseif kind == "table" then
       picks[axis] = read_range(entry, shape, axis)
     elseif is_memory then
       selectors = selectors or {}
