@@ -4,7 +4,6 @@
 --   direct  array <-> buffer, for the context's own pinned arrays
 --   staged  array <-> stage <-> buffer; on a device that shares host memory, the stage is the buffer
 local clw = require "clw"
-local private = require("clw.core").private
 
 ---@class clw.internal.Channel
 ---@field window clw.Memory? The present tile with its halo, on the device.
@@ -97,8 +96,9 @@ function Channel:load(flight)
   if not tile then return end
   local rows = not tile.places and stream:cut(stream.array, tile.offset, tile.offset + tile.count)
   self.route = rows and self:choose_route(rows) or "staged"
-  -- A file's pages that are first read and then written would each take a fault of their own.
-  if rows and stream.downloaded and (stream.uploaded or self.route == "shared") then private.prepare_to_write(rows) end
+  if rows and stream.downloaded and (stream.uploaded or stream.replaces_input or self.route == "shared") then
+    stream:prepare_to_write(tile)
+  end
   if rows and self.route == "shared" then
     self:release()
     self.window = self.lane.ctx:buffer(rows, self:buffer_options("use"))

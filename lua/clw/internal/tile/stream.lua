@@ -30,6 +30,7 @@ local FAULT_AROUND = 2 << 20
 ---@field start integer Its first byte, counted alike for all arrays that can overlap it.
 ---@field overlaps_earlier boolean Some of its memory is also that of a stream before it.
 ---@field bucket_rows integer About a tile's rows. Saved rows are filed in buckets this long, to be found at once.
+---@field private prepared_to? integer Where the tile that was last prepared ends.
 ---@field private saved table<integer, clw.internal.SavedRows[]> Copies of overwritten rows that a tile still needs.
 local Stream = {}
 Stream.__index = Stream
@@ -158,6 +159,18 @@ function Stream:drop_all_originals()
   self.saved = {}
 end
 
+---Takes in bulk the faults of a mapped file's pages, each of which would take its own if it were first read and then
+---written. While tiles follow each other, those of the next are taken meanwhile.
+---@param tile clw.internal.Tile
+function Stream:prepare_to_write(tile)
+  if not self.array.path then return end
+  local stop = tile.offset + tile.count
+  local upcoming = tile.first == (self.prepared_to or 0)
+    and self:cut(self.array, stop, math.min(stop + tile.count, self.shape[1])) or nil
+  self.prepared_to = tile.stop
+  private.prepare_to_write(self:cut(self.array, tile.offset, stop), upcoming)
+end
+
 ---Keeps resident memory flat over a large mapped file, by dropping the pages of rows that are done with.
 ---@param first integer
 ---@param stop integer
@@ -166,7 +179,7 @@ function Stream:evict(first, stop, backwards)
   if not self.array.path or self.array.size <= EVICT_ABOVE then return end
   local around = FAULT_AROUND // self.row_bytes + 1
   if backwards then stop = math.min(stop + around, self.shape[1]) else first = math.max(first - around, 0) end
-  self:cut(self.array, first, stop):evict()
+  private.evict_soon(self:cut(self.array, first, stop))
 end
 
 ---@param tile clw.internal.Tile One that is complete.
