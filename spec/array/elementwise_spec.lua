@@ -1,5 +1,6 @@
 local clw = require "clw"
 local Call = require "clw.internal.ops.call"
+local Target = require "clw.internal.array.target"
 local apply = require "clw.internal.ops.apply"
 local results = require "clw.internal.array.results"
 local shapes = require "clw.internal.array.shapes"
@@ -229,5 +230,34 @@ describe("data type functions", function()
     end
     assert.same({ true, false }, { ops.isdtype("float", { "bool", "float32" }), ops.isdtype("float2", "numeric") })
     h.contains(h.raises("clw-invalid-argument", ops.isdtype, "int", "integer").hint, '"integral"')
+  end)
+end)
+
+describe("the quirk wrong_vector_powers", function()
+  local function operands_under_quirk()
+    local ctx = h.context()
+    h.needs(ctx.device.extensions.cl_khr_fp64, "double")
+    require("clw.core").private.force_quirks(ctx.device, "wrong_vector_powers")
+    local target = Target.of(ctx)
+    h.contains(target.options, "QUIRK_WRONG_VECTOR_POWERS")
+    -- The kernels would trust a processor with AVX2 in spite of the quirk.
+    function target:build(recipe)
+      recipe.prelude = "#undef __AVX2__\n" .. (recipe.prelude or "")
+      return Target.build(self, recipe)
+    end
+    return { x = numpy.random(ctx, "double", { 1000 }, { low = 0.1, high = 50 }),
+      y = numpy.random(ctx, "double", { 1000 }, { low = -9, high = 9 }) }
+  end
+
+  it("computes powers of doubles one by one", function()
+    local operands = operands_under_quirk()
+    numpy.check(operands.x ^ operands.y, "x ** y", operands, { dtype = "double", ulps = 16 })
+  end)
+
+  h.soak_test("does so for powr, fmod and remainder too", function()
+    local operands = operands_under_quirk()
+    numpy.check(operands.x % operands.y, "x % y", operands)
+    numpy.check(ops.map("powr(x, y)", operands), "x ** y", operands, { ulps = 16 })
+    numpy.check(ops.map("remainder(x, y)", operands), "x - np.rint(x / y) * y", operands, { atol = 1e-13 })
   end)
 end)
