@@ -84,6 +84,8 @@ describe("an expression", function()
       assert(ops.map("min(I * 0.5, k) + i", { I = x, k = 0.25 }, { dtype = "float" })[1] == 0.25)
       assert((x * 0.5):sin():astype("int"):isfinite()[1])
       assert(select(2, clw.try(ops.map, "x", { x = x, ["\xFD"] = 1 })).code == "clw-invalid-argument")
+      local topics, api = require "clw.internal.help.topics", require "clw.internal.help.api"
+      assert(topics.find("OPS.MIN")[1] == topics.find("ops.min")[1] and api.class_for("image").name == "clw.Image")
       io.write(("i"):upper(), tostring(0.5))
     ]], { env = { LOCPATH = locales } }))
     h.needs(result.stdout ~= "no locale", "localedef and the locale tr_TR")

@@ -106,6 +106,20 @@ function text.width(s)
   return utf8.len(plain) or #plain
 end
 
+local LOWER, UPPER = {}, {}
+for code = ("A"):byte(), ("Z"):byte() do
+  LOWER[string.char(code)], UPPER[string.char(code + 32)] = string.char(code + 32), string.char(code)
+end
+
+---For ASCII. `string.lower` follows the locale, in which "I" need not become "i".
+---@param s string
+---@return string
+function text.lower(s) return (s:gsub("[A-Z]", LOWER)) end
+
+---@param s string
+---@return string
+function text.upper(s) return (s:gsub("[a-z]", UPPER)) end
+
 ---`s` in double quotes, on one line and with nothing that a terminal would act on.
 ---@param s string
 ---@return string

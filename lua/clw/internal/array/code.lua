@@ -4,6 +4,7 @@
 -- Each node is one variable, rounded to its type, and contraction is off: a fused tree gives the bits that its nodes
 -- would give one by one. In the text, @ stands for the loader's name until the end.
 local types = require "clw.internal.array.types"
+local upper = require("clw.internal.text").upper
 
 local code = { SOURCE = { kind = "source" } }
 
@@ -289,8 +290,7 @@ function code.generate(tokens, placed, on_cpu, name)
   local steps = read_steps(tokens, placed.paths)
   local helpers, preludes = resolve(steps, on_cpu)
   local root = steps[#steps]
-  -- Not string.upper, which follows the locale.
-  local parts = { NAME = name:gsub("[a-z]", function(letter) return string.char(letter:byte() - 32) end),
+  local parts = { NAME = upper(name),
     type = root.type, exact = EXACT, places = "", run = run(steps, placed),
     at = ("%s%sreturn v%d;\n"):format(coordinates(placed), statements({ root }, {}), root.id) }
   parts.parameters, parts.arguments = parameters_of(steps, placed)

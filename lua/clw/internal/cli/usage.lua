@@ -37,7 +37,7 @@ function usage.of(command)
   local parts
   if command then
     parts = { ("Usage: clw %s [OPTIONS]"):format(with_operand(command.name, command.operand)),
-      command.about:gsub("^%l", string.upper) .. "." }
+      command.about:gsub("^%l", text.upper) .. "." }
   else
     local rows = {}
     for index, listed in ipairs(commands.list) do

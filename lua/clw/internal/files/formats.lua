@@ -5,6 +5,7 @@ local layout = require "clw.internal.files.layout"
 local npy = require "clw.internal.files.npy"
 local pnm = require "clw.internal.files.pnm"
 local checks = require "clw.internal.checks"
+local text = require "clw.internal.text"
 
 local formats = {}
 
@@ -19,7 +20,7 @@ end
 ---@param path string
 ---@return string
 local function extension_of(path)
-  return (path:match("%.(%w+)$") or ""):lower()
+  return text.lower(path:match("%.(%w+)$") or "")
 end
 
 ---@param path string

@@ -1,5 +1,6 @@
 -- The public API as data, read from the definitions and from the annotations of the recipes.
 local parser = require "clw.internal.help.parser"
+local text = require "clw.internal.text"
 
 local api = {}
 
@@ -73,7 +74,7 @@ end
 ---@param core_name string
 ---@return clw.internal.Entry
 function api.class_for(core_name)
-  return api.by_name["clw." .. ("_" .. core_name):gsub("_(%l)", string.upper)]
+  return api.by_name["clw." .. ("_" .. core_name):gsub("_(%l)", text.upper)]
 end
 
 ---"ctx:buffer", "tile.run", "device.name".

@@ -1,6 +1,7 @@
 -- Finds what clw.help was asked about.
 local api = require "clw.internal.help.api"
 local private = require("clw.core").private
+local text = require "clw.internal.text"
 
 local topics = {}
 
@@ -8,7 +9,7 @@ local topics = {}
 ---@param name string
 ---@return string
 local function normalized(name)
-  return (name:lower():gsub("%(.*", ""):gsub("%s", ""):gsub(":", "."):gsub("^clw%.", ""))
+  return (text.lower(name):gsub("%(.*", ""):gsub("%s", ""):gsub(":", "."):gsub("^clw%.", ""))
 end
 
 ---@type table<string, clw.internal.Entry[]>
