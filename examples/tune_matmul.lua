@@ -1,37 +1,40 @@
--- Finds the best tile size for a matrix product. A size that the device cannot run is skipped, with the reason.
---   lua5.4 examples/tune_matmul.lua [SIDE]
+-- Searches 1,000 ways to run a matrix product, for a few seconds. With CACHE, a file, a second run times nothing.
+--   lua5.4 examples/tune_matmul.lua [SIDE [SECONDS [CACHE]]]
 local clw = require "clw"
 local ops = clw.ops
 
-local side = math.tointeger(arg[1]) or 32
-local ctx <close> = clw.context { limits = { max_work_group_size = 1024 } }
+local side, seconds = math.tointeger(arg[1]) or 32, tonumber(arg[2]) or 2
+local ctx <close> = clw.context()
 local function matrix() return ctx:buffer("float", { shape = { side, side } }) end
 local a, b, c = ops.random(matrix()), ops.random(matrix()), matrix()
-local expected = ops.matmul(a, b)
+local product = ops.matmul(a, b)
+
+local function arguments(defines, group)
+  return { side, a, b, c, clw.local_mem("float", defines.DEPTH * defines.ROWS * group[2]),
+    clw.local_mem("float", defines.DEPTH * defines.COLUMNS * group[1]) }
+end
 
 local result = clw.tune {
   context = ctx,
-  source = [[
-    kernel void matmul(int side, global const float *a, global const float *b, global float *c) {
-      local float a_tile[TILE][TILE], b_tile[TILE][TILE];
-      int x = get_local_id(0), y = get_local_id(1), column = get_global_id(0), row = get_global_id(1);
-      float sum = 0;
-      for (int k = 0; k < side; k += TILE) {
-        a_tile[y][x] = row < side && k + x < side ? a[row * side + k + x] : 0;
-        b_tile[y][x] = k + y < side && column < side ? b[(k + y) * side + column] : 0;
-        barrier(CLK_LOCAL_MEM_FENCE);
-        for (int i = 0; i < TILE; i++) sum += a_tile[y][i] * b_tile[i][x];
-        barrier(CLK_LOCAL_MEM_FENCE);
-      }
-      if (row < side && column < side) c[row * side + column] = sum;
-    }]],
-  defines = { TILE = { 4, 8, 16, 32, 64 } },
-  range = { side, side, round_up = true },
-  groups = function(defines) return { { defines.TILE, defines.TILE } } end,
-  args = { side, a, b, c },
-  check = function() return ops.reduce("fabs(c / e - 1)", { c = c, e = expected }, { op = "max" }) < 1e-4 end,
+  source = { file = (arg[0]:gsub("lua$", "cl")) },
+  defines = { ROWS = { 1, 2, 4, 6, 8 }, COLUMNS = { 1, 2, 4, 6, 8 }, DEPTH = { 4, 8, 16, 32 } },
+  groups = { { 4, 4 }, { 8, 4 }, { 8, 8 }, { 8, 16 }, { 8, 32 }, { 16, 4 }, { 16, 8 }, { 16, 16 },
+    { 32, 4 }, { 32, 8 } },
+  where = function(defines, group)
+    local args = arguments(defines, group)
+    return args[5].size + args[6].size <= ctx.device.local_mem_size
+  end,
+  range = function(defines)
+    return { math.ceil(side / defines.COLUMNS), math.ceil(side / defines.ROWS), round_up = true }
+  end,
+  args = arguments,
+  expect = { [4] = product, rtol = 1e-4 },
+  seconds = seconds,
+  cache = arg[3],
 }
-
 print(result)
-print(("the best tile is %d, at %.1f GFLOP/s"):format(result.best.defines.TILE, 2e-9 * side ^ 3 / result.best.seconds))
-for _, skipped in ipairs(result.skipped) do assert(skipped.error:is("clw-gpu-limit-exceeded"), skipped.error) end
+
+local best = assert(result.best)
+best.kernel(best.range, table.unpack(arguments(best.defines, best.group)))
+assert(ops.compare(c, product, { rtol = 1e-4 }))
+print(("the best runs at %.1f GFLOP/s"):format(2e-9 * side ^ 3 / best.seconds))

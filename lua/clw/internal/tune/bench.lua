@@ -1,15 +1,14 @@
--- Times one build of a kernel for clw.tune, and keeps its arguments as they were.
+-- Times one combination for clw.tune, and keeps its arguments as they were.
 local clw = require "clw"
 local callbacks = require "clw.internal.callbacks"
 local checks = require "clw.internal.checks"
 
 ---@class clw.internal.BenchSetup
 ---@field kernel clw.Kernel
----@field queue clw.Queue
----@field range clw.Range
+---@field range clw.RangeTable With its group and a queue that profiles.
 ---@field args any[]
 ---@field repeats integer
----@field check? fun(group: any): any
+---@field check? fun(): any
 
 ---@class clw.internal.Bench: clw.internal.BenchSetup
 ---@field private saved table<clw.Memory|clw.Image, clw.Memory> A copy of each written argument.
@@ -53,24 +52,21 @@ end
 function Bench:__close()
   self:restore()
   for _, saved in pairs(self.saved) do saved:release() end
-  self.kernel:release()
 end
 
 ---@private
----@param range table
 ---@return number seconds
-function Bench:launch(range)
+function Bench:launch()
   self:restore()
   self.dirty = true
-  local event <close> = self.kernel:launch(range, table.unpack(self.args))
+  local event <close> = self.kernel:launch(self.range, table.unpack(self.args))
   return event:wait().duration
 end
 
 ---Raises unless `check` returns nothing at all, as a function of assertions does, or a true value.
 ---@private
----@param group any
-function Bench:verify(group)
-  local outcome = table.pack(pcall(self.check, group))
+function Bench:verify()
+  local outcome = table.pack(pcall(self.check))
   local returned, verdict, reason = table.unpack(outcome, 1, 3)
   if returned and (outcome.n == 1 or verdict) then return end
   if not returned then reason = verdict end
@@ -84,20 +80,32 @@ function Bench:verify(group)
   }
 end
 
----Warms up, checks, and returns the median time of the repeats.
----@param group any
+---@param sorted number[]
+---@param share number
 ---@return number
-function Bench:time(group)
-  local given, range = self.range, {}
-  for key, value in pairs(type(given) == "table" and given or { given }) do range[key] = value end
-  range.group, range.queue = group, self.queue
+local function quantile(sorted, share)
+  local place = 1 + share * (#sorted - 1)
+  local below, above = sorted[math.floor(place)], sorted[math.ceil(place)]
+  return below + place % 1 * (above - below)
+end
 
-  self:launch(range)
-  if self.check then self:verify(group) end
+---Warms up, checks, and times the repeats.
+---@param enough? fun(sorted: number[]): boolean Whether these times make the other repeats needless.
+---@return number median
+---@return number spread The distance between the quartiles.
+function Bench:time(enough)
+  self:launch()
+  if self.check then self:verify() end
   local times = {}
-  for turn = 1, self.repeats do times[turn] = self:launch(range) end
+  for turn = 1, self.repeats do
+    times[turn] = self:launch()
+    if enough then
+      table.sort(times)
+      if enough(times) then break end
+    end
+  end
   table.sort(times)
-  return (times[(#times + 1) // 2] + times[#times // 2 + 1]) / 2
+  return quantile(times, 0.5), quantile(times, 0.75) - quantile(times, 0.25)
 end
 
 return Bench
