@@ -48,6 +48,8 @@ static void (*const openers[])(lua_State *) = {
     clw_open_launches,
     clw_open_guards,
     clw_open_overruns,
+    clw_open_launch_parts,
+    clw_open_sanitizer,
     clw_open_wrapping,
 };
 // clang-format on

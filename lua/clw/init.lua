@@ -26,6 +26,9 @@ rawset(clw, "wrap", function(kind, handle, options)
   return object
 end)
 
+function private.sanitizer.try_launch(...) return require("clw.internal.sanitize").try_launch(...) end
+function private.classes.kernel.methods.capture(...) return require "clw.internal.sanitize.capture"(...) end
+
 -- clw.ops loads at the first use of an operator, of m[{...}] or of one of its methods, and then takes these places.
 local memory = private.classes.memory
 for operator in ("add sub mul div unm idiv mod pow band bor bxor bnot shl shr lt le pick assign"):gmatch("%a+") do

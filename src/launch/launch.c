@@ -1,10 +1,11 @@
 // kernel(range, ...), kernel:launch, and their dry run.
+#include "launch/launch.h"
+
 #include <string.h>
 
 #include "base/args.h"
 #include "base/module.h"
 #include "base/status.h"
-#include "launch/arguments.h"
 #include "launch/range.h"
 #include "memory/mapping.h"
 #include "runtime/event.h"
@@ -115,6 +116,10 @@ typedef struct small_space {
 // Every check of a launch, and no command. It all lies in `space` or in scratch memory, so there is no garbage.
 static launch *read_launch(lua_State *L, clw_arguments *arguments, clw_order *order, small_space *space) {
   clw_kernel *kernel = arguments->kernel = clw_check(L, KERNEL, &clw_kernel_class, NULL);
+  if (kernel->context->sanitizes && !arguments->dry) {
+    const clw_sanitizer_operations *sanitizer = clw_operations(L, &clw_sanitizer_operations_key);
+    sanitizer->try_launch(L);
+  }
   kernel->counted.state->call = kernel->name;
   clw_range range;
   clw_read_range(L, RANGE, kernel, &range, order);
@@ -189,13 +194,18 @@ static int kernel_launch(lua_State *L) {
   return 1;
 }
 
+clw_range clw_check_launch(lua_State *L, clw_arguments *arguments, clw_order *order) {
+  *arguments = (clw_arguments){.dry = true};
+  const launch *job = read_launch(L, arguments, order, clw_scratch(L, 1, sizeof(small_space)));
+  for (size_t i = 0; i < arguments->access_count && clw_product(job->range.items); i++)
+    clw_check_not_mapped(L, &arguments->accesses[i]);
+  return job->range;
+}
+
 static int private_check_launch(lua_State *L) {
-  clw_arguments arguments = {.dry = true};
+  clw_arguments arguments;
   clw_order order;
-  small_space space;
-  const launch *job = read_launch(L, &arguments, &order, &space);
-  for (size_t i = 0; i < arguments.access_count && clw_product(job->range.items); i++)
-    clw_check_not_mapped(L, &arguments.accesses[i]);
+  clw_check_launch(L, &arguments, &order);
   return 0;
 }
 

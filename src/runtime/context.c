@@ -19,9 +19,11 @@
 
 enum { DEVICE_VALUE = CLW_PARENT, QUEUE_VALUE };
 
+const char clw_sanitizer_operations_key = 0;
+
 static const char objects_key = 0;
-static const char *const option_names[] = {"device", "devices",   "budget", "limits",
-                                           "debug",  "profiling", "spill",  NULL};
+static const char *const option_names[] = {"device",    "devices", "budget",   "limits", "debug",
+                                           "profiling", "spill",   "sanitize", NULL};
 
 static void close_context(clw_counted *counted) {
   clw_context *context = (clw_context *)counted;
@@ -118,6 +120,8 @@ clw_context *clw_push_new_context(lua_State *L, clw_device **devices, size_t cou
   for (size_t i = 0; i < count; i++) add_device(L, context, devices[i], options);
   context->debug = clw_option_flag(L, options, "debug", clw_environment_flag(L, "CLW_DEBUG"));
   context->spills = clw_option_flag(L, options, "spill", clw_environment_flag(L, "CLW_SPILL"));
+  const clw_sanitizer_operations *sanitizer = clw_operations(L, &clw_sanitizer_operations_key);
+  context->sanitizes = sanitizer->is_wanted(L, options);
   context->profiling = clw_option_flag(L, options, "profiling", true);
   context->ledger.budget = read_budget(L, context, options);
   context->ledger.collections_before = context->counted.state->collections;
@@ -292,6 +296,8 @@ static void get_budget(lua_State *L, void *context) {
 
 static void get_spill(lua_State *L, void *context) { lua_pushboolean(L, ((clw_context *)context)->spills); }
 
+static void get_sanitize(lua_State *L, void *context) { lua_pushboolean(L, ((clw_context *)context)->sanitizes); }
+
 static void get_debug(lua_State *L, void *context) { lua_pushboolean(L, ((clw_context *)context)->debug); }
 
 static cl_int ask(void *context, cl_uint id, size_t size, void *value, size_t *size_returned) {
@@ -302,8 +308,9 @@ static void *native(void *context) { return ((clw_context *)context)->handle; }
 
 static const luaL_Reg methods[] = {{"finish", context_finish}, {NULL, NULL}};
 static const clw_field fields[] = {
-    {"device", get_device}, {"devices", get_devices}, {"default_queue", get_default_queue}, {"budget", get_budget},
-    {"debug", get_debug},   {"spill", get_spill},     {"handle", clw_get_handle},           {0}};
+    {"device", get_device},     {"devices", get_devices},   {"default_queue", get_default_queue},
+    {"budget", get_budget},     {"debug", get_debug},       {"spill", get_spill},
+    {"sanitize", get_sanitize}, {"handle", clw_get_handle}, {0}};
 static const clw_constant properties[] = {
     CLW_CONSTANT(CL_CONTEXT_, PLATFORM), CLW_CONSTANT(CL_CONTEXT_, INTEROP_USER_SYNC), {0}};
 static const clw_query queries[] = {

@@ -12,6 +12,7 @@ typedef struct clw_context {
   clw_link link; // In the scheduler's contexts.
   cl_context handle;
   bool debug, profiling, spills;
+  bool sanitizes;
   bool has_atomics; // It has had SVM through which a running kernel can wait for the host.
   bool adopted;     // C code made the handle.
   clw_ledger ledger;
@@ -56,6 +57,14 @@ typedef struct clw_spill_operations {
 } clw_spill_operations;
 
 extern const char clw_spill_operations_key;
+
+// What it needs of the sanitizer, under clw_sanitizer_operations_key.
+typedef struct clw_sanitizer_operations {
+  bool (*is_wanted)(lua_State *L, int options); // For a new context. Raises if it is, and cannot be had.
+  void (*try_launch)(lua_State *L);             // The one on the stack. Runs Lua, and raises what it finds.
+} clw_sanitizer_operations;
+
+extern const char clw_sanitizer_operations_key;
 
 // For whatever stands for all the work so far on the default queue.
 void clw_flush_results(lua_State *L, clw_context *context);

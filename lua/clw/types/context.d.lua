@@ -7,6 +7,7 @@
 ---@field default_queue clw.Queue Where commands go unless their option `queue` names another.
 ---@field budget integer The most device memory that it may hold, in bytes.
 ---@field debug boolean Whether debug mode is on.
+---@field sanitize boolean Whether launches are first tried on Oclgrind.
 ---@field spill boolean Whether buffers move to the host when device memory runs short.
 ---@field num_devices integer How many devices it has.
 ---@field properties (string|integer)[] The names and values that the driver was given for it.
@@ -114,6 +115,7 @@ function ctx:release(seconds) end
 ---@field budget? clw.Size Caps the device memory held, also as in "70%". Default: `CLW_BUDGET`, else all of it.
 ---@field limits? table<string, any>|string Lower limits by device field, to act as a small card. Default: `CLW_LIMITS`.
 ---@field debug? boolean Waits for every command and guards memory against overruns. Default: `CLW_DEBUG`.
+---@field sanitize? boolean Tries launches on Oclgrind first, and raises a kernel's faults. Default: `CLW_SANITIZE`.
 ---@field spill? boolean Moves buffers to the host when device memory runs short, and back. Default: `CLW_SPILL`.
 ---@field profiling? boolean Whether events record times. Default: true.
 

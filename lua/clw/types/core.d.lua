@@ -227,6 +227,41 @@ function private.root_offset(memory) end
 ---@param ... any
 function private.check_launch(kernel, range, ...) end
 
+---The same checks, and then the launch's range and arguments as plain values.
+---@param kernel clw.Kernel
+---@param ... any
+---@return clw.internal.Launch
+function private.launch_parts(kernel, ...) end
+
+---Waits until a launch's arguments hold what it would find. False if only the script can bring that about.
+---@param kernel clw.Kernel
+---@param ... any
+---@return boolean
+function private.await_arguments(kernel, ...) end
+
+---@param argument any Memory, a snapshot or a pointer.
+---@param offset integer In its whole allocation.
+---@param size integer
+---@return string
+function private.argument_bytes(argument, offset, size) end
+
+---@param path string
+---@return string? reason Unless it was made, or was there.
+function private.make_folder(path) end
+
+---Runs a launch on Oclgrind; see src/check/simulation.h.
+---@param request table
+---@param listener fun(line: string): string|boolean|nil Returns bytes to send, or true to stop.
+---@return string ending "stopped", "time", or what the system says.
+function private.simulate(request, listener) end
+
+---Raises clw-unsupported if it is missing.
+function private.load_oclgrind() end
+
+---What C calls before each launch of a context with `sanitize`, and whether that option is on unless it is given.
+---@type {try_launch: fun(kernel: clw.Kernel, ...: any), by_default: true?}
+private.sanitizer = {}
+
 ---From now on a view that is passed for a pointer gives the kernel the start of its whole buffer or SVM allocation, and
 ---the caller passes `view.offset` as well. Only the view's own range is ordered and checked against maps.
 ---@param kernel clw.Kernel

@@ -63,6 +63,12 @@ local kernel = {}
 ---@return clw.Event
 function kernel:launch(range, ...) end
 
+---Writes a launch of buffers, values and local memory as a C program with its source and data. Nothing is launched.
+---@param folder string It is made if it is missing.
+---@param range clw.Range
+---@param ... any The kernel's arguments.
+function kernel:capture(folder, range, ...) end
+
 ---The work-items of a launch: a count, or a table of up to three counts and options. An empty range does nothing.
 ---@alias clw.Range number|clw.RangeTable
 

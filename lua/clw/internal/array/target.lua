@@ -173,6 +173,7 @@ function Target:build(recipe)
   local kernels = self.programs[source] or self.older_programs[source]
   if not kernels then
     local program = self.context:program(source, { options = self.options })
+    private.program_data(program).is_own = true
     kernels = {}
     for _, name in ipairs(program.kernel_names) do
       kernels[name] = program:kernel(name)

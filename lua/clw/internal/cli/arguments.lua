@@ -7,6 +7,7 @@ local arguments = {}
 ---@field argv string[]
 ---@field command clw.internal.Command Nil with --help or --version alone.
 ---@field operand string
+---@field script_arguments string[]
 ---@field device? clw.Selector
 ---@field [string] any The value of each option that was given, under its key.
 
@@ -89,14 +90,16 @@ end
 ---@param argv string[]
 ---@return clw.internal.Request
 function arguments.parse(argv)
-  local request = { argv = argv } ---@type table
+  local request = { argv = argv, script_arguments = {} } ---@type table
   local position, options_ended = 0, false
   local function next_word()
     position = position + 1
     return argv[position]
   end
   for word in next_word do
-    if options_ended or not word:find("^%-.") then
+    if request.operand and request.command.runs_script then
+      table.insert(request.script_arguments, word)
+    elseif options_ended or not word:find("^%-.") then
       take_word(request, word)
     elseif word == "--" then
       options_ended = true
@@ -107,7 +110,7 @@ function arguments.parse(argv)
   request.help = request.help or not (request.command or request.version)
   local operand = request.command and request.command.operand
   if operand and not (request.operand or request.help or request.version) then
-    arguments.refuse(operand .. " is missing", ("write clw %s %s"):format(request.command.name, operand))
+    arguments.refuse(operand:match("%S+") .. " is missing", ("write clw %s %s"):format(request.command.name, operand))
   end
   request.device = tonumber(tostring(request.device):match("^%d+$")) or request.device
   return request
@@ -117,9 +120,13 @@ end
 ---@param argv string[]
 ---@return boolean
 function arguments.wants_json(argv)
+  local script_is_next = false
   for _, word in ipairs(argv) do
-    if word == "--json" or word == "--" then
+    if word == "--json" or word == "--" or script_is_next and not word:find("^%-") then
       return word == "--json"
+    end
+    for _, command in ipairs(commands.list) do
+      script_is_next = script_is_next or command.name == word and command.runs_script == true
     end
   end
   return false

@@ -16,6 +16,7 @@ commands.EXIT = { ok = 0, failed = 1, usage = 2, no_device = 3 }
 ---@field about string
 ---@field operand? string
 ---@field options clw.internal.Option[]
+---@field runs_script? boolean The words after its operand are the script's own.
 ---@field works_without_core? boolean
 
 local DEVICE = { flag = "--device", key = "device", value = "WHICH",
@@ -61,6 +62,8 @@ commands.list = {
       DEVICE, JSON,
     },
   },
+  { name = "sanitize", operand = "SCRIPT [ARG...]", runs_script = true, options = {},
+    about = "run a script, and find its kernels' faults on Oclgrind" },
   { name = "repl", about = "start Lua with clw and a context, ctx", works_without_core = true, options = { DEVICE } },
 }
 

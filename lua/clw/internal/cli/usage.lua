@@ -36,7 +36,9 @@ function usage.of(command)
   end
   local parts
   if command then
-    parts = { ("Usage: clw %s [OPTIONS]"):format(with_operand(command.name, command.operand)),
+    local form = command.runs_script and command.name .. " [OPTIONS] " .. command.operand
+      or with_operand(command.name, command.operand) .. " [OPTIONS]"
+    parts = { "Usage: clw " .. form,
       command.about:gsub("^%l", text.upper) .. "." }
   else
     local rows = {}

@@ -23,6 +23,7 @@ local build = {}
 ---@field parts? clw.internal.Part[] what it was compiled from
 ---@field descriptions? table<string, clw.core.KernelDescription> if the program itself has none
 ---@field link_flags? string set if it was linked
+---@field is_own? boolean one of clw.ops, which the sanitizer leaves alone
 ---@field unlinked? boolean a compiled object or a library
 ---@field signatures? table<string, clw.core.Param[]>
 
@@ -208,6 +209,10 @@ local function from_source(ctx, main, wanted)
     unit = joined,
   })
   data.parts = { { text = joined.text, options = joined.options, types = wanted.types } }
+  data.parts[1].reads_files = joined.reads_files
+  if ctx.sanitize then -- by the time of a launch, the script that holds the source may have returned
+    data.parts[1].unit, joined.locate = joined, not main.folder and script.locator(main.text) or nil
+  end
   return program
 end
 

@@ -8,6 +8,8 @@ local compiler = {}
 ---@field text? string
 ---@field il? string
 ---@field options string
+---@field reads_files? boolean
+---@field unit? clw.internal.Unit only for the sanitizer
 ---@field types clw.Struct[]
 
 ---Builds with argument information, from which the signatures come.

@@ -82,8 +82,8 @@ end
 
 ---@param joined? clw.internal.Unit
 ---@return fun(place: string): clw.Diagnostic
-local function place_resolver(joined)
-  local locate
+function diagnostics.place_resolver(joined)
+  local locate = joined and joined.locate
   return function(place)
     local name, line, column = place:match("^(.*):(%d+):(%d+)$")
     line, column = math.tointeger(tonumber(line)) or 0, math.tointeger(tonumber(column)) or 0
@@ -117,7 +117,7 @@ end
 ---@return string log with true places, and without repeats or chatter
 ---@return clw.Diagnostic[]
 function diagnostics.parse(log, joined, quirks)
-  local resolve, lines, list, seen = place_resolver(joined), {}, {}, {}
+  local resolve, lines, list, seen = diagnostics.place_resolver(joined), {}, {}, {}
   local repeated = false
   for line in builtin.as_written(log, quirks):gsub("\0", ""):gmatch("[^\r\n]+") do
     local severity, place, message = split_entry(line)

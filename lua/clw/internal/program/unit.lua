@@ -13,6 +13,8 @@ local unit = {}
 ---@field files table<string, clw.internal.SourceFile> by the name in their marks
 ---@field spans {start: integer, file: clw.internal.SourceFile, line: integer}[] for compilers whose logs ignore #line
 ---@field folders string[]
+---@field reads_files? boolean whether the text leaves a header to the compiler
+---@field locate? fun(line: integer): string?, integer?, integer? a `script.locator` from the time of the build
 
 -- Past these, the compiler reads the header itself.
 local MAX_SIZE, MAX_DEPTH, MAX_RECURSION = 16 << 20, 100, 2
@@ -172,7 +174,8 @@ function unit.assemble(main, preludes, folders, options, prepare)
     end
   end
   local text = table.concat(writer.pieces)
-  return { text = text, options = options, main = main, files = by_name, spans = writer.spans, folders = folders }
+  return { text = text, options = options, main = main, files = by_name, spans = writer.spans, folders = folders,
+    reads_files = writer.needs_search_path }
 end
 
 ---The file and line from which a line of the joined text came.

@@ -1,0 +1,116 @@
+-- `sanitize`: tries a launch on Oclgrind before the device gets it, as thoroughly as bounded time and memory allow.
+local clw = require "clw.core"
+local finding = require "clw.internal.sanitize.finding"
+local parts = require "clw.internal.sanitize.parts"
+local record = require "clw.internal.sanitize.record"
+local schedule = require "clw.internal.sanitize.schedule"
+local trial = require "clw.internal.sanitize.trial"
+
+local private = clw.private
+
+local sanitize = {}
+
+---Whether the kernels of clw.ops are tried too, as their specs want.
+sanitize.includes_own_kernels = false
+
+-- A larger launch runs its first and last group alone.
+local MOST_ITEMS = 4096
+-- The race detector takes about 50 bytes for each byte of memory. Buffers can be cut to fit, and images cannot.
+local MOST_WATCHED, MOST_WATCHED_PIXELS = 2 << 20, 8 << 20
+
+---@param launch clw.internal.Launch
+---@return string?
+local function obstacle(launch)
+  if not launch.sources then return "its program has no OpenCL C source" end
+  if launch.follows_pointers then return "its arguments hold stored pointers" end
+  for _, argument in ipairs(launch.arguments) do
+    if argument.kind == "pipe" then return "Oclgrind has no pipes" end
+  end
+end
+
+---Runs a plan, and again with less of it for as long as that may help. `plan` is left as it ran last.
+---@param launch clw.internal.Launch
+---@param plan clw.internal.TrialPlan
+---@param gaps string[]
+---@return clw.internal.Trial
+---@return table? fault
+local function attempt(launch, plan, gaps)
+  local result = trial.run(launch, plan)
+  local fault = finding.of(launch, plan.memories, result)
+  if fault or not result.started then return result, fault end
+  if result.timed_out and not plan.quick and parts.product(launch.items) > 2 * parts.product(launch.group) then
+    plan.quick = true
+    return attempt(launch, plan, gaps)
+  elseif result.failure and plan.uninitialized then
+    plan.uninitialized = false
+    gaps[#gaps + 1] = "not checked for uninitialized values, which Oclgrind cannot follow here"
+    return attempt(launch, plan, gaps)
+  end
+  return result
+end
+
+---@param launch clw.internal.Launch
+---@return table? fault
+---@return string[] gaps
+---@return clw.internal.Trial result
+local function examine(launch)
+  local memories, parted = parts.memories(launch, false)
+  local gaps, size, pixels = { parted and "not checked for races between views that overlap" or nil }, 0, 0
+  for _, memory in ipairs(memories) do
+    size, pixels = size + memory.size, pixels + (memory.layout and memory.size or 0)
+  end
+  local items, fits = parts.product(launch.items), size - pixels <= MOST_WATCHED and pixels <= MOST_WATCHED_PIXELS
+  local has_middle = items > 2 * parts.product(launch.group)
+  local plan = { memories = memories, quick = items > MOST_ITEMS and has_middle, races = fits, uninitialized = fits }
+  local result, fault = attempt(launch, plan, gaps)
+  if fault or result.failure or not result.started then return fault, gaps, result end
+  gaps[#gaps + 1] = plan.quick and "checked only in its first and last group" or nil
+  gaps[#gaps + 1] = result.timed_out and ("checked only for its first %d s on Oclgrind"):format(trial.seconds) or nil
+  if not fits then
+    local cut = { memories = memories, quick = plan.quick, races = true, uninitialized = true,
+      longest = MOST_WATCHED // #memories }
+    local second
+    if pixels <= MOST_WATCHED_PIXELS then second, fault = attempt(launch, cut, gaps) end
+    if not second or second.failure then
+      gaps[#gaps + 1] = "not checked for races and uninitialized values: its memory is too large"
+    elseif second.left_memory or second.timed_out then
+      gaps[#gaps + 1] = "checked for races and uninitialized values only at the start of its large buffers"
+    end
+  end
+  return fault, gaps, result
+end
+
+---Raises if the launch has a fault.
+---@param kernel clw.Kernel
+---@param ... any The range and the arguments.
+function sanitize.try_launch(kernel, ...)
+  if private.program_data(kernel.program).is_own and not sanitize.includes_own_kernels then return end
+  local launch, name = parts.of(kernel, ...), kernel.name
+  if parts.product(launch.items) == 0 then return end
+  local reason = obstacle(launch)
+  if reason then return record.skipped(name, reason) end
+  local due, turn = schedule.next(launch)
+  if not due then return record.skipped(name, turn.shape.hopeless or "it repeats launches that were") end
+  if not private.await_arguments(kernel, ...) then
+    schedule.postpone(turn)
+    return record.skipped(name, "it waits for a user event, or for a kernel that is still running")
+  end
+
+  local started = clw.now()
+  local fault, gaps, result = examine(launch)
+  schedule.checked(turn, clw.now() - started, fault ~= nil)
+  if fault then
+    local err = private.new_error(fault)
+    record.found(err)
+    error(err)
+  elseif result.failure or not result.started then
+    turn.shape.hopeless = result.failure or "Oclgrind took too long to build it"
+    return record.skipped(name, turn.shape.hopeless)
+  elseif result.timed_out then
+    turn.shape.hopeless = "an earlier launch like it took too long on Oclgrind"
+  end
+  gaps[#gaps + 1] = result.reports[1] and "Oclgrind remarks: " .. result.reports[1].headline or nil
+  record.checked(name, gaps)
+end
+
+return sanitize
