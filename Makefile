@@ -67,7 +67,7 @@ $(KERNEL_MODULE): scripts/embed_kernels.lua $(KERNELS) $(BUILD)/stamps/sources
 deps: | $(filter clean,$(MAKECMDGOALS)) ## Install what is missing to build, run and test clw
 	@scripts/install_packages build optional test
 
-demo: all ## Stream a 1 GiB file through a kernel within 64 MiB of device memory
+demo: all ## Map, standardize and rank a 1 GiB file within 64 MiB of device memory
 	@$(RUN_LUA) examples/larger_than_memory.lua 1GiB 64MiB
 
 clean: ## Remove build/

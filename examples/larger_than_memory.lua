@@ -1,4 +1,4 @@
--- Streams a file that does not fit in device memory through a kernel.
+-- Streams a file that does not fit in device memory through a kernel, standardizes its columns and finds a quantile.
 --   lua5.4 larger_than_memory.lua [FILE_SIZE [BUDGET [RESULT.npy]]]
 -- `make demo` runs it with 1GiB and 64MiB. The result is kept only if it is given a name.
 local clw = require "clw"
@@ -12,7 +12,7 @@ print(("Device: %s, with a budget of %s"):format(ctx.device.name, budget))
 local scratch = os.tmpname()
 local _cleanup <close> = setmetatable({}, {
   __close = function()
-    for _, suffix in ipairs { "", "-x.npy", "-y.npy" } do os.remove(scratch .. suffix) end
+    for _, suffix in ipairs { "", "-x.npy", "-y.npy", "-z.npy" } do os.remove(scratch .. suffix) end
   end,
 })
 
@@ -58,3 +58,26 @@ for first = 1, count, PERIOD do
   part:evict()
 end
 print(("All %d results are right."):format(count))
+
+local COLUMNS = 32
+local rows = count // COLUMNS
+print(("\n5. Standardizing it as %d columns, with the lines that one would write for a small buffer"):format(COLUMNS))
+local X = ctx:stream(x:slice(1, rows * COLUMNS):reshape(rows, COLUMNS))
+clw.save(scratch .. "-z.npy", (X - X:mean { axis = 1 }) / X:std { axis = 1 })
+local Z = ctx:stream(clw.open(scratch .. "-z.npy"))
+local drift, spread = Z:mean { axis = 1 }:abs():max(), (Z:std { axis = 1 } - 1):abs():max()
+assert(drift < 1e-4 and spread < 1e-4)
+print(("In the new file, each mean is within %.0e of 0 and each deviation within %.0e of 1."):format(drift, spread))
+
+print("\n6. Finding an exact quantile")
+local quantile = X:quantile(0.99)
+-- Each number of the period occurs equally often, and the first few once more.
+local function sorted_at(place)
+  local times, extra = #X // PERIOD, #X % PERIOD
+  return 1 + (place < extra * (times + 1) and place // (times + 1) or (place - extra) // times)
+end
+local place = (#X - 1) * 0.99
+local below, above = sorted_at(math.floor(place)), sorted_at(math.ceil(place))
+assert(math.abs(quantile - (below + (above - below) * (place % 1))) < 1e-9)
+print(("99%% of the elements are below %.14g, which is right."):format(quantile))
+print(("\nThe most device memory in use was %.1f MiB."):format(ctx:memory().peak / 2 ^ 20))

@@ -31,6 +31,7 @@ describe("the demo", function()
     local folder = h.temp_dir()
     local result = run_example("larger_than_memory.lua", folder, "24MiB", "4MiB", "result.npy")
     h.contains(result.stdout, "clw-gpu-oom: cannot allocate 24 MiB", "4 MiB budget", "All 6291456 results are right.")
+    h.contains(result.stdout, "each mean is within", "elements are below 98989, which is right.")
     h.contains(result.stderr, "100%")
     assert.is_nil(lfs.attributes(assert(result.stdout:match("floats to (%S+)"))))
     h.python([[

@@ -106,7 +106,7 @@ function tile.each(ctx, options, ...)
   return drive.each(Task.new("tile.each", "context", ctx, options, ...))
 end
 
----How `run` or `each` would cut these arguments now. Nothing runs.
+---How `run` would cut these arguments now. So would `each`, unless that leaves its body too little. Nothing runs.
 ---@param ctx clw.Context|clw.Kernel A kernel adds what its signature requires: a group size, `constant` memory.
 ---@param options? clw.tile.Options
 ---@param ... any
