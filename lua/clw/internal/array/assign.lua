@@ -13,7 +13,7 @@ local tree = require "clw.internal.array.tree"
 local types = require "clw.internal.array.types"
 local views = require "clw.internal.array.views"
 
-local locate, renew, writable_in = private.locate, private.renew, private.deferral.writable_in
+local locate, writable_in = private.locate, private.deferral.writable_in
 
 local assign = {}
 
@@ -103,8 +103,7 @@ local function write(work, memory, target, value, place)
       kept = bytes <= SMALL_BUFFER and { 0, bytes, 1, bytes }
         or 2 * shape.count * size >= bytes and around(place or tree.index(shape), offset, size, bytes) or nil
     end
-    local function launch(...) return renew(memory, kept, ...) end
-    if (whole or kept) and schedule.store(work, value, memory, offset, place, launch) then return end
+    if (whole or kept) and schedule.store(work, value, memory, offset, place, true, kept) then return end
   end
 
   if overlapping == nil then overlapping = overlaps(value, target, place) end

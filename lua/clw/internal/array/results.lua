@@ -56,15 +56,6 @@ local function load_of(memory, serial)
   return node
 end
 
----@param pending clw.internal.Node
----@param uses integer
----@return boolean
-local function outlives_a_launch(pending, uses)
-  if pending.size == 1 or pending.shape.count > SMALL_RESULT and pending.size < GROWN_NODES then return false end
-  if uses == 1 then pending.first_use = Loader.made end
-  return pending.first_use ~= Loader.made
-end
-
 ---The tree of a value if it is live device memory or a stream.
 ---@param memory any
 ---@return clw.internal.Node? node
@@ -76,8 +67,16 @@ local function operand(memory)
     if not contents_of(memory) then return end ---@diagnostic disable-line: missing-return-value
     return streaming.node(memory), memory.context, false
   end
-  if not pending then return load_of(memory, number), context, true end
-  local lasting = outlives_a_launch(pending, number)
+  if not pending then
+    local known = loads[memory]
+    return known and known.serial == number and known or load_of(memory, number), context, true
+  end
+  local size, lasting = pending.size, false
+  if number == 1 then
+    pending.first_use = Loader.made
+  elseif size > 1 and (size >= GROWN_NODES or pending.shape.count <= SMALL_RESULT) then
+    lasting = pending.first_use ~= Loader.made
+  end
   if not is_itself then
     local same_elements = #memory == pending.shape.count and (memory.struct or memory.dtype) == pending.dtype
     if not same_elements then return load_of(memory, 0), context, true end

@@ -1,6 +1,7 @@
 -- From trees to launches: cuts a tree that is too large for one kernel, and stores a tree's elements in memory.
 local Loader = require "clw.internal.array.loader"
 local checks = require "clw.internal.checks"
+local renew = require("clw.core").private.renew
 local sizes = require "clw.internal.array.sizes"
 local streaming = require "clw.internal.array.streaming"
 local tiles = require "clw.internal.array.tiles"
@@ -158,22 +159,29 @@ end
 ---@param out clw.Memory
 ---@param offset integer Of place 0, in the whole buffer of `out`.
 ---@param place? clw.internal.Node
----@param launch? fun(kernel: clw.Kernel, ...): any Makes the one launch, and its result is returned.
----@return any
-function schedule.store(work, node, out, offset, place, launch)
+---@param renews? boolean Whether `out` first gets new storage, by `private.renew`.
+---@param kept? integer[] What that copies from the old storage.
+---@return boolean? renewed If it was asked to and could not, nothing is written.
+function schedule.store(work, node, out, offset, place, renews, kept)
   local count, target = node.shape.count, work.target
   if count == 0 then return end
   if node.streamed then node = on_device(work, node) end
   if place and place.dense and place.offset then offset, place = offset + place.offset, nil end
   local tiled = not (place or node.dense) and tiles.launch_for(work, node, out, offset, schedule.loader)
-  if tiled then return (launch or tiled[1])(table.unpack(tiled, launch and 1 or 2)) end
+  if tiled and renews then return renew(out, kept, table.unpack(tiled)) end
+  if tiled then return tiled[1](table.unpack(tiled, 2)) end
   local places = place and schedule.loader(work, place)
   local room = target.parameter_bytes - OWN_PARAMETER_BYTES - (places and places.form.bytes or 0)
   local x, row = schedule.loader(work, node, nil, room), place and row_length(place) or 0
   local plan = target:plan(plan_store, x.form, places and places.form or false, row >= LEAST_ROW)
-  local group = plan.group
-  local range = { (count + plan.tile - 1) // plan.tile * group, group = group, queue = work.queue, wait = work.wait }
-  if launch then return launch(plan.kernel, range, count, out, offset, row, x:arguments(places)) end
+  local items, range = (count + plan.tile - 1) // plan.tile * plan.group, plan.range
+  if work.queue or work.wait then
+    range = { items, group = plan.group, queue = work.queue, wait = work.wait }
+  elseif not range or range[1] ~= items then
+    range = { items, group = plan.group }
+    plan.range = range
+  end
+  if renews then return renew(out, kept, plan.kernel, range, count, out, offset, row, x:arguments(places)) end
   plan.kernel(range, count, out, offset, row, x:arguments(places))
 end
 

@@ -97,16 +97,30 @@ end
 
 ---@param node table
 ---@param step any
+---@return table
+local function add_child(node, step)
+  node[step] = {}
+  return node[step]
+end
+
+---It takes four steps at a time, since a call with `...` costs more than a step.
+---@param node table
+---@param a any
+---@param b any
+---@param c any
+---@param d any
 ---@param ... any
 ---@return table
-local function descend(node, step, ...)
-  if step == nil then return node end
-  local child = node[step]
-  if not child then
-    child = {}
-    node[step] = child
-  end
-  return descend(child, ...)
+local function descend(node, a, b, c, d, ...)
+  node = node[a] or add_child(node, a)
+  if b == nil then return node end
+  node = node[b] or add_child(node, b)
+  if c == nil then return node end
+  node = node[c] or add_child(node, c)
+  if d == nil then return node end
+  node = node[d] or add_child(node, d)
+  if ... == nil then return node end
+  return descend(node, ...)
 end
 
 ---Returns `make(self, ...)`, which is remembered for the same arguments. None of them may be nil.
@@ -116,7 +130,8 @@ end
 ---@return T
 function Target:plan(make, ...)
   local node = descend(self.plans, make, ...)
-  if node[MEMO] ~= nil then return node[MEMO] end
+  local known = node[MEMO]
+  if known ~= nil then return known end
   self.plan_count = self.plan_count + 1
   if self.plan_count > MOST_PLANS then
     self.forms, self.plans, self.plan_count, self.programs, self.older_programs = {}, {}, 0, {}, self.programs

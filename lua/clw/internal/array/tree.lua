@@ -17,6 +17,8 @@
 local shapes = require "clw.internal.array.shapes"
 local types = require "clw.internal.array.types"
 
+local type = type
+
 local tree = {}
 
 ---C text for one function of elements. In it $1, $2 and so on are the inputs, which may be repeated; $T is the C type
@@ -51,7 +53,7 @@ local tree = {}
 ---@field dense boolean Every load and index in it runs through its elements in flat order.
 ---@field uniform? boolean It is made of scalars alone.
 ---@field streamed? boolean One of its loads is a stream's: its `memory` is a source of stream/sources.lua.
----@field stamp integer For loader.lua.
+---@field stamp? integer For loader.lua. A node without one counts as a new node at each of its uses.
 ---@field serial? integer For results.lua.
 ---@field first_use? integer For results.lua.
 ---@field memory? any Memory or its snapshot, for a `const` parameter of a kernel and nothing else.
@@ -62,8 +64,10 @@ local tree = {}
 
 local WEAK_KEYS = { __mode = "k" }
 
+local LOADS = setmetatable({}, WEAK_KEYS)
+
 ---@type table<any, table<clw.Dtype, clw.internal.Op>>
-local ops_by_key = setmetatable({}, WEAK_KEYS)
+local ops_by_key = setmetatable({ load = LOADS }, WEAK_KEYS)
 
 ---@param key any
 ---@param kind string
@@ -89,7 +93,6 @@ end
 ---@return boolean
 local function is_dense(shape, strides)
   local dense = shape.strides
-  if strides == dense then return true end
   for axis = 1, #shape do
     if strides[axis] ~= dense[axis] then return false end
   end
@@ -103,9 +106,9 @@ end
 ---@param strides integer[] With 0 for each axis of length 1.
 ---@return clw.internal.Node
 function tree.load(memory, dtype, shape, offset, strides)
-  return { op = op_for("load", "load", dtype, 0), dtype = dtype, shape = shape, size = 1, stamp = 0,
-    dense = is_dense(shape, strides), memory = memory, offset = offset, strides = strides,
-    streamed = type(memory) == "table" or nil }
+  return { op = LOADS[dtype] or op_for("load", "load", dtype, 0), dtype = dtype, shape = shape, size = 1, stamp = 0,
+    dense = strides == shape.strides or is_dense(shape, strides), memory = memory, offset = offset,
+    strides = strides, streamed = type(memory) == "table" or nil }
 end
 
 ---By default, the place of each element in flat order.
@@ -116,7 +119,7 @@ end
 function tree.index(shape, offset, strides)
   strides = strides or shape.strides
   return { op = op_for("index", "index", "long", 0), dtype = "long", shape = shape, size = 1, stamp = 0,
-    dense = is_dense(shape, strides), offset = offset or 0, strides = strides }
+    dense = strides == shape.strides or is_dense(shape, strides), offset = offset or 0, strides = strides }
 end
 
 ---@param value number|boolean|clw.Value It must fit the type, but a float may overflow.
@@ -134,6 +137,20 @@ function tree.scalar(value, dtype, shape)
   end
   return { op = op_for("scalar", "scalar", dtype, 0), dtype = dtype, shape = shape or shapes.SCALAR, size = 1,
     stamp = 0, dense = true, uniform = true, value = value }
+end
+
+---The float scalars that `tree.float` made lately, by value.
+---@type table<any, clw.internal.Node>
+tree.floats = setmetatable({}, { __mode = "v" })
+
+---A float scalar that trees may share. It has no stamp, so a kernel does not depend on which numbers are equal.
+---@param value number
+---@return clw.internal.Node
+function tree.float(value)
+  local node = tree.scalar(value, "float")
+  node.stamp = nil
+  if value == value and value ~= 0 then tree.floats[value] = node end -- as keys, the two zeros are one
+  return node
 end
 
 ---Makes a node of a list of inputs, which it takes over.
@@ -184,8 +201,9 @@ end
 ---@param shape clw.internal.Shape
 ---@return clw.internal.Node
 function tree.binary(row, dtype, a, b, shape)
-  return { a, b, op = op_for(row, "apply", dtype, 2), dtype = dtype, shape = shape, size = a.size + b.size + 1,
-    dense = a.dense and b.dense, streamed = a.streamed or b.streamed, stamp = 0 }
+  local ops = ops_by_key[row]
+  return { a, b, op = ops and ops[dtype] or op_for(row, "apply", dtype, 2), dtype = dtype, shape = shape,
+    size = a.size + b.size + 1, dense = a.dense and b.dense, streamed = a.streamed or b.streamed, stamp = 0 }
 end
 
 ---The inputs must lie within the source's shape: nothing checks them later. ops/indices.lua checks those of a script.

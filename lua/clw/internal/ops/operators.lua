@@ -9,7 +9,8 @@ local schedule = require "clw.internal.array.schedule"
 local tree = require "clw.internal.array.tree"
 local types = require "clw.internal.array.types"
 
-local operand_of, defer = results.operand, private.defer
+local operand_of, defer, binary, floats = results.operand, private.defer, tree.binary, tree.floats
+local MOST_NODES = schedule.MOST_NODES
 
 local SIDES, OPERAND = { "left", "right" }, { "the operand" }
 
@@ -56,24 +57,26 @@ end
 ---@return clw.Context
 ---@return boolean? reserves
 local function build(operator, left, right)
-  local a, a_context, a_counts = operand_of(left)
-  local b, b_context, b_counts = operand_of(right)
+  local x, y = floats[left], floats[right] ---@type any, any
+  local a, a_context, a_counts, b, b_context, b_counts
+  if not x then a, a_context, a_counts = operand_of(left) end
+  if not y then b, b_context, b_counts = operand_of(right) end
   local row, node = operator.row, a or b
-  local alike = not (a and b) or a.shape == b.shape
-  local reserves = operator.reserves and alike and a_counts ~= false and b_counts ~= false
+  local alike = operator.reserves and not (a and b and a.shape ~= b.shape)
+  local reserves = alike and a_counts ~= false and b_counts ~= false
 
   -- The commonest case needs no promotion and no check.
-  if operator.reserves and alike and node and node.dtype == "float" then
-    local x = a or type(left) == "number" and tree.scalar(left, "float")
-    local y = b or type(right) == "number" and tree.scalar(right, "float")
+  if alike and node and node.dtype == "float" then
+    x = a or x or type(left) == "number" and tree.float(left)
+    y = b or y or type(right) == "number" and tree.float(right)
     if x and y and (not (a and b) or a_context == b_context and b.dtype == "float") then
-      return tree.binary(row, "float", x, y, node.shape), a_context or b_context, reserves
+      return binary(row, "float", x, y, node.shape), a_context or b_context, reserves
     end
   end
 
   local call = Call.new(operator.name, Call.NO_OPTIONS)
-  local x = admitted(call, operator.sides[1], left, a, a_context)
-  local y = operator.sides[2] and admitted(call, operator.sides[2], right, b, b_context)
+  x = admitted(call, operator.sides[1], left, a, a_context)
+  y = operator.sides[2] and admitted(call, operator.sides[2], right, b, b_context)
   if row[1] == "pow" and right == 2 and x == a then
     row, x = apply.rows.square, tree.cast(x, apply.RULES.real.operands(x.dtype, call.target.widest) --[[@as string]])
   end
@@ -95,26 +98,27 @@ local function step_by_step(operator, left, right)
 end
 
 ---@param operator clw.internal.Operator
----@param left any
----@param right any
----@return clw.Memory
-local function operate(operator, left, right)
-  local node, context, reserves = build(operator, left, right)
-  if node.streamed then return results.memory({ name = operator.name, target = Target.of(context) }, node) end
-  local result = nil
-  if node.size <= schedule.MOST_NODES then result = defer(context, node, operator.name, false, reserves) end
-  if result == false then return step_by_step(operator, left, right) end -- a tail call, which lets go of the tree
-  return result or schedule.compute({ name = operator.name, target = Target.of(context) }, node)
+---@return fun(left: any, right: any): clw.Memory
+local function function_of(operator)
+  local name = operator.name
+  return function(left, right)
+    local node, context, reserves = build(operator, left, right)
+    if node.streamed or node.size > MOST_NODES then
+      return results.memory({ name = name, target = Target.of(context) }, node)
+    end
+    local result = defer(context, node, name, false, reserves)
+    if result == false then return step_by_step(operator, left, right) end -- a tail call, which lets go of the tree
+    return result or schedule.compute({ name = name, target = Target.of(context) }, node)
+  end
 end
 
 local metamethods = {}
 
 for event, entry in pairs(ROWS) do
   local row = apply.rows[entry[2]]
-  local operator = { name = "operator " .. entry[1], row = row, sides = #row == 2 and OPERAND or SIDES,
+  local operate = function_of { name = "operator " .. entry[1], row = row, sides = #row == 2 and OPERAND or SIDES,
     reserves = entry.reserves }
-  metamethods["__" .. event] = #row == 2 and function(x) return operate(operator, x) end
-    or function(left, right) return operate(operator, left, right) end
+  metamethods["__" .. event] = #row == 2 and function(x) return operate(x) end or operate
 end
 
 for event, words in pairs { lt = { "<", "less", "greater" }, le = { "<=", "less_equal", "greater_equal" } } do
