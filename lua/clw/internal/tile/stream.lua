@@ -87,6 +87,7 @@ end
 ---@return clw.internal.SavedRows[]
 function Stream:saved_among(first, stop)
   local found = {}
+  if not next(self.saved) then return found end
   for bucket = first // self.bucket_rows, (stop - 1) // self.bucket_rows do
     for _, saved in ipairs(self.saved[bucket] or {}) do
       found[#found + 1] = saved.first < stop and saved.stop > first and saved or nil
