@@ -50,6 +50,7 @@ static void (*const openers[])(lua_State *) = {
     clw_open_overruns,
     clw_open_launch_parts,
     clw_open_sanitizer,
+    clw_open_protection,
     clw_open_wrapping,
 };
 // clang-format on

@@ -124,7 +124,7 @@ describe("clw repl", function()
     h.contains(h.read_file(path), '"fill"')
   end)
 
-  it("goes on after Ctrl-C in a wait", function()
+  it("is protected at a terminal, and goes on after Ctrl-C in a wait", function()
     local typist = [[
 import os, pty, sys
 os.environ["LD_PRELOAD"] = sys.argv[2]
@@ -136,7 +136,8 @@ def answer(prompt, keys):
     os.write(terminal, keys)
 answer(b"> ", b'gate = ctx:user_event(); io.popen("sleep 0.5; echo WAIT$((1))NG >&2"); gate:wait()\n')
 answer(b"WAIT1NG", b"\x03")
-answer(b"clw-interrupted", b"os.exit(ctx:buffer('int', {42})[1])\n")
+answer(b"clw-interrupted",
+       b"os.exit(ctx.protect == clw.context{protect = true}.protect and ctx:buffer('int', {42})[1])\n")
 try:
     while os.read(terminal, 4096): pass
 except OSError: pass

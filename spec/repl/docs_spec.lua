@@ -50,6 +50,7 @@ end
 local function raises_its_code(block)
   local code = block.heading
   h.needs(code ~= "clw-unsupported" or not require("clw").device().pipe_support, "a missing feature to show")
+  if code == "clw-kernel-fault" then h.needs(h.context { protect = true }.protect, "guard pages") end
   local env = code == "clw-no-platform" and { OCL_ICD_VENDORS = h.temp_dir(), OCL_ICD_FILENAMES = false } or nil
   assert.matches("^nil\t[^\n]*script%.lua:%d+: " .. code:gsub("%-", "%%-") .. ": ", run_block(block, env))
 end

@@ -68,6 +68,7 @@ static void push_error(lua_State *L, const clw_error *error, const char *message
   clw_set_text(L, "call", error->call);
   clw_set_text(L, "device", error->device);
   clw_set_text(L, "limit", error->limit);
+  clw_set_text(L, "where", error->where);
   if (error->requested) {
     set_amount(L, "requested", error->requested);
     set_amount(L, "available", error->available);
@@ -141,7 +142,7 @@ static int error_is(lua_State *L) {
   bool exceeded = code && limit && strcmp(code, CLW_LIMIT_EXCEEDED) == 0;
   bool stray_write = code && strcmp(code, CLW_MEMORY_CORRUPTION) == 0;
   lua_pushboolean(L, (code && strcmp(code, asked) == 0) || (exceeded && limit_is(limit, asked)) ||
-                         (stray_write && strcmp(asked, "clw-kernel-fault") == 0) ||
+                         (stray_write && strcmp(asked, CLW_KERNEL_FAULT) == 0) ||
                          (status && clw_status_is(status, asked)));
   return 1;
 }

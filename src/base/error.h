@@ -17,6 +17,7 @@
 #define CLW_INVALID_KERNEL_ARG "clw-invalid-kernel-arg"
 #define CLW_INVALID_SIZE "clw-invalid-buffer-size"
 #define CLW_IO "clw-io"
+#define CLW_KERNEL_FAULT "clw-kernel-fault"
 #define CLW_LIMIT_EXCEEDED "clw-gpu-limit-exceeded"
 #define CLW_MEMORY_CORRUPTION "clw-memory-corruption"
 #define CLW_MEMORY_MAPPED "clw-memory-mapped"
@@ -38,6 +39,7 @@ typedef struct clw_kernel_fault {
 typedef struct clw_error {
   const char *code, *hint;
   const char *call, *device, *limit;
+  const char *where; // The script's line, if not the one that is running.
   cl_int status;
   uint64_t requested, available; // Both are set on the error object if `requested` is not 0.
   const clw_kernel_fault *fault;

@@ -74,6 +74,7 @@ void clw_open_guards(lua_State *L);
 void clw_open_overruns(lua_State *L);
 void clw_open_launch_parts(lua_State *L);
 void clw_open_sanitizer(lua_State *L);
+void clw_open_protection(lua_State *L);
 void clw_open_wrapping(lua_State *L);
 
 #endif

@@ -29,6 +29,8 @@ bool clw_os_is_terminal(FILE *file) { return isatty(fileno(file)) == 1; }
 
 unsigned clw_os_process_id(void) { return (unsigned)getpid(); }
 
+unsigned clw_os_thread_id(void) { return (unsigned)syscall(SYS_gettid); }
+
 size_t clw_os_page_size(void) { return (size_t)sysconf(_SC_PAGESIZE); }
 
 size_t clw_os_processors(void) {
@@ -119,6 +121,9 @@ clw_thread *clw_thread_start(void (*run)(void *data), void *data) {
   *thread = (clw_thread){.run = run, .data = data};
   sigset_t all, before;
   sigfillset(&all);
+  // A driver may run kernels on it, and a fault that is blocked kills without any handler.
+  const int faults[] = {SIGSEGV, SIGBUS, SIGILL, SIGFPE, SIGTRAP};
+  for (size_t i = 0; i < sizeof faults / sizeof *faults; i++) sigdelset(&all, faults[i]);
   pthread_sigmask(SIG_SETMASK, &all, &before);
   int failure = pthread_create(&thread->id, NULL, run_thread, thread);
   pthread_sigmask(SIG_SETMASK, &before, NULL);
@@ -146,17 +151,17 @@ void clw_thread_detach(clw_thread *thread) {
 }
 
 static pthread_mutex_t process_locks[] = {
-    [CLW_LOCK_DISCOVERY] = PTHREAD_MUTEX_INITIALIZER,
-    [CLW_LOCK_STDERR] = PTHREAD_MUTEX_INITIALIZER,
-    [CLW_LOCK_TRACE] = PTHREAD_MUTEX_INITIALIZER,
-    [CLW_LOCK_EXIT] = PTHREAD_MUTEX_INITIALIZER,
+    [CLW_LOCK_DISCOVERY] = PTHREAD_MUTEX_INITIALIZER,   [CLW_LOCK_STDERR] = PTHREAD_MUTEX_INITIALIZER,
+    [CLW_LOCK_TRACE] = PTHREAD_MUTEX_INITIALIZER,       [CLW_LOCK_EXIT] = PTHREAD_MUTEX_INITIALIZER,
+    [CLW_LOCK_TRAPS] = PTHREAD_MUTEX_INITIALIZER,       [CLW_LOCK_LAUNCHES] = PTHREAD_MUTEX_INITIALIZER,
+    [CLW_LOCK_GUARD_PAGES] = PTHREAD_MUTEX_INITIALIZER,
 };
 
 void clw_os_lock(clw_process_lock lock) { pthread_mutex_lock(&process_locks[lock]); }
 
 void clw_os_unlock(clw_process_lock lock) { pthread_mutex_unlock(&process_locks[lock]); }
 
-bool clw_os_is_main_thread(void) { return syscall(SYS_gettid) == getpid(); }
+bool clw_os_is_main_thread(void) { return clw_os_thread_id() == clw_os_process_id(); }
 
 #ifdef __GLIBC__
 // exit() runs the calling thread's destructors first. An atexit handler would run after PoCL's compiler has been torn

@@ -9,6 +9,7 @@
 double clw_os_now(void);
 bool clw_os_is_terminal(FILE *file);
 unsigned clw_os_process_id(void);
+unsigned clw_os_thread_id(void); // Safe in a signal handler.
 size_t clw_os_page_size(void);
 size_t clw_os_processors(void);
 
@@ -26,12 +27,20 @@ void clw_monitor_wait(clw_monitor *monitor, double seconds); // For ever if `sec
 void clw_monitor_wake_all(clw_monitor *monitor);
 
 typedef struct clw_thread clw_thread;
-clw_thread *clw_thread_start(void (*run)(void *data), void *data); // NULL on failure. It takes no signals.
+clw_thread *clw_thread_start(void (*run)(void *data), void *data); // NULL on failure. It takes only its own faults.
 void clw_thread_join(clw_thread *thread);
 void clw_thread_detach(clw_thread *thread);
 
 // Locks for what a process has only one of.
-typedef enum clw_process_lock { CLW_LOCK_DISCOVERY, CLW_LOCK_STDERR, CLW_LOCK_TRACE, CLW_LOCK_EXIT } clw_process_lock;
+typedef enum clw_process_lock {
+  CLW_LOCK_DISCOVERY,
+  CLW_LOCK_STDERR,
+  CLW_LOCK_TRACE,
+  CLW_LOCK_EXIT,
+  CLW_LOCK_TRAPS,
+  CLW_LOCK_LAUNCHES,
+  CLW_LOCK_GUARD_PAGES,
+} clw_process_lock;
 void clw_os_lock(clw_process_lock lock);
 void clw_os_unlock(clw_process_lock lock);
 

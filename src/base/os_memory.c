@@ -4,10 +4,11 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/resource.h>
 
 #include "base/os_file.h"
 
-enum { KIB = 1024 };
+enum { KIB = 1024, USUAL_MOST_MAPS = 65530, NO_OVERCOMMIT = 2 };
 
 // The number after `key` at the start of a line. "max", which is cgroup v2's word for no limit, is unknown too.
 static uint64_t read_number(const char *folder, const char *name, const char *key, uint64_t unit) {
@@ -82,6 +83,26 @@ clw_os_memory clw_os_read_memory(void) {
   if (groups) fclose(groups);
   return memory;
 }
+
+static uint64_t own_limit(int resource) {
+  struct rlimit limit;
+  return getrlimit(resource, &limit) == 0 && limit.rlim_cur != RLIM_INFINITY ? limit.rlim_cur : CLW_UNKNOWN_SIZE;
+}
+
+uint64_t clw_os_address_limit(void) { return own_limit(RLIMIT_AS); }
+
+uint64_t clw_os_writable_limit(void) {
+  bool strict = read_number("/proc/sys/vm", "overcommit_memory", "", 1) == NO_OVERCOMMIT;
+  uint64_t own = own_limit(RLIMIT_DATA), shared = strict ? read_number("/proc", "meminfo", "CommitLimit:", KIB) : own;
+  return own < shared ? own : shared;
+}
+
+uint64_t clw_os_most_maps(void) {
+  uint64_t count = read_number("/proc/sys/vm", "max_map_count", "", 1);
+  return count < USUAL_MOST_MAPS ? count : USUAL_MOST_MAPS;
+}
+
+uint64_t clw_os_thread_count(void) { return or_zero(read_number("/proc/self", "status", "Threads:", 1)); }
 
 void clw_os_process_name(unsigned pid, char *name, int size) {
   char path[64];

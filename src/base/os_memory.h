@@ -15,6 +15,13 @@ typedef struct clw_os_memory {
 
 clw_os_memory clw_os_read_memory(void);
 
+// The most that this process may map, and map as private and writable, touched or not. CLW_UNKNOWN_SIZE for no limit.
+uint64_t clw_os_address_limit(void);
+uint64_t clw_os_writable_limit(void);
+
+uint64_t clw_os_most_maps(void); // Never more than Linux's default.
+uint64_t clw_os_thread_count(void);
+
 // Leaves `name` as it is if the process cannot be seen.
 void clw_os_process_name(unsigned pid, char *name, int size);
 

@@ -32,7 +32,7 @@ typedef struct clw_state {
   size_t collect_at;       // The weight at which the next collection is due.
   size_t live_weight;      // When that was planned.
   size_t collections;
-  size_t unasked_room, least_untouched; // device/host_memory.h
+  size_t unasked_room, least_untouched, known_stacks; // device/host_memory.h
 
   struct clw_scheduler *scheduler;       // runtime/command.h
   struct clw_copy_threads *copy_threads; // base/copy_threads.h

@@ -57,7 +57,7 @@ void clw_suit_guards(lua_State *L, clw_block *block, const clw_dtype *element) {
   size_t nan_size = is_integer ? 0 : sizeof(float);
   if (element && (element->scalar == CLW_HALF || element->scalar == CLW_DOUBLE))
     nan_size = clw_scalar_dtype(element->scalar)->size;
-  if (!block->guard || nan_size == block->guard_nan_size) return;
+  if (!block->guard || (nan_size == block->guard_nan_size && !block->guard_in_doubt)) return;
   block->guard_nan_size = (unsigned char)nan_size;
   write_guards(L, block);
   if (block->residence) clw_note_change(block);

@@ -14,7 +14,8 @@ typedef struct clw_damage {
 // Mends the guards if they are damaged. The device must be done with the block.
 clw_damage clw_check_guards(lua_State *L, const clw_block *block, size_t element_size);
 
-// Has intact guards read as NaN to a kernel whose elements are not integers. `element` is NULL if it is not known.
+// Mends guards that are in doubt, and has them read as NaN to a kernel whose elements are not integers. `element` is
+// NULL if it is not known.
 void clw_suit_guards(lua_State *L, clw_block *block, const clw_dtype *element);
 
 #endif

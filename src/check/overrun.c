@@ -54,6 +54,7 @@ static void check_overruns(lua_State *L, const clw_arguments *arguments, const c
       } else if (writes && !block->unchecked_writer) {
         block->unchecked_writer = clw_retain(new_suspect(L, arguments, i));
       }
+      block->guard_in_doubt = false;
     }
   }
 }
@@ -77,6 +78,8 @@ static void prepare_guards(lua_State *L, const clw_arguments *arguments) {
     check_earlier_overrun(L, block);
     if (parameter && !block->unchecked_writer) clw_suit_guards(L, block, parameter->dtype);
   }
+  for (size_t i = 0; i < arguments->access_count; i++)
+    ((clw_block *)arguments->accesses[i].resource)->guard_in_doubt = true;
 }
 
 void clw_open_overruns(lua_State *L) {

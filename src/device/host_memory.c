@@ -1,6 +1,7 @@
 #include "device/host_memory.h"
 
 #include "base/error.h"
+#include "base/os_stacks.h"
 
 // What a compiler, and the script's own values, may need next.
 #define MOST_HEADROOM (128 * CLW_MIB)
@@ -9,8 +10,11 @@
 
 static uint64_t less(uint64_t size, uint64_t part) { return size > part ? size - part : 0; }
 
-// clw's memory that the system does not count yet. Threads' stacks are untouched too, but are there from the start.
+// clw's memory that the system does not count yet. Threads' stacks are untouched too, but will stay so.
 static uint64_t promised(clw_state *state, const clw_os_memory *memory) {
+  uint64_t stacks = clw_os_large_stacks_size();
+  if (state->least_untouched) state->least_untouched += stacks - state->known_stacks;
+  state->known_stacks = stacks;
   if (!state->least_untouched || memory->untouched < state->least_untouched) state->least_untouched = memory->untouched;
   return clw_min(memory->untouched - state->least_untouched, state->weight);
 }

@@ -3,17 +3,49 @@
 #include "base/error.h"
 #include "base/module.h"
 #include "base/os.h"
+#include "base/os_stacks.h"
+
+enum { MOST_PLATFORMS = 32 };
+
+typedef struct listing {
+  cl_platform_id platform; // NULL for the list of platforms.
+  cl_uint room, *count;
+  void *ids;
+  cl_int status;
+} listing;
+
+static void ask_for_ids(void *data) {
+  listing *job = data;
+  job->status = job->platform ? clGetDeviceIDs(job->platform, CL_DEVICE_TYPE_ALL, job->room, job->ids, job->count)
+                              : clGetPlatformIDs(job->room, job->ids, job->count);
+}
+
+// Under CLW_LOCK_DISCOVERY.
+static bool is_first_call(cl_platform_id platform) {
+  static cl_platform_id asked[MOST_PLATFORMS];
+  static size_t count;
+  for (size_t i = 0; i < count; i++) {
+    if (asked[i] == platform) return false;
+  }
+  if (count < MOST_PLATFORMS) asked[count++] = platform;
+  return true;
+}
 
 // Loaders and drivers set themselves up in their first call, and a second thread that arrives meanwhile sees nothing.
 static cl_int discover(cl_platform_id platform, cl_uint room, void *ids, cl_uint *count) {
   clw_os_lock(CLW_LOCK_DISCOVERY);
   // PoCL-Remote starts its network threads here, and their write to a dead server would kill the process.
   bool was_blocked = clw_os_block_sigpipe(true);
-  cl_int status =
-      platform ? clGetDeviceIDs(platform, CL_DEVICE_TYPE_ALL, room, ids, count) : clGetPlatformIDs(room, ids, count);
+  listing job = {.platform = platform, .room = room, .ids = ids};
+  job.count = count;
+  if (is_first_call(platform)) {
+    clw_os_with_large_stacks(ask_for_ids, &job);
+  } else {
+    ask_for_ids(&job);
+  }
   clw_os_block_sigpipe(was_blocked);
   clw_os_unlock(CLW_LOCK_DISCOVERY);
-  return status;
+  return job.status;
 }
 
 static void *list_ids(lua_State *L, cl_platform_id platform, cl_uint *count) {

@@ -36,6 +36,8 @@ enum {
   X(REMOTE, CLW_POCL_REMOTE)                                                                                           \
   X(LAZY_ALLOCATION_ABORTS, CLW_POCL)                                                                                  \
   X(HOST_POINTERS_IN_PLACE, CLW_LOCAL_POCL | CLW_OCLGRIND | CLW_INTEL_CPU)                                             \
+  X(KERNELS_RUN_NATIVELY, CLW_LOCAL_POCL | CLW_INTEL_CPU)                                                              \
+  X(FIXED_WORKER_THREADS, CLW_LOCAL_POCL)                                                                              \
   X(CONCURRENT_SUB_BUFFERS, CLW_LOCAL_POCL | CLW_OCLGRIND | CLW_INTEL_CPU | CLW_NVIDIA)                                \
   X(COMMANDS_BESIDE_MAPS, CLW_LOCAL_POCL | CLW_OCLGRIND | CLW_INTEL_CPU | CLW_NVIDIA)                                  \
   X(BROKEN_SUB_BUFFERS, CLW_POCL_REMOTE)                                                                               \

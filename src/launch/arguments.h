@@ -65,6 +65,13 @@ typedef struct clw_launch_checks {
 
 extern const char clw_launch_checks_key;
 
+// The part of `protect` in a launch, under clw_launch_observers_key. The observer is borrowed.
+typedef struct clw_launch_observers {
+  clw_observer *(*observe)(lua_State *L, const clw_arguments *arguments, const clw_range *range);
+} clw_launch_observers;
+
+extern const char clw_launch_observers_key;
+
 typedef struct clw_declared {
   clw_counted counted;
   size_t count;

@@ -13,13 +13,17 @@
 
 enum { KERNEL = 1, RANGE, FIRST_ARGUMENT };
 
-const char clw_launch_checks_key = 0;
+// Less than this for an item is not why a driver refuses a launch.
+#define MUCH_PRIVATE_MEMORY (16 * CLW_KIB)
+
+const char clw_launch_checks_key = 0, clw_launch_observers_key = 0;
 
 // All that the driver is told, since a held launch is submitted long after other launches have changed the kernel.
 typedef struct launch {
   clw_kernel *kernel;
   clw_range range;
   clw_declared *declared;
+  clw_observer *observer;
   size_t local_size;
   clw_binding bindings[];
 } launch;
@@ -31,8 +35,26 @@ static cl_int submit(const void *arguments, const clw_submission *to) {
   if (status != CL_SUCCESS) return status;
   const clw_range *range = &job->range;
   bool shifted = range->offset[0] || range->offset[1] || range->offset[2];
-  return clEnqueueNDRangeKernel(to->queue, kernel->handle, (cl_uint)range->rank, shifted ? range->offset : NULL,
-                                range->items, range->group, CLW_EVENTS(to));
+  clw_observer *observer = job->observer;
+  if (observer) observer->operations->starting(observer);
+  status = clEnqueueNDRangeKernel(to->queue, kernel->handle, (cl_uint)range->rank, shifted ? range->offset : NULL,
+                                  range->items, range->group, CLW_EVENTS(to));
+  if (!observer) return status;
+  observer->operations->started(observer, status == CL_SUCCESS ? *to->event : NULL);
+  if (status == CL_SUCCESS) to->command->observer = observer;
+  return status;
+}
+
+// OpenCL has no query for how much a device allows.
+static void explain_private_memory(lua_State *L, const clw_kernel *kernel, const clw_device *device, clw_error error) {
+  cl_ulong size = 0;
+  clGetKernelWorkGroupInfo(kernel->handle, device->id, CL_KERNEL_PRIVATE_MEM_SIZE, sizeof size, &size, NULL);
+  if (size < MUCH_PRIVATE_MEMORY) return;
+  error.limit = "private_mem_size";
+  error.hint = "make the kernel's private arrays smaller, or give each item its own part of a buffer instead";
+  clw_raise(L, &error,
+            "kernel '%s' needs %s of private memory for each item (private_mem_size), and '%s' refused it: %s",
+            kernel->name, CLW_SIZE(size), device->name, clw_status_text(error.status).text);
 }
 
 // A kernel's own limit is only advice on some drivers, so it is named only once the driver has refused.
@@ -47,6 +69,7 @@ static void explain(lua_State *L, const clw_request *request, cl_int status) {
   size_t items = clw_product(job->range.group), most = clw_kernel_fit(kernel, device)->most_items;
   clw_error error = {.status = status, .call = request->call, .device = device->name};
   if (items <= most) {
+    if (status == CL_OUT_OF_RESOURCES) explain_private_memory(L, kernel, device, error);
     clw_raise(L, &error, "kernel '%s': '%s' refused groups of %zu items with %s of local memory: %s", kernel->name,
               device->name, items, CLW_SIZE(job->local_size), clw_status_text(status).text);
   }
@@ -125,7 +148,7 @@ static launch *read_launch(lua_State *L, clw_arguments *arguments, clw_order *or
   clw_read_range(L, RANGE, kernel, &range, order);
   check_count(L, kernel);
   arguments->wary = !clw_has_quirk(order->queue->device, CLW_QUIRK_CONCURRENT_SUB_BUFFERS);
-  size_t room = (arguments->wary ? 2 : 1) * kernel->parameter_count + 2, size = sizeof(launch) + kernel->bindings_size;
+  size_t room = (arguments->wary ? 2 : 1) * kernel->parameter_count + 3, size = sizeof(launch) + kernel->bindings_size;
   size_t total = size + room * (sizeof(clw_access) + 2 * sizeof(void *));
   launch *job = total <= sizeof *space ? memset(space, 0, size) : clw_scratch(L, total, 1);
   arguments->device = order->queue->device;
@@ -147,6 +170,12 @@ static launch *read_launch(lua_State *L, clw_arguments *arguments, clw_order *or
   return job;
 }
 
+static void add_observer(lua_State *L, clw_arguments *arguments, launch *job) {
+  const clw_launch_observers *observers = clw_operations(L, &clw_launch_observers_key);
+  job->observer = observers->observe(L, arguments, &job->range);
+  arguments->kept[arguments->kept_count++] = &job->observer->counted;
+}
+
 static clw_command *enqueue(lua_State *L, bool eventless) {
   clw_arguments arguments = {0};
   clw_request request = {.call = "clEnqueueNDRangeKernel",
@@ -155,9 +184,13 @@ static clw_command *enqueue(lua_State *L, bool eventless) {
                          .is_launch = true,
                          .eventless = eventless};
   small_space space;
-  const launch *job = read_launch(L, &arguments, &request.order, &space);
+  launch *job = read_launch(L, &arguments, &request.order, &space);
   const clw_context *context = job->kernel->context;
   if (clw_product(job->range.items) == 0) return clw_enqueue_nothing(L, request.order);
+  if (context->protection) {
+    add_observer(L, &arguments, job);
+    request.eventless = false;
+  }
   clw_short_text range;
   if (context->trace_id) {
     range = clw_sizes_text(job->range.items, job->range.rank);

@@ -47,7 +47,8 @@ struct clw_block {
   // A block has one of these two.
   unsigned char *host;
   cl_mem memory;
-  size_t guard; // Debug mode: watched bytes on both sides. In `memory`, the data starts after the first of them.
+  size_t guard;        // Debug mode: watched bytes on both sides. In `memory`, the data starts after the first of them.
+  bool guard_in_doubt; // A launch has raised before they were checked.
   unsigned char guard_nan_size; // Of the type that they are NaNs of; 0 for none.
 
   bool host_closed;       // `host` cannot be used before `open_to_host`.

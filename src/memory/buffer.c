@@ -195,7 +195,10 @@ static cl_int create(void *holder) {
   clw_storage *storage = &self->storage;
   void *host = storage->flags & CL_MEM_USE_HOST_PTR ? self->host_address : NULL;
   cl_int status = CL_SUCCESS;
-  storage->memory = clCreateBuffer(self->block.context->handle, storage->flags, storage->size, host, &status);
+  const clw_context *context = self->block.context;
+  storage->memory = context->protection && !self->host
+                        ? context->protection->create_buffer(context, storage->flags, storage->size, &status)
+                        : clCreateBuffer(context->handle, storage->flags, storage->size, host, &status);
   if (status == CL_SUCCESS) self->block.memory = storage->memory;
   return status;
 }

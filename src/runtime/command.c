@@ -20,9 +20,10 @@
 void clw_scheduler_open(lua_State *L, clw_state *state) {
   clw_scheduler *scheduler = clw_alloc(L, sizeof *scheduler);
   *scheduler = (clw_scheduler){.state = state};
-  clw_link *lists[] = {&scheduler->contexts, &scheduler->spoiled, &scheduler->busy_queues, &scheduler->unflushed_queues,
-                       &scheduler->outside,  &scheduler->held,    &scheduler->woken,       &scheduler->due_callbacks,
-                       &scheduler->exit_link};
+  clw_link *lists[] = {
+      &scheduler->contexts,  &scheduler->spoiled,      &scheduler->busy_queues, &scheduler->unflushed_queues,
+      &scheduler->outside,   &scheduler->held,         &scheduler->woken,       &scheduler->due_callbacks,
+      &scheduler->exit_link, &scheduler->fault_reports};
   for (size_t i = 0; i < CLW_COUNT(lists); i++) clw_list_init(lists[i]);
   state->scheduler = scheduler;
 }
@@ -30,6 +31,7 @@ void clw_scheduler_open(lua_State *L, clw_state *state) {
 void clw_scheduler_close(clw_state *state) {
   clw_scheduler *scheduler = state->scheduler;
   clw_signal_close(scheduler);
+  clw_free_fault_reports(scheduler);
   clw_stack_free(state, &scheduler->dependencies);
   clw_stack_free(state, &scheduler->events);
   clw_free(state, scheduler, sizeof *scheduler);
@@ -86,6 +88,7 @@ static void set_busy(clw_queue *queue, bool busy) {
 
 void clw_command_end(clw_command *command, cl_int status) {
   bool pending = command->phase == CLW_HELD || command->phase == CLW_RUNNING;
+  if (command->observer) clw_dismiss_observer(command);
   if (command->phase == CLW_HELD) clw_leave_hold(command);
   if (command->phase == CLW_UNSET && command->exported) clw_scheduler_of(command)->exported_user_count--;
   if (command->phase == CLW_RUNNING && (command->queue->running_count -= 1 + command->joined_count) == 0)

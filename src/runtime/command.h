@@ -20,6 +20,18 @@ typedef cl_int (*clw_submit)(const void *arguments, const clw_submission *to);
 // The last three arguments of every clEnqueue* function.
 #define CLW_EVENTS(to) (to)->wait_count, (to)->waits, (to)->event
 
+// Follows a launch through the driver, and may find that it has failed although the driver says that it has not.
+typedef struct clw_observer {
+  clw_counted counted;
+  const struct clw_observer_operations *operations;
+} clw_observer;
+
+typedef struct clw_observer_operations {
+  void (*starting)(clw_observer *self);
+  void (*started)(clw_observer *self, cl_event event); // NULL if the driver has refused it.
+  cl_int (*ended)(clw_observer *self, const clw_command *command);
+} clw_observer_operations;
+
 typedef enum clw_phase {
   CLW_DONE,
   CLW_HELD,
@@ -47,8 +59,9 @@ struct clw_command {
   size_t joined_count;       // Launches that have no command of their own, and end with this one.
   struct clw_notice *notice; // signal.c
   struct clw_hold *hold;
-  clw_link dependants; // held.c
-  clw_link callbacks;  // callbacks.c
+  clw_observer *observer; // While the driver has it. One of its uses keeps this.
+  clw_link dependants;    // held.c
+  clw_link callbacks;     // callbacks.c
   struct clw_trace_note *note;
   size_t use_count;
   clw_use uses[];
@@ -57,6 +70,8 @@ struct clw_command {
 typedef struct clw_scheduler {
   clw_state *state;
   clw_link contexts, spoiled;
+  clw_link fault_reports; // failure.c
+  size_t fault_report_count;
   uint64_t serial;
   clw_stack dependencies, events; // Scratch space, used while no Lua can run.
 
@@ -94,6 +109,13 @@ cl_int clw_command_start(clw_command *command, clw_submit submit, const void *ar
 
 // Ends a user event, or any command that the driver does not have.
 void clw_command_end(clw_command *command, cl_int status);
+
+// The verdict of the command's observer, the first time that it is asked for.
+static inline cl_int clw_dismiss_observer(clw_command *command) {
+  clw_observer *observer = command->observer;
+  command->observer = NULL;
+  return observer ? observer->operations->ended(observer, command) : CL_SUCCESS;
+}
 
 // For held.c, which lets a command go by the same steps: the wait list is emptied, added to, and submitted.
 bool clw_driver_can_order(const clw_command *before, const clw_command *command);

@@ -19,11 +19,11 @@
 
 enum { DEVICE_VALUE = CLW_PARENT, QUEUE_VALUE };
 
-const char clw_sanitizer_operations_key = 0;
+const char clw_sanitizer_operations_key = 0, clw_protection_key = 0;
 
-static const char objects_key = 0;
-static const char *const option_names[] = {"device",    "devices", "budget",   "limits", "debug",
-                                           "profiling", "spill",   "sanitize", NULL};
+static const char objects_key = 0, interactive_key = 0;
+static const char *const option_names[] = {"device",    "devices", "budget",   "limits",  "debug",
+                                           "profiling", "spill",   "sanitize", "protect", NULL};
 
 static void close_context(clw_counted *counted) {
   clw_context *context = (clw_context *)counted;
@@ -41,6 +41,7 @@ static void destroy(clw_counted *counted) {
     clFinish(context->service); // Nothing is left on it but unmaps.
     clReleaseCommandQueue(context->service);
   }
+  if (context->protection) context->protection->stop();
   if (context->handle) clReleaseContext(context->handle);
   for (size_t i = 0; i < context->device_count; i++) clw_drop(context->devices[i]);
 }
@@ -105,6 +106,13 @@ static void create_queues(lua_State *L, clw_context *context) {
   context->service_queue = clw_retain(service);
 }
 
+static bool protects_by_default(lua_State *L, const clw_context *context) {
+  if (clw_environment("CLW_PROTECT")) return clw_environment_flag(L, "CLW_PROTECT");
+  bool interactive = lua_rawgetp(L, LUA_REGISTRYINDEX, &interactive_key) != LUA_TNIL;
+  lua_pop(L, 1);
+  return interactive && !context->debug;
+}
+
 clw_context *clw_push_new_context(lua_State *L, clw_device **devices, size_t count, cl_context handle, int options) {
   static const clw_lifetime lifetime = {.destroy = destroy, .unclaimed = revoke, .revoked = close_context};
   clw_collect_if_due(L, CONTEXT_WEIGHT);
@@ -122,6 +130,7 @@ clw_context *clw_push_new_context(lua_State *L, clw_device **devices, size_t cou
   context->spills = clw_option_flag(L, options, "spill", clw_environment_flag(L, "CLW_SPILL"));
   const clw_sanitizer_operations *sanitizer = clw_operations(L, &clw_sanitizer_operations_key);
   context->sanitizes = sanitizer->is_wanted(L, options);
+  bool protect = clw_option_flag(L, options, "protect", protects_by_default(L, context));
   context->profiling = clw_option_flag(L, options, "profiling", true);
   context->ledger.budget = read_budget(L, context, options);
   context->ledger.collections_before = context->counted.state->collections;
@@ -134,6 +143,7 @@ clw_context *clw_push_new_context(lua_State *L, clw_device **devices, size_t cou
   } else {
     create_handle(L, context);
   }
+  if (protect) ((const clw_protection *)clw_operations(L, &clw_protection_key))->start(L, context);
   create_queues(L, context);
   clw_set_weight(context, CONTEXT_WEIGHT);
   clw_drain_at_exit(context->counted.state);
@@ -298,6 +308,10 @@ static void get_spill(lua_State *L, void *context) { lua_pushboolean(L, ((clw_co
 
 static void get_sanitize(lua_State *L, void *context) { lua_pushboolean(L, ((clw_context *)context)->sanitizes); }
 
+static void get_protect(lua_State *L, void *context) {
+  lua_pushboolean(L, ((clw_context *)context)->protection != NULL);
+}
+
 static void get_debug(lua_State *L, void *context) { lua_pushboolean(L, ((clw_context *)context)->debug); }
 
 static cl_int ask(void *context, cl_uint id, size_t size, void *value, size_t *size_returned) {
@@ -307,10 +321,16 @@ static cl_int ask(void *context, cl_uint id, size_t size, void *value, size_t *s
 static void *native(void *context) { return ((clw_context *)context)->handle; }
 
 static const luaL_Reg methods[] = {{"finish", context_finish}, {NULL, NULL}};
-static const clw_field fields[] = {
-    {"device", get_device},     {"devices", get_devices},   {"default_queue", get_default_queue},
-    {"budget", get_budget},     {"debug", get_debug},       {"spill", get_spill},
-    {"sanitize", get_sanitize}, {"handle", clw_get_handle}, {0}};
+static const clw_field fields[] = {{"device", get_device},
+                                   {"devices", get_devices},
+                                   {"default_queue", get_default_queue},
+                                   {"budget", get_budget},
+                                   {"debug", get_debug},
+                                   {"spill", get_spill},
+                                   {"sanitize", get_sanitize},
+                                   {"protect", get_protect},
+                                   {"handle", clw_get_handle},
+                                   {0}};
 static const clw_constant properties[] = {
     CLW_CONSTANT(CL_CONTEXT_, PLATFORM), CLW_CONSTANT(CL_CONTEXT_, INTEROP_USER_SYNC), {0}};
 static const clw_query queries[] = {
@@ -336,8 +356,15 @@ static int private_abandon(lua_State *L) {
   return 0;
 }
 
+static int private_protect_by_default(lua_State *L) {
+  lua_pushboolean(L, true);
+  lua_rawsetp(L, LUA_REGISTRYINDEX, &interactive_key);
+  return 0;
+}
+
 void clw_open_contexts(lua_State *L) {
-  static const luaL_Reg private_functions[] = {{"abandon", private_abandon}, {NULL, NULL}};
+  static const luaL_Reg private_functions[] = {
+      {"abandon", private_abandon}, {"protect_by_default", private_protect_by_default}, {NULL, NULL}};
   static const luaL_Reg functions[] = {{"context", lua_context}, {NULL, NULL}};
   clw_define_class(L, &clw_context_class);
   clw_add_public(L, functions);

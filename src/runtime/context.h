@@ -13,8 +13,9 @@ typedef struct clw_context {
   cl_context handle;
   bool debug, profiling, spills;
   bool sanitizes;
-  bool has_atomics; // It has had SVM through which a running kernel can wait for the host.
-  bool adopted;     // C code made the handle.
+  bool has_atomics;                        // It has had SVM through which a running kernel can wait for the host.
+  bool adopted;                            // C code made the handle.
+  const struct clw_protection *protection; // NULL unless `protect` is in force.
   clw_ledger ledger;
   clw_pool pool;
   clw_link movable;      // memory/spill.c
@@ -65,6 +66,15 @@ typedef struct clw_sanitizer_operations {
 } clw_sanitizer_operations;
 
 extern const char clw_sanitizer_operations_key;
+
+// What it needs of the option `protect`, under clw_protection_key.
+typedef struct clw_protection {
+  void (*start)(lua_State *L, clw_context *context); // Sets `protection` if the devices allow it.
+  void (*stop)(void);
+  cl_mem (*create_buffer)(const clw_context *context, cl_mem_flags flags, size_t size, cl_int *status);
+} clw_protection;
+
+extern const char clw_protection_key;
 
 // For whatever stands for all the work so far on the default queue.
 void clw_flush_results(lua_State *L, clw_context *context);

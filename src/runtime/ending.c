@@ -2,6 +2,7 @@
 
 #include "base/os.h"
 #include "runtime/context.h"
+#include "runtime/failure.h"
 #include "runtime/held.h"
 #include "runtime/signal.h"
 #include "runtime/trace.h"
@@ -18,6 +19,7 @@ static void drain(clw_scheduler *scheduler) {
   clw_wait_quietly(scheduler, &(clw_wait){clw_has_settled, NULL, EXIT_SECONDS, false});
   clw_fail_held(scheduler);
   clw_recall_thread(scheduler);
+  clw_print_untold_fault(scheduler);
 }
 
 static void list_leaks(const clw_scheduler *scheduler) {

@@ -1,8 +1,75 @@
 #include "runtime/failure.h"
 
+#include <string.h>
+
 #include "base/error.h"
 #include "base/status.h"
 #include "runtime/queue.h"
+
+// More than can be in flight on a queue.
+enum { MOST_FAULT_REPORTS = 2048 };
+
+static void free_oldest_report(clw_scheduler *scheduler) {
+  clw_fault_report *report = CLW_ITEM(scheduler->fault_reports.next, clw_fault_report, link);
+  clw_list_remove(&report->link);
+  scheduler->fault_report_count--;
+  clw_free(scheduler->state, report, sizeof *report);
+}
+
+void clw_free_fault_reports(clw_scheduler *scheduler) {
+  while (scheduler->fault_report_count) free_oldest_report(scheduler);
+}
+
+clw_fault_report *clw_add_fault_report(const clw_command *command) {
+  clw_scheduler *scheduler = clw_scheduler_of(command);
+  if (scheduler->fault_report_count == MOST_FAULT_REPORTS) free_oldest_report(scheduler);
+  clw_fault_report *report = clw_try_alloc(scheduler->state, sizeof *report);
+  if (!report) return NULL;
+  *report = (clw_fault_report){.serial = command->serial};
+  clw_list_append(&scheduler->fault_reports, &report->link);
+  scheduler->fault_report_count++;
+  return report;
+}
+
+void clw_print_untold_fault(clw_scheduler *scheduler) {
+  bool printed = false;
+  CLW_EACH(link, &scheduler->fault_reports) {
+    clw_fault_report *report = CLW_ITEM(link, clw_fault_report, link);
+    if (!report->told && !printed)
+      fprintf(stderr, "clw: never raised: %s: %s\n", clw_site_text(&report->site).text, report->message);
+    printed |= !report->told;
+    report->told = true;
+  }
+}
+
+static _Noreturn void raise_report(lua_State *L, clw_fault_report report, const char *device) {
+  clw_short_text where = clw_site_text(&report.site);
+  clw_kernel_fault fault = {report.wrote ? "write" : "read", report.kernel,
+                            report.parameter[0] ? report.parameter : NULL, report.index, report.count};
+  clw_error error = {.code = report.wrote ? CLW_MEMORY_CORRUPTION : CLW_KERNEL_FAULT,
+                     .hint = report.hint,
+                     .device = device,
+                     .where = where.text,
+                     .fault = &fault};
+  clw_raise(L, &error, "%s", report.message);
+}
+
+// Returns if no kernel's fault is behind the failure. Hearing of one stands for the others of the same line.
+static void raise_if_kernel_strayed(lua_State *L, clw_failure failure, const char *device) {
+  clw_link *reports = &clw_state_of(L)->scheduler->fault_reports;
+  uint64_t culprit = failure.status == CLW_KERNEL_STRAYED ? failure.serial : failure.cause;
+  CLW_EACH(link, reports) {
+    const clw_fault_report *report = CLW_ITEM(link, clw_fault_report, link);
+    if (report->serial != culprit) continue;
+    CLW_EACH(other_link, reports) {
+      clw_fault_report *other = CLW_ITEM(other_link, clw_fault_report, link);
+      other->told |= other->site.line == report->site.line && strcmp(other->site.file, report->site.file) == 0;
+    }
+    raise_report(L, *report, device);
+  }
+  if (failure.status == CLW_KERNEL_STRAYED)
+    clw_fail(L, CLW_KERNEL_FAULT, "wait for each launch to learn which", "a kernel went outside its buffers");
+}
 
 static clw_failure failure_of(const clw_command *command) {
   return (clw_failure){command->status,
@@ -48,6 +115,7 @@ void clw_raise_failure(lua_State *L, clw_failure failure, const clw_context *con
     const clw_failure *other = &CLW_ITEM(link, clw_resource, spoiled_link)->failure;
     if (other->cause == failure.cause || other->serial == failure.serial) clw_list_remove(link);
   }
+  raise_if_kernel_strayed(L, failure, context ? context->device->name : NULL);
   clw_error error = {.code = CLW_EVENT_FAILED,
                      .call = failure.call,
                      .status = failure.status,

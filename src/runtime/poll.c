@@ -48,6 +48,9 @@ static void gather_batch(harvest *found, clw_command *first, clw_command *fence,
       command->status = execution;
       command->batched = first != fence || fence->joined_count > 0;
       command->cause = first->serial;
+    } else if (command->observer) {
+      command->status = clw_dismiss_observer(command);
+      found->has_failure |= command->status != CL_SUCCESS;
     }
     if (command == fence) return;
   }

@@ -8,6 +8,7 @@
 ---@field budget integer The most device memory that it may hold, in bytes.
 ---@field debug boolean Whether debug mode is on.
 ---@field sanitize boolean Whether launches are first tried on Oclgrind.
+---@field protect boolean Whether `protect` is in force, which it can be only on a CPU device.
 ---@field spill boolean Whether buffers move to the host when device memory runs short.
 ---@field num_devices integer How many devices it has.
 ---@field properties (string|integer)[] The names and values that the driver was given for it.
@@ -116,6 +117,7 @@ function ctx:release(seconds) end
 ---@field limits? table<string, any>|string Lower limits by device field, to act as a small card. Default: `CLW_LIMITS`.
 ---@field debug? boolean Waits for every command and guards memory against overruns. Default: `CLW_DEBUG`.
 ---@field sanitize? boolean Tries launches on Oclgrind first, and raises a kernel's faults. Default: `CLW_SANITIZE`.
+---@field protect? boolean On a CPU, turns a kernel's stray read or write into an error. Default: `CLW_PROTECT`.
 ---@field spill? boolean Moves buffers to the host when device memory runs short, and back. Default: `CLW_SPILL`.
 ---@field profiling? boolean Whether events record times. Default: true.
 

@@ -376,6 +376,9 @@ function private.status_error(status, call) end
 ---@param ctx clw.Context
 function private.abandon(ctx) end
 
+---Turns `protect` on for later contexts outside debug mode, unless their option or `CLW_PROTECT` says otherwise.
+function private.protect_by_default() end
+
 ---Frames of chunks whose name begins so are skipped when an error looks for the script's line.
 ---@param prefix string
 function private.set_library_root(prefix) end

@@ -12,6 +12,7 @@ if not loaded then
 end
 local err
 clw = module
+if clw.isatty(io.stdin) then require("clw.core").private.protect_by_default() end
 ctx, err = clw.try(clw.context, selector)
 if ctx then
   print("ctx = " .. tostring(ctx))

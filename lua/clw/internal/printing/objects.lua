@@ -66,7 +66,8 @@ function printers.context(ctx)
     names[index] = text.quote(device.name)
   end
   local usage = ("%s of %s in use"):format(text.size(ctx:memory().used), text.size(ctx.budget))
-  return "clw.context on " .. table.concat(names, ", ") .. details(usage, ctx.debug and "debug")
+  return "clw.context on " .. table.concat(names, ", ")
+    .. details(usage, ctx.debug and "debug", ctx.protect and "protect")
 end
 
 ---@param queue clw.Queue

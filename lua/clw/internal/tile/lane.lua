@@ -77,7 +77,8 @@ function Lane:open()
   local quirks = checks.quirks(device)
   self.remote, self.may_overlap = quirks.remote, quirks.overlapping_host_pointers
   -- Debug mode finds overruns by guard bytes, which only memory of its own has.
-  self.shares_memory = device.host_unified_memory and not self.remote and not ctx.debug or false
+  -- Shared memory has no guards.
+  self.shares_memory = device.host_unified_memory and not (self.remote or ctx.debug or ctx.protect) or false
 end
 
 ---A device that has already gone gives a lane with a `failure`.

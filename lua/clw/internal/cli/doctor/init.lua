@@ -7,7 +7,7 @@ local render = require "clw.internal.cli.doctor.render"
 local round_trips = require "clw.internal.cli.doctor.round_trips"
 local survey = require "clw.internal.cli.doctor.survey"
 
-local VARIABLES = { "CLW_DEVICE", "CLW_BUDGET", "CLW_LIMITS", "CLW_DEBUG", "CLW_SPILL",
+local VARIABLES = { "CLW_DEVICE", "CLW_BUDGET", "CLW_LIMITS", "CLW_DEBUG", "CLW_SPILL", "CLW_PROTECT",
   "OCL_ICD_VENDORS", "OCL_ICD_FILENAMES",
   "OPENCL_VENDOR_PATH", "OPENCL_LAYERS", "POCL_DEVICES", "POCL_CACHE_DIR", "CUDA_VISIBLE_DEVICES" }
 
