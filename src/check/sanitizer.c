@@ -132,7 +132,7 @@ static void read_simulation(lua_State *L, clw_simulation *wanted) {
   size_t setting_count = 0;
   wanted->get_platforms = load_oclgrind(L);
   wanted->settings = (const char **)list_of(L, "settings", sizeof(char *), read_setting, wanted, &setting_count);
-  wanted->seconds = count_of(L, "seconds");
+  wanted->milliseconds = count_of(L, "milliseconds");
   wanted->sources = list_of(L, "sources", sizeof *wanted->sources, read_source, wanted, &wanted->source_count);
   wanted->link_options = text_of(L, "link_options", NULL);
   wanted->kernel = text_of(L, "kernel", NULL);

@@ -3,7 +3,9 @@
 
 #include <CL/cl_icd.h>
 #include <fcntl.h>
+#include <sched.h>
 #include <signal.h>
+#include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -28,27 +30,32 @@ static void check(cl_int status, const char *call) {
   quit();
 }
 
+// The piece is filled elsewhere and then moved into place, so that no other worker sees it before it is whole.
 static void fetch(size_t number, size_t offset) {
   const clw_simulated_memory *memory = &simulation->memories[number];
   size_t size = memory->size - offset < PIECE_SIZE ? memory->size - offset : PIECE_SIZE;
-  char line[80];
+  char line[80], *piece = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   int length = snprintf(line, sizeof line, "\n@need %zu %zu %zu\n", number + 1, offset, size);
-  if (mprotect(memory->bytes + offset, size, PROT_READ | PROT_WRITE) != 0) quit();
-  if (write(CHANNEL, line, (size_t)length) != length) quit();
+  if (piece == MAP_FAILED || write(CHANNEL, line, (size_t)length) != length) quit();
   for (size_t done = 0; done < size;) {
-    ssize_t got = read(CHANNEL, memory->bytes + offset + done, size - done);
+    ssize_t got = read(CHANNEL, piece + done, size - done);
     if (got <= 0) quit();
     done += (size_t)got;
   }
+  if (mremap(piece, size, size, MREMAP_MAYMOVE | MREMAP_FIXED, memory->bytes + offset) == MAP_FAILED) quit();
 }
 
-// Oclgrind has one worker, so nothing sees a piece before it is whole.
 static void on_fault(int number, siginfo_t *info, void *unused) {
+  static atomic_flag fetching = ATOMIC_FLAG_INIT;
   (void)unused;
   for (size_t i = 0; i < simulation->memory_count; i++) {
     size_t offset = (uintptr_t)info->si_addr - (uintptr_t)simulation->memories[i].bytes;
     if (offset >= simulation->memories[i].size) continue;
-    fetch(i, offset - offset % PIECE_SIZE);
+    while (atomic_flag_test_and_set(&fetching)) sched_yield();
+    bool *fetched = &simulation->memories[i].fetched[offset / PIECE_SIZE];
+    if (!*fetched) fetch(i, offset - offset % PIECE_SIZE);
+    *fetched = true;
+    atomic_flag_clear(&fetching);
     return;
   }
   signal(number, SIG_DFL);
@@ -71,7 +78,8 @@ static void detach(int socket) {
 
 static void create_memory(cl_context context, cl_command_queue queue, clw_simulated_memory *memory) {
   void *bytes = mmap(NULL, memory->size, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-  check(bytes == MAP_FAILED ? CL_OUT_OF_HOST_MEMORY : CL_SUCCESS, "mmap");
+  memory->fetched = calloc(memory->size / PIECE_SIZE + 1, sizeof(bool));
+  check(bytes == MAP_FAILED || !memory->fetched ? CL_OUT_OF_HOST_MEMORY : CL_SUCCESS, "mmap");
   memory->bytes = bytes;
   cl_int status = CL_SUCCESS;
   cl_mem_object_type type = memory->layout.image_type;
@@ -146,7 +154,9 @@ static void set_argument(cl_context context, cl_kernel kernel, cl_uint position)
 static void launch(cl_command_queue queue, cl_kernel kernel) {
   // After the build, in which LLVM may set handlers of its own.
   sigaction(SIGSEGV, &(struct sigaction){.sa_sigaction = on_fault, .sa_flags = SA_SIGINFO}, NULL);
-  setitimer(ITIMER_PROF, &(struct itimerval){.it_value.tv_sec = (time_t)simulation->seconds}, NULL);
+  struct timeval limit = {(time_t)(simulation->milliseconds / 1000),
+                          (suseconds_t)(simulation->milliseconds % 1000 * 1000)};
+  setitimer(ITIMER_PROF, &(struct itimerval){.it_value = limit}, NULL);
   check(cl->clEnqueueNDRangeKernel(queue, kernel, (cl_uint)simulation->rank, simulation->offset, simulation->items,
                                    simulation->group, 0, NULL, NULL),
         "clEnqueueNDRangeKernel");

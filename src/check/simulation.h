@@ -21,7 +21,8 @@ typedef struct clw_simulated_memory {
   size_t size;
   cl_image_format format;
   cl_image_desc layout; // Its type is 0 for a buffer.
-  unsigned char *bytes; // The last two are the fork's.
+  unsigned char *bytes; // This and the rest are the fork's.
+  bool *fetched;
   cl_mem handle;
 } clw_simulated_memory;
 
@@ -47,7 +48,7 @@ typedef struct clw_simulated_argument {
 typedef struct clw_simulation {
   clIcdGetPlatformIDsKHR_fn get_platforms;
   const char **settings; // "NAME=value", until NULL.
-  size_t seconds;        // Of the processor's time, for the launch alone. SIGPROF then ends the fork.
+  size_t milliseconds;   // Of the processor's time, for the launch alone. SIGPROF then ends the fork.
 
   const clw_simulated_source *sources;
   size_t source_count;

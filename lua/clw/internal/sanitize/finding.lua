@@ -161,9 +161,11 @@ local function uninitialized(scene, report)
     fault.parameter, fault.index = argument and argument.name, argument and offset // argument.element_size
     fault.what = "wrote an uninitialized value to "
       .. (argument and element(argument, fault.index) or space .. " memory")
+  elseif not report.headline:find("^Controlflow") then
+    fault.what = "used an uninitialized value as an index"
   else
-    fault.what = report.headline:find("^Controlflow") and "branched on an uninitialized value"
-      or "used an uninitialized value as an index"
+    local calls = (report[1] and report[1].instruction or ""):find("call ")
+    fault.what = calls and "passed an uninitialized value to a function" or "branched on an uninitialized value"
   end
   return fault
 end

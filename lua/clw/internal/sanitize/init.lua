@@ -38,9 +38,15 @@ local function attempt(launch, plan, gaps)
   local result = trial.run(launch, plan)
   local fault = finding.of(launch, plan.memories, result)
   if fault or not result.started then return result, fault end
-  if result.timed_out and not plan.quick and parts.product(launch.items) > 2 * parts.product(launch.group) then
+  local groups = parts.product(launch.items) // parts.product(launch.group)
+  if result.timed_out and not plan.quick and groups > 2 then
     plan.quick = true
     return attempt(launch, plan, gaps)
+  elseif result.timed_out and groups > 1 and not (plan.abreast or plan.longest) then
+    -- The last group is the likeliest to stray, and may not have begun.
+    result, fault = attempt(launch, { memories = plan.memories, quick = true, abreast = true }, gaps)
+    result.timed_out = true
+    return result, fault
   elseif result.failure and plan.uninitialized then
     plan.uninitialized = false
     gaps[#gaps + 1] = "not checked for uninitialized values, which Oclgrind cannot follow here"
@@ -65,7 +71,7 @@ local function examine(launch)
   local result, fault = attempt(launch, plan, gaps)
   if fault or result.failure or not result.started then return fault, gaps, result end
   gaps[#gaps + 1] = plan.quick and "checked only in its first and last group" or nil
-  gaps[#gaps + 1] = result.timed_out and ("checked only for its first %d s on Oclgrind"):format(trial.seconds) or nil
+  gaps[#gaps + 1] = result.timed_out and ("checked only for its first %g s on Oclgrind"):format(trial.seconds) or nil
   if not fits then
     local cut = { memories = memories, quick = plan.quick, races = true, uninitialized = true,
       longest = MOST_WATCHED // #memories }

@@ -22,6 +22,7 @@ trial.seconds = 3
 ---@class clw.internal.TrialPlan
 ---@field memories clw.internal.LaunchMemory[]
 ---@field quick? boolean Runs the first and the last group alone.
+---@field abreast? boolean Runs two groups at once.
 ---@field races? boolean
 ---@field uninitialized? boolean
 ---@field longest? integer Buffers are cut to this size, and the run ends where it leaves one.
@@ -54,7 +55,7 @@ end
 ---@param plan clw.internal.TrialPlan
 ---@return table
 local function request_for(launch, plan)
-  local settings = { "OCLGRIND_NUM_THREADS=1", "OCLGRIND_MAX_ERRORS=2000000000",
+  local settings = { "OCLGRIND_NUM_THREADS=" .. (plan.abreast and 2 or 1), "OCLGRIND_MAX_ERRORS=2000000000",
     "OCLGRIND_MAX_WGSIZE=" .. parts.product(launch.group), "OCLGRIND_LOCAL_MEM_SIZE=2000000000",
     "OCLGRIND_CONSTANT_MEM_SIZE=2000000000" }
   settings[#settings + 1] = plan.quick and "OCLGRIND_QUICK=1" or nil
@@ -71,9 +72,9 @@ local function request_for(launch, plan)
     end
     memories[number] = { size = size, layout = memory.layout }
   end
-  return { settings = settings, seconds = trial.seconds, sources = sources_of(launch), kernel = launch.kernel.name,
-    link_options = launch.link_options and "", items = launch.items, group = launch.group, offset = launch.offset,
-    memories = memories, arguments = launch.arguments }
+  return { settings = settings, milliseconds = math.ceil(1000 * trial.seconds), sources = sources_of(launch),
+    kernel = launch.kernel.name, link_options = launch.link_options and "", items = launch.items, group = launch.group,
+    offset = launch.offset, memories = memories, arguments = launch.arguments }
 end
 
 ---@param report clw.internal.Report
@@ -95,6 +96,28 @@ end
 ---@param report clw.internal.Report
 ---@return boolean
 local function leaves_global_memory(report) return report.headline:find("^Invalid .* at global memory") ~= nil end
+
+---@param reader? clw.internal.Access
+---@param writer? clw.internal.Access
+---@return boolean
+local function is_atomic_idiom(reader, writer)
+  local read, write = reader and reader.instruction or "", writer and writer.instruction or ""
+  return read:find("= load ") ~= nil and write:find("call .*@_Z%d+atom") ~= nil
+    and (read:find("= load volatile") or write:find("xchg")) ~= nil
+end
+
+---Oclgrind also objects to copying a struct that is set in part, to a function of a vector whose unset lanes are never
+---used, and to the read that starts a compare-and-swap loop.
+---@param report? clw.internal.Report
+---@return boolean
+local function is_harmless(report)
+  if not report then return false end
+  local headline, instruction = report.headline, report[1] and report[1].instruction or ""
+  return headline:find("^Uninitialized value written to [pl]") ~= nil
+    or headline:find("^Controlflow") ~= nil and instruction:find("call .*%(.*<%d+ x ") ~= nil
+    or headline:find("^Read%-write") ~= nil
+      and (is_atomic_idiom(report[1], report[2]) or is_atomic_idiom(report[2], report[1]))
+end
 
 ---@param launch clw.internal.Launch
 ---@param plan clw.internal.TrialPlan
@@ -127,6 +150,7 @@ function trial.run(launch, plan)
     elseif not result.started then
       compiler_said = compiler_said or line:match("error: (.*)") or line:match("^Undefined external.*")
     elseif line:find("^%S") and not (report and report.headline:find("^OCLGRIND FATAL") and not report.detail) then
+      if is_harmless(reports[#reports]) then reports[#reports] = nil end
       result.stopped_counting = #reports == MOST_REPORTS
       report = { headline = line }
       result.left_memory = plan.longest and leaves_global_memory(report)
@@ -137,6 +161,7 @@ function trial.run(launch, plan)
     end
   end)
 
+  if is_harmless(reports[#reports]) then reports[#reports] = nil end
   for index = #reports, 1, -1 do
     if reports[index].headline:find("^OCLGRIND FATAL") then
       result.failure = "Oclgrind says: " .. (table.remove(reports, index).detail or "it cannot go on")
