@@ -1,5 +1,8 @@
 -- Only speed and memory can tell that a result is deferred. property_spec.lua tries random programs.
 local clw = require "clw"
+local Loader = require "clw.internal.array.loader"
+local Target = require "clw.internal.array.target"
+local results = require "clw.internal.array.results"
 local h = require "spec.support.helper"
 local layer = require "spec.support.layer"
 local numpy = require "spec.array.numpy"
@@ -217,6 +220,15 @@ describe("a deferred result", function()
   h.soak_test("may have more than 2^32 elements if it is only reduced #heavy", function()
     local ones = ctx:buffer("uchar", 70000):fill(1)
     assert.equal(2 * 70000 * 70000, (ones:reshape(70000, 1) + ones):sum())
+  end)
+
+  it("has one kernel whichever of its numbers are equal, and tells the zeros apart", function()
+    local x, forms = ramp(), {}
+    for at, numbers in ipairs { { 2, 3 }, { 2, 2 }, { 0.0, 0 / 0 } } do
+      forms[at] = Loader.new(Target.of(ctx), results.node(x * numbers[1] + x * numbers[2])).form
+    end
+    assert.is_true(forms[1] == forms[2] and forms[1] == forms[3])
+    assert.same({ math.huge, -math.huge }, { (x / 0.0)[1], (x / -0.0)[1] })
   end)
 
   it("takes time in proportion to a chain of 10,000 operators", function()

@@ -50,8 +50,8 @@ static void resolve_member(lua_State *L, const clw_class *class, void *target) {
 }
 
 static int get_member(lua_State *L) {
-  const clw_class *class = clw_to_object(L, 1, NULL)->class;
-  resolve_member(L, class, clw_check(L, 1, class, NULL));
+  clw_object *object = lua_touserdata(L, 1); // object_index has checked it
+  resolve_member(L, object->class, object->class->plain ? object : clw_check_live(L, object));
   return 1;
 }
 

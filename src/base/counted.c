@@ -61,7 +61,8 @@ void clw_end_borrows(clw_state *state, size_t mark) {
 }
 
 clw_claim *clw_claim_new(lua_State *L, clw_counted *target) {
-  clw_claim *claim = clw_alloc(L, sizeof *claim);
+  clw_claim *claim = clw_try_alloc(target->state, sizeof *claim);
+  if (!claim) clw_raise_no_host_memory(L, sizeof *claim);
   if (!clw_is_claimed(target)) target->state->unclaimed_weight -= target->weight;
   claim->target = clw_retain(target);
   clw_list_append(&target->claims, &claim->link);

@@ -12,7 +12,8 @@ void *clw_push_object(lua_State *L, const clw_class *class, size_t size, void *t
   clw_object *object = lua_newuserdatauv(L, size, class->user_values > CLW_PARENT ? class->user_values : CLW_PARENT);
   memset(object, 0, size);
   lua_rawgetp(L, LUA_REGISTRYINDEX, class);
-  *object = (clw_object){&object_tag, lua_topointer(L, -1), class, clw_state_of(L), NULL};
+  clw_state *state = target ? ((clw_counted *)target)->state : clw_state_of(L);
+  *object = (clw_object){&object_tag, lua_topointer(L, -1), class, state, NULL};
   lua_setmetatable(L, -2);
   if (parent) {
     lua_pushvalue(L, parent);

@@ -101,8 +101,10 @@ static int find_in_thread(lua_State *thread, const char *root, clw_site *site) {
   size_t root_length = strlen(root);
   lua_Debug frame;
   for (int level = 1; lua_getstack(thread, level, &frame); level++) {
-    lua_getinfo(thread, "Sl", &frame);
-    if (frame.currentline <= 0 || (root_length && strncmp(frame.source, root, root_length) == 0)) continue;
+    lua_getinfo(thread, "S", &frame);
+    if (root_length && strncmp(frame.source, root, root_length) == 0) continue;
+    lua_getinfo(thread, "l", &frame);
+    if (frame.currentline <= 0) continue;
     memcpy(site->file, frame.short_src, sizeof site->file);
     site->line = frame.currentline;
     return level;

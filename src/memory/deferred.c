@@ -177,20 +177,27 @@ static bool add_operand(clw_snapshot *snapshot, operands *found) {
   return true;
 }
 
-// Pops a node. False if it loads memory that can change unseen.
-static bool find_operands(lua_State *L, bool may_gather, operands *found) {
-  int node = lua_gettop(L);
-  clw_need_stack(L, 4);
-  bool fit = true;
-  lua_Integer input = 1;
-  for (; fit && lua_rawgeti(L, node, input) == LUA_TTABLE; input++) fit = find_operands(L, may_gather, found);
-  if (fit && input == 1 && lua_getfield(L, node, "memory") != LUA_TNIL) {
-    fit = add_operand(clw_to_snapshot(L, -1), found);
-  } else if (fit && may_gather && lua_getfield(L, node, "source") == LUA_TTABLE) {
-    fit = find_operands(L, true, found);
+// The names of a node's fields, which lie on the stack since a lookup by a C string takes twice as long.
+enum { MEMORY_KEY = RESERVE + 1, SOURCE_KEY };
+
+static int push_field(lua_State *L, int node, int key) {
+  lua_pushvalue(L, key);
+  return lua_rawget(L, node);
+}
+
+// Of the node at the top of the stack, which is at `node`. False if it loads memory that can change unseen.
+static bool find_operands(lua_State *L, int node, bool may_gather, operands *found) {
+  lua_Integer inputs = (lua_Integer)lua_rawlen(L, node);
+  if (inputs == 0 && push_field(L, node, MEMORY_KEY) != LUA_TNIL) return add_operand(clw_to_snapshot(L, -1), found);
+  if (inputs) clw_need_stack(L, 6);
+  for (lua_Integer input = 1; input <= inputs; input++) {
+    if (input > 1) lua_settop(L, node);
+    lua_rawgeti(L, node, input);
+    if (!find_operands(L, node + 1, may_gather, found)) return false;
   }
-  lua_settop(L, node - 1);
-  return fit;
+  if (!may_gather) return true;
+  lua_settop(L, node);
+  return push_field(L, node, SOURCE_KEY) != LUA_TTABLE || find_operands(L, node + 1, true, found);
 }
 
 static clw_shape shape_of_node(lua_State *L) {
@@ -227,6 +234,8 @@ static int private_defer(lua_State *L) {
   lua_settop(L, RESERVE);
   // A kernel that waits for the host's atomics could stand before the result, by the time that it is computed.
   if (context->debug || context->has_atomics || context->default_queue->held_count) return 0;
+  lua_pushliteral(L, "memory");
+  lua_pushliteral(L, "source");
   clw_shape shape = shape_of_node(L);
   lua_getfield(L, NODE, "dtype");
   const clw_dtype *dtype = clw_check_dtype(L, lua_gettop(L));
@@ -235,8 +244,10 @@ static int private_defer(lua_State *L) {
   found.count = 0;
   lua_getfield(L, NODE, "dense");
   bool may_gather = !lua_toboolean(L, -1);
+  lua_settop(L, SOURCE_KEY);
   lua_pushvalue(L, NODE);
-  if (size == 0 || !find_operands(L, may_gather, &found)) return 0;
+  if (size == 0 || !find_operands(L, SOURCE_KEY + 1, may_gather, &found)) return 0;
+  lua_settop(L, RESERVE);
 
   if (context->spills && crowds_the_budget(context, &found, size)) return 0;
 
@@ -279,12 +290,12 @@ static int private_as_operand(lua_State *L) {
   return 5;
 }
 
-static int private_writable_in(lua_State *L) {
+static int private_context_of(lua_State *L) {
   const clw_view *view = clw_to_view(L, 1);
   if (!view || !clw_is_live(&view->object) || !clw_is_device_memory(view->block)) return 0;
-  if (view->readonly || !(view->block->kernel_access & CLW_WRITES)) return 0;
   lua_getiuservalue(L, 1, CLW_PARENT);
-  return 1;
+  lua_pushboolean(L, !view->readonly && (view->block->kernel_access & CLW_WRITES));
+  return 2;
 }
 
 static int private_compute_if_room(lua_State *L) {
@@ -299,7 +310,7 @@ void clw_open_deferred_results(lua_State *L) {
   static const luaL_Reg private_functions[] = {
       {"defer", private_defer}, {"compute_if_room", private_compute_if_room}, {NULL, NULL}};
   static const luaL_Reg unprotected[] = {
-      {"as_operand", private_as_operand}, {"writable_in", private_writable_in}, {NULL, NULL}};
+      {"as_operand", private_as_operand}, {"context_of", private_context_of}, {NULL, NULL}};
   clw_supply_operations(L, &clw_deferral_operations_key, &operations);
   clw_add_private(L, private_functions);
   clw_push_private_table(L, "deferral");

@@ -50,7 +50,7 @@ local core = {}
 ---pending result, which now counts as used: the context, the uses so far, the tree, whether this is the result itself
 ---and not a view of it, and whether it counts against the budget.
 ---@field as_operand fun(value: any): clw.Context?, integer, clw.internal.Node?, boolean?, boolean?
----@field writable_in fun(value: any): clw.Context? Its context, if it is live device memory that kernels may write.
+---@field context_of fun(value: any): clw.Context?, boolean? For live device memory: also whether kernels may write it.
 
 ---What src/memory/stream.c and internal/stream know of each other. Lua supplies all but `contents`.
 ---@class clw.core.Streams

@@ -13,7 +13,7 @@ local tree = require "clw.internal.array.tree"
 local types = require "clw.internal.array.types"
 local views = require "clw.internal.array.views"
 
-local locate, writable_in = private.locate, private.deferral.writable_in
+local locate, context_of = private.locate, private.deferral.context_of
 
 local assign = {}
 
@@ -117,8 +117,7 @@ end
 ---@param place? clw.internal.Node Flat positions in the memory, from 0, of which no two are equal: any view of
 ---`tree.index(shape)`. Default: all of them.
 function assign.tree(work, memory, value, place)
-  local kind = memory.kind
-  if value.streamed or kind ~= "buffer" and kind ~= "svm" then
+  if value.streamed or not context_of(memory) then
     local whole = streaming.assign(work, memory, value, place)
     if not whole then return end
     value = whole
@@ -132,11 +131,11 @@ end
 ---@param value any
 ---@return true?
 function assign.alike(name, memory, value)
-  local context = type(value) == "userdata" and writable_in(memory)
-  if not context then return end
-  local node, value_context = results.operand(value)
+  local context, writable = context_of(memory)
+  if not writable or context_of(value) ~= context then return end
+  local node = results.operand(value)
   local target, work = results.load(memory), { name = name, target = Target.of(context) }
-  if not node or node.streamed or value_context ~= context then return end
+  ---@cast node -nil
   if node.shape ~= target.shape or node.dtype ~= target.dtype then return end
   if not types.scalars[node.dtype] or node.dtype == "double" and work.target.widest ~= "double" then return end
   write(work, memory, target, node)

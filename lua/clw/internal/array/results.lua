@@ -43,6 +43,13 @@ end
 local loads = setmetatable({}, { __mode = "kv" })
 
 ---@param memory clw.Memory
+---@return clw.internal.Shape
+function results.shape(memory)
+  local known = loads[memory]
+  return known and known.shape or shapes.of(memory.shape)
+end
+
+---@param memory clw.Memory
 ---@param serial integer That of its current snapshot, or 0.
 ---@return clw.internal.Node
 local function load_of(memory, serial)

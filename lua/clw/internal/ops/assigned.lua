@@ -8,6 +8,8 @@ local tree = require "clw.internal.array.tree"
 local types = require "clw.internal.array.types"
 local views = require "clw.internal.array.views"
 
+local context_of = core.private.deferral.context_of
+
 local assigned = {}
 
 ---@param value any
@@ -82,7 +84,7 @@ end
 function assigned.node(call, value, dtype, to_stream)
   local memory = assigned.memory(call, value, dtype)
   local node
-  if memory.kind == "buffer" or memory.kind == "svm" or memory.kind == "stream" then
+  if context_of(memory) or memory.kind == "stream" then
     node = call:items("the value", memory)
   elseif memory ~= value and type(value) ~= "table" and types.scalars[dtype] then
     return tree.scalar(memory[1], dtype --[[@as string]])

@@ -12,6 +12,7 @@ function batches.of(shape) return shapes.of(table.move(shape, 1, #shape - 2, 1, 
 ---@param ... integer
 ---@return clw.internal.Shape
 function batches.shape(batch, ...)
+  if #batch == 0 then return shapes.of { ... } end
   return shapes.of(table.move({ ... }, 1, select("#", ...), #batch + 1, { table.unpack(batch) }))
 end
 

@@ -8,6 +8,7 @@
 --   end
 local assign = require "clw.internal.array.assign"
 local checks = require "clw.internal.checks"
+local context_of = require("clw.core").private.deferral.context_of
 local progress = require "clw.internal.progress"
 local results = require "clw.internal.array.results"
 local schedule = require "clw.internal.array.schedule"
@@ -121,6 +122,8 @@ end
 ---@param name string
 ---@param memory any
 function Call:admit_items(name, memory)
+  local context = context_of(memory)
+  if context then return self:meet(name, context) end
   local class = checks.class_of(memory)
   if class ~= "memory" then
     self:refuse(("%s is %s, not memory"):format(name, memory == nil and "nil" or "a " .. (class or type(memory))),
@@ -128,8 +131,7 @@ function Call:admit_items(name, memory)
   elseif memory.released then
     self:refuse(name .. " was released", "release memory and its context only after their last use", "clw-released")
   end
-  local kind = memory.kind
-  if kind == "buffer" or kind == "svm" or kind == "stream" then
+  if memory.kind == "stream" then
     self:meet(name, memory.context)
   elseif self.options.context then
     self.streams = true
@@ -254,6 +256,7 @@ end
 ---@param name string
 ---@param memory clw.Memory
 function Call:require_writable(name, memory)
+  if select(2, context_of(memory)) then return end
   if memory.readonly or memory.access == "r" then
     self:refuse(name .. " is read-only",
       'give writable memory: m:copy(), a file opened with "r+", a buffer without access = "r", or tile.inout')

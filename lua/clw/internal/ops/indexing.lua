@@ -16,11 +16,13 @@ local tree = require "clw.internal.array.tree"
 local types = require "clw.internal.array.types"
 local views = require "clw.internal.array.views"
 
+local context_of = private.deferral.context_of
+
 local metamethods = {}
 
 ---@param memory clw.Memory
 ---@return boolean
-local function is_on_device(memory) return memory.kind ~= "array" and memory.kind ~= "pinned" end
+local function is_on_device(memory) return context_of(memory) ~= nil or memory.kind == "stream" end
 
 ---@param call clw.internal.Call
 ---@param index clw.Memory
@@ -136,9 +138,15 @@ local function refuse_selectors_on_host(call)
     "for masks and index arrays, copy it to the device with ctx:buffer(array)")
 end
 
+---@param m any
+---@return clw.internal.Shape
+local function shape_of(m)
+  if not context_of(m) then checks.check_object(m, "memory", "what is indexed") end
+  return results.shape(m)
+end
+
 function metamethods.__pick(m, key)
-  checks.check_object(m, "memory", "what is indexed")
-  local call, shape = Call.new(subscript.NAME, Call.NO_OPTIONS), shapes.of(m.shape)
+  local call, shape = Call.new(subscript.NAME, Call.NO_OPTIONS), shape_of(m)
   local picks, selectors, element = subscript.read(as_list(call, key, shape), shape)
   if element then return m[element] end
   if not is_on_device(m) then
@@ -175,8 +183,7 @@ end
 
 function metamethods.__assign(m, key, value)
   if type(key) == "table" and next(key) == nil and assign.alike(subscript.NAME, m, value) then return end
-  checks.check_object(m, "memory", "what is indexed")
-  local call, shape, dtype = Call.new(subscript.NAME, Call.NO_OPTIONS), shapes.of(m.shape), m.struct or m.dtype
+  local call, shape, dtype = Call.new(subscript.NAME, Call.NO_OPTIONS), shape_of(m), m.struct or m.dtype
   local picks, selectors, element = subscript.read(as_list(call, key, shape), shape)
   if element and checks.class_of(value) ~= "memory" and not (type(value) == "table" and types.scalars[dtype]) then
     m[element] = value
@@ -184,10 +191,11 @@ function metamethods.__assign(m, key, value)
   end
   call:require_writable("m", m)
   local places = next(picks) and not selectors and views.slice(tree.index(shape), picks) or nil
-  if not is_on_device(m) and selectors then refuse_selectors_on_host(call) end
-  if not is_on_device(m) and checks.class_of(value) == "memory" and value.kind == "stream" then
+  local on_host = not is_on_device(m)
+  if on_host and selectors then refuse_selectors_on_host(call) end
+  if on_host and checks.class_of(value) == "memory" and value.kind == "stream" then
     m = value.context:stream(m)
-  elseif not is_on_device(m) then
+  elseif on_host then
     local memory = assigned.memory(call, value, dtype)
     places = places or tree.index(shape)
     return host_indexing.assign(m, places, memory, assigned.shape(memory.shape, #places.shape), call.name)

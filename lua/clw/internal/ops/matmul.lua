@@ -38,7 +38,7 @@ end
 ---@param out clw.Memory
 ---@return clw.Memory|number
 local function returned(call, out)
-  if #out.shape > 0 then return out end
+  if #out > 1 or #out.shape > 0 then return out end
   local single <close> = out
   return (single.kind ~= "buffer" and single or single:read(nil, call:command()))[1]
 end
@@ -122,7 +122,7 @@ function methods.matmul(a, b, options)
   local call = Call.new("ops.matmul", MATMUL, options)
   local a_type, b_type, given = call:admit("a", a), call:admit("b", b), call.options.out
   if given ~= nil then call:admit("out", given) end
-  local left, right, shape = measure(call, a.shape, b.shape)
+  local left, right, shape = measure(call, results.shape(a), results.shape(b))
   local dtype = product_type(call, a_type, b_type)
   if given then
     call:require_writable("out", given)

@@ -46,7 +46,8 @@ end
 ---@param resume? boolean
 local function multiply_tiles(call, a, b, batch, out, resume)
   local m, k, n = a.shape[#a.shape - 1], table.unpack(b.shape, #b.shape - 1)
-  local sum, count = types.accumulated(out.dtype), batch.count
+  local dtype = out.dtype
+  local sum, count = types.accumulated(dtype), batch.count
   local tile, parts, groups = tiles.choose(call.target, types.size(sum), { batches = count, m = m, n = n, k = k })
   local defines = tile.defines
   local across, down = Call.cover(n, defines.TILE_N), Call.cover(m, defines.TILE_M)
@@ -54,15 +55,16 @@ local function multiply_tiles(call, a, b, batch, out, resume)
   local right, _ <close> = operands.worth_loading(call, b, down * (count * n * k // b.shape.count))
   local partials <close> = parts > 1 and call:buffer(sum, { parts, #out }) or nil
   local into, quads = partials or out, defines.WIDTH ~= nil
+  local offset = into.offset
 
   local whole_slabs = quads and k % defines.TILE_K == 0
   local a_loader, a_decode, a_along, a_packed = operands.load(call, left, true, batch, sum, whole_slabs)
   local b_loader, b_decode, b_along, b_packed = operands.load(call, right, false, batch, sum, whole_slabs)
   local index = math.max(m, n, k, #into) < INT_SIDE and "int" or "long"
-  local kernel = call.target:plan(plan_tiles, tile, index, into.dtype,
-    quads and n % 4 == 0 and operands.is_on_quad(into, into.offset),
+  local kernel = call.target:plan(plan_tiles, tile, index, partials and sum or dtype,
+    quads and n % 4 == 0 and operands.is_on_quad(into, offset),
     a_loader.form, a_decode, a_along, a_packed, b_loader.form, b_decode, b_along, b_packed)
-  call:launch(kernel, groups, defines.GROUP, parts, count, m, n, k, into, into.offset,
+  call:launch(kernel, groups, defines.GROUP, parts, count, m, n, k, into, offset,
     resume and not partials and 1 or 0, a_loader:arguments(b_loader))
   if partials then vectors.store_sums(call, results.node(partials), 1, out, resume) end
 end

@@ -57,6 +57,17 @@ local function has_quads(node, axis)
   return whole
 end
 
+---@param _ clw.internal.Target
+---@param side integer
+---@param depth integer The axes before these two are the batch.
+---@param along_depth boolean
+---@return clw.internal.LoaderOptions
+local function plan_loading(_, side, depth, along_depth)
+  local batch = {}
+  for axis = 1, math.min(side, depth) - 1 do batch[axis] = axis end
+  return { groups = { batch, { side }, { depth } }, along = along_depth and 3 or 2 }
+end
+
 ---How a kernel reads an operand.
 ---@param call clw.internal.Call
 ---@param node clw.internal.Node
@@ -80,9 +91,7 @@ function operands.load(call, node, depth_is_last, batch, sum, quads)
     node, decode = tree.load(node.memory, "ushort", node.shape, node.offset, node.strides), "from_half"
   end
   if #batch > 0 then node = views.broadcast(node, batches.shape(batch, node.shape[own - 1], node.shape[own])) end
-  local groups = { {}, { side }, { depth } }
-  for axis = 1, #batch do groups[1][axis] = axis end
-  return call:loader(node, { groups = groups, along = along_depth and 3 or 2 }), decode, along_depth,
+  return call:loader(node, call.target:plan(plan_loading, side, depth, along_depth)), decode, along_depth,
     quads and has_quads(node, along_depth and depth or side)
 end
 
