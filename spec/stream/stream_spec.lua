@@ -81,9 +81,9 @@ assert z.dtype == numpy.float32 and numpy.allclose(z, (x - x.mean(0, dtype=float
   it("takes one pass for X'X, and builds no more kernels for more tiles", function()
     local part = s:rows(1, ROWS // 4)
     part:transpose():matmul(part)
-    local program, builds, gram = spy.on(require("clw.core").private.classes.context.methods, "program"), nil, nil
+    local program, gram = spy.on(require("clw.core").private.classes.context.methods, "program"), nil
     local read = traffic(function() gram = s:transpose():matmul(s) end)
-    builds = #program.calls
+    local builds = #program.calls
     program:revert()
     assert.same({ array.size, 0, "buffer" }, { read, builds, gram.kind })
     same(gram, buffer:transpose():matmul(buffer), 1e-5)
@@ -95,6 +95,33 @@ assert z.dtype == numpy.float32 and numpy.allclose(z, (x - x.mean(0, dtype=float
     step(buffer)
     same(array, buffer)
     assert.is_true(read < 1.05 * array.size and temporaries == 0)
+  end)
+
+  it("finds the quantiles of all columns in the same few passes", function()
+    local wider = h.context { budget = "2MiB" }
+    local tall = roomy:buffer("float", { shape = { 1 << 16, 12 } }):random { seed = 2, dist = "normal" }
+    tall[{ 77, 5 }] = 0 / 0
+    local found
+    local read = traffic(function() found = wider:stream(tall:read()):quantile({ 0.5, 0.013 }, { axis = 1 }) end)
+    same(found, tall:quantile({ 0.5, 0.013 }, { axis = 1 }), 1e-7)
+    assert.is_true(read < 4.01 * tall.size)
+  end)
+
+  it("gives a copy that can be written", function()
+    local copy = twice(s):copy()
+    copy[1] = -1
+    assert.same({ "stream", -1, 2 * array[2] }, { copy.kind, copy[1], copy[2] })
+  end)
+
+  it("goes through a temporary where a result is too large for the device, and is used again", function()
+    local function centred(x) return x - x:reshape(-1, 2):mean { axis = 2 }:reshape(ROWS, -1)[{ {}, { 1, 1 } }] end
+    assert.equal("stream", s:reshape(-1, 2):mean { axis = 2 }.kind)
+    same(centred(s), centred(buffer), 1e-6)
+    local function grown(x)
+      for _ = 1, 5 do x = x + x + x end
+      return x:transpose():reshape(-1)
+    end
+    same(grown(s), grown(buffer))
   end)
 
   it("gets the random numbers of a buffer", function()
@@ -202,7 +229,8 @@ describe("a stream of a large file", function()
   local STANDARDIZE = [[
     local clw, checks = require "clw", require "spec.support.checks"
     local ctx <close> = clw.context { budget = "64MiB" }
-    local x = ctx:stream(clw.open(arg[1] .. "/x.npy", "w", { dtype = "float", shape = { clw.size(arg[2]) // 128, 32 } }))
+    local shape = { clw.size(arg[2]) // 128, 32 }
+    local x = ctx:stream(clw.open(arg[1] .. "/x.npy", "w", { dtype = "float", shape = shape }))
     local function standardize(part)
       part:random { seed = 1 }
       clw.save(arg[1] .. "/z.npy", (part - part:mean { axis = 1 }) / part:std { axis = 1 })

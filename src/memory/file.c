@@ -125,7 +125,7 @@ static clw_bulk_job paging_job(clw_piece_work run, const clw_view *view) {
 
 // Needs no waiting: a command that is using the pages gets them back from the file.
 static int memory_evict(lua_State *L) {
-  const clw_view *view = clw_check_view(L, 1, NULL);
+  const clw_view *view = clw_peek_view(L, 1, NULL);
   if (clw_is_mapped_file(view->block)) clw_run_in_bulk(clw_state_of(L), paging_job(clw_evict, view));
   return 0;
 }

@@ -4,6 +4,7 @@ local apply = require "clw.internal.ops.apply"
 local checks = require "clw.internal.checks"
 local rows = require "clw.internal.ops.rows"
 local shapes = require "clw.internal.array.shapes"
+local streaming = require "clw.internal.array.streaming"
 local tree = require "clw.internal.array.tree"
 local types = require "clw.internal.array.types"
 
@@ -118,12 +119,13 @@ function methods.astype(x, dtype)
   return call:result(tree.cast(node, dtype))
 end
 
----A writable copy.
+---A writable copy. That of a stream is the stream of a temporary array or file.
 ---@param x clw.Memory
 ---@return clw.Memory
 function methods.copy(x)
   local call = Call.new("ops.copy", Call.NO_OPTIONS)
-  return call:result(call:items("x", x))
+  local node = call:items("x", x)
+  return node.streamed and streaming.copy(call, node) or call:result(node)
 end
 
 return { methods = methods }

@@ -55,22 +55,34 @@ end
 ---Quantiles of an input that comes in parts, in a few passes over those.
 ---@param call clw.internal.Call
 ---@param dtype string
----@param count integer How many elements there are in all.
+---@param count integer How many elements there are in each line.
 ---@param fractions number[]? Nil for the median.
----@param each_part clw.internal.EachPart
----@return number[]
-function quantile.of_parts(call, dtype, count, fractions, each_part)
+---@param each_part clw.internal.EachPart With several lines, it also gives each element's line: an int from 0.
+---@param lines? integer Default: 1.
+---@return number[] found Those of one fraction together.
+function quantile.of_parts(call, dtype, count, fractions, each_part, lines)
   local is_median, places, value_at, found = not fractions, {}, {}, {}
-  fractions = fractions or { 0.5 }
-  for at, fraction in ipairs(fractions) do places[2 * at - 1], places[2 * at] = position(fraction, count) end
+  fractions, lines = fractions or { 0.5 }, lines or 1
+  for line = 0, lines - 1 do
+    for _, fraction in ipairs(fractions) do
+      local lower, upper = position(fraction, count)
+      table.move({ line * count + lower, line * count + upper }, 1, 2, #places + 1, places)
+    end
+    places[#places + 1] = lines > 1 and (line + 1) * count - 1 or nil -- where a NaN would be
+  end
   table.sort(places)
-  local values = count > 0 and places[1] and radix_select.values_at(call, dtype, count, places, each_part)
+  local values = count > 0 and places[1]
+    and radix_select.values_at(call, dtype, lines * count, places, each_part, lines > 1 and lines or nil)
   for at, value in ipairs(values or {}) do
     value_at[places[at]] = dtype == "ulong" and value < 0 and (value >> 1 | value & 1) * 2.0 or value * 1.0
   end
-  for at, fraction in ipairs(fractions) do
+  for _, fraction in ipairs(fractions) do
     local lower, upper, weight = position(fraction, count)
-    found[at] = values and between(is_median, value_at[lower], value_at[upper], weight) or NAN
+    for line = 0, lines - 1 do
+      local first, last = line * count, value_at[(line + 1) * count - 1]
+      found[#found + 1] = values and last == last
+        and between(is_median, value_at[first + lower], value_at[first + upper], weight) or NAN
+    end
   end
   return found
 end
@@ -110,11 +122,12 @@ local function quantiles(call, x, fractions, listed)
   local own = node.dtype --[[@as string]]
   local shape, dtype = shapes.of(extents), types.scalars[own].float and own or call.target.widest
 
-  local function of_all(line)
-    return quantile.of_parts(call, own, length, fractions, function(take) streaming.each_part(call, { line }, take) end)
+  local function by_counting(part, line)
+    return quantile.of_parts(call, own, length, fractions,
+      function(take) streaming.each_part(call, { part, line }, take) end, line and line.shape.count)
   end
   if length == node.shape.count and shape.count == (fractions and #fractions or 1) then
-    local found = of_all(node)
+    local found = by_counting(node)
     if not (listed or options.axis or options.keepdims) then return found[1] end
     local out = call:buffer(dtype, shape)
     if #out > 0 then out:slice(1):write(found, call:command()) end
@@ -132,7 +145,9 @@ local function quantiles(call, x, fractions, listed)
     return out
   end
   if not node.streamed then return store_sorted(node, call:buffer(dtype, shape)) end
-  local steps = { count = fractions and #fractions or 1, store_sorted = store_sorted, of_all = of_all }
+  local count = fractions and #fractions or 1
+  local steps = { count = count, store_sorted = store_sorted, by_counting = by_counting,
+    most_lines = radix_select.most_lines(call, 2 * count + 1) }
   return streaming.result(call, { dtype = dtype, shape = shape, inputs = { node },
     write = function(to, values) streaming.quantiles(call, values, chosen, to, steps) end })
 end

@@ -3,6 +3,8 @@
 -- Each pass counts one more digit of the elements' ranks, from the top, among those whose earlier digits begin a wanted
 -- element. That ends when all digits are known, or when so few elements are left that one more pass can collect them
 -- for a sort. Floats take two passes, and doubles as a rule three.
+--
+-- Several lines share their passes: the number of an element's line is then a first digit that is known from the start.
 local bins = require "clw.internal.ops.bins"
 local compact = require "clw.internal.ops.compact"
 local results = require "clw.internal.array.results"
@@ -14,10 +16,11 @@ local types = require "clw.internal.array.types"
 local MOST_DIGIT_BITS = 16
 local BUDGET_SHARE = 64 -- for each count or collected element, of which there may be:
 local MOST_KEPT = 1 << 20
+local LEAST_SHARED_BITS = 8 -- of a digit, when lines share passes
 
 local radix_select = {}
 
----Calls `take` with each part of an input in turn, and with that part's weights if it has any. It may be called again.
+---Calls `take` with each part of an input in turn, and with any weights or lines of that part. It may be called again.
 ---@alias clw.internal.EachPart fun(take: fun(part: clw.internal.Node, weights?: clw.internal.Node))
 
 ---@type table<string, clw.internal.Row>
@@ -29,6 +32,7 @@ local ROWS = {
     signed = "$1 ^ ($U)1 << (8 * sizeof($T) - 1)",
     "$1",
   } },
+  nan_last = { c = "$1 == $1 ? $2 : ~($T)0" },
   first_bin = { c = "$1 == $1 ? (int)($2 >> $3) : -1" },
   next_bin = { c = "$1 << $2 | (int)($3 >> $4) & ((1 << $2) - 1)" },
   at_most = { c = "min((uint)$1, (uint)$2)" },
@@ -47,9 +51,11 @@ local function int(value) return tree.scalar(value, "int") end
 ---Each element's bin in the pass of the last digit, or once that has its slots, its slot. Negative if it has none.
 ---@param part clw.internal.Node
 ---@param digits clw.internal.Digit[]
+---@param line? clw.internal.Node
 ---@return clw.internal.Node
-local function classify(part, digits)
-  local rank, chosen = tree.apply(ROWS.rank, types.unsigned(types.size(part.dtype)), part), nil
+local function classify(part, digits, line)
+  local rank, chosen = tree.apply(ROWS.rank, types.unsigned(types.size(part.dtype)), part), line
+  if line then rank = tree.apply(ROWS.nan_last, rank.dtype, part, rank) end
   for _, digit in ipairs(digits) do
     chosen = chosen and tree.apply(ROWS.next_bin, "int", chosen, int(digit.bits), rank, int(digit.shift))
       or tree.apply(ROWS.first_bin, "int", part, rank, int(digit.shift))
@@ -127,17 +133,28 @@ end
 ---Inputs up to this long are just sorted.
 radix_select.longest_sorted = 1 << 15
 
+---@param call clw.internal.Call
+---@return integer
+local function room_of(call) return math.min(call.context.budget // BUDGET_SHARE, MOST_KEPT) end
+
+---How many lines should share their passes, if each is asked for so many places.
+---@param call clw.internal.Call
+---@param places integer
+---@return integer
+function radix_select.most_lines(call, places) return math.max((room_of(call) >> LEAST_SHARED_BITS) // places, 1) end
+
 ---The elements at some places of the sorted input, or nil if it holds NaN. A ulong comes as its bit pattern.
 ---@param call clw.internal.Call
 ---@param dtype string
 ---@param count integer How many elements there are in all; at least 1.
 ---@param places integer[] From 0, in ascending order.
 ---@param each_part clw.internal.EachPart
+---@param lines? integer The input is sorted within so many lines, and there NaN comes last.
 ---@return number[]?
-function radix_select.values_at(call, dtype, count, places, each_part)
+function radix_select.values_at(call, dtype, count, places, each_part, lines)
   dtype = types.computed(dtype)
-  local room = math.min(call.context.budget // BUDGET_SHARE, MOST_KEPT)
-  local searches, values, left, wanted, shift = {}, {}, count, 1, 8 * types.size(dtype)
+  local room = room_of(call)
+  local searches, values, left, wanted, shift = {}, {}, count, lines or 1, 8 * types.size(dtype)
   for at, place in ipairs(places) do searches[at] = { place = place, rank = 0 } end
   local digits <close> = setmetatable({}, { __close = function(made)
     for _, digit in ipairs(made) do local _ <close> = digit.slots end
@@ -146,11 +163,12 @@ function radix_select.values_at(call, dtype, count, places, each_part)
   while shift > 0 do
     local bits = math.min(shift, MOST_DIGIT_BITS)
     while bits > 1 and wanted << bits > room do bits = bits - 1 end
-    if left <= math.min(room, radix_select.longest_sorted) or digits[1] and bits < shift and left <= room then break end
+    local few = left <= math.min(room, radix_select.longest_sorted) or digits[1] and bits < shift and left <= room
+    if few and not lines then break end
     shift = shift - bits
     digits[#digits + 1] = { bits = bits, shift = shift }
     local counts <close> = bins.zeros(call, wanted << bits)
-    each_part(function(part) bins.add(call, counts, classify(tree.cast(part, dtype), digits)) end)
+    each_part(function(part, line) bins.add(call, counts, classify(tree.cast(part, dtype), digits, line)) end)
     scan.compute(call, counts, counts, false, 0)
     local ends <close> = counts:read(nil, call:command())
     if ends[#ends] < left then return nil end

@@ -66,6 +66,13 @@ function streams.of_tree(work, node)
   return private.new_stream(work.target.context, node.dtype, { table.unpack(node.shape) }, { node = node }, true)
 end
 
+---@param work clw.internal.Work
+---@param node clw.internal.Node
+---@return clw.Memory
+function streams.copy(work, node)
+  return streams.of_array(work.target.context, pass.to_temporary(work, node):reshape { table.unpack(node.shape) })
+end
+
 ---The host array that a stream stands for, unless it is a result.
 ---@param stream clw.Memory
 ---@return clw.Memory?
@@ -122,9 +129,7 @@ function streams.node(stream)
   if node.dtype == dtype then
     return node.shape == shape and node or stretch_of(work_for(stream, "a view of a stream"), node, offset, shape)
   end
-  local bytes = sources.temporary(node.dtype, node.shape.count)
-  pass.store(work_for(stream, "reinterpret"), node, sources.at(sources.destination(bytes), tree.index(node.shape)))
-  contents.array, contents.node = bytes, nil
+  contents.array, contents.node = pass.to_temporary(work_for(stream, "reinterpret"), node), nil
   return streams.node(stream)
 end
 

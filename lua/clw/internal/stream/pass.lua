@@ -186,6 +186,16 @@ function pass.store(work, node, to)
   end)
 end
 
+---All of a tree in a flat temporary array.
+---@param work clw.internal.Work
+---@param node clw.internal.Node
+---@return clw.Memory
+function pass.to_temporary(work, node)
+  local array = sources.temporary(node.dtype, node.shape.count)
+  pass.store(work, node, sources.at(sources.destination(array), tree.index(node.shape)))
+  return array
+end
+
 ---All of a streamed tree in a new buffer.
 ---@param work clw.internal.Work
 ---@param node clw.internal.Node

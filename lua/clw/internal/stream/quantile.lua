@@ -1,10 +1,11 @@
--- Quantiles of a stream along axes. Short lines go whole into a box, and are sorted there. Each long one is a stream of
--- its own, which takes a few counting passes.
+-- Quantiles of a stream along axes. Short lines go whole into a box, and are sorted there. Long ones take a few
+-- counting passes, which as many share as there is room to count for.
 local pass = require "clw.internal.stream.pass"
 local reduce = require "clw.internal.stream.reduce"
 local results = require "clw.internal.array.results"
 local shapes = require "clw.internal.array.shapes"
 local sources = require "clw.internal.stream.sources"
+local tree = require "clw.internal.array.tree"
 local types = require "clw.internal.array.types"
 local views = require "clw.internal.array.views"
 
@@ -14,7 +15,28 @@ local SORT_COPIES, BUDGET_SHARE = 3, 32
 ---@class clw.internal.QuantileSteps
 ---@field count integer Of the fractions.
 ---@field store_sorted fun(part: clw.internal.Node, out: clw.Memory) For whole lines on the device.
----@field of_all fun(line: clw.internal.Node): number[]
+---@field by_counting fun(part: clw.internal.Node, line: clw.internal.Node?): number[]
+---@field most_lines integer That one counting takes.
+
+---@param node clw.internal.Node
+---@param chosen table<integer, true>
+---@param steps clw.internal.QuantileSteps
+---@param values clw.Memory With a row for each fraction.
+---@param before integer The lines that come before the node's.
+local function count_lines(node, chosen, steps, values, before)
+  local lines = reduce.lines(node.shape, chosen).shape
+  if lines.count > steps.most_lines then
+    local axis = 1
+    while lines[axis] == 1 do axis = axis + 1 end
+    local half = lines[axis] // 2
+    count_lines(views.slice(node, { [axis] = { 0, half } }), chosen, steps, values, before)
+    return count_lines(views.slice(node, { [axis] = { half, lines[axis] - half } }), chosen, steps, values,
+      before + half * lines.strides[axis])
+  end
+  for at, value in ipairs(steps.by_counting(node, lines.count > 1 and tree.cast(tree.index(lines), "int") or nil)) do
+    values[(at - 1) // lines.count * (#values // steps.count) + before + (at - 1) % lines.count + 1] = value
+  end
+end
 
 ---@param call clw.internal.Call
 ---@param node clw.internal.Node With elements.
@@ -36,15 +58,7 @@ local function store_quantiles(call, node, chosen, to, steps)
   end
 
   local values <close> = require("clw").array(to.dtype, found.count)
-  for line = 0, lines.shape.count - 1 do
-    local picks = {}
-    for axis, stride in ipairs(lines.shape.strides) do
-      picks[axis] = stride > 0 and line // stride % lines.shape[axis] or nil
-    end
-    for at, value in ipairs(steps.of_all(views.slice(node, picks))) do
-      values[(at - 1) * lines.shape.count + line + 1] = value
-    end
-  end
+  count_lines(node, chosen, steps, values, 0)
   pass.store(call, views.reshape(results.node(values), found), to)
 end
 
