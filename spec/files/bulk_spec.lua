@@ -67,6 +67,23 @@ describe("large files #threads", function()
     end
   end)
 
+  it("stream to a discrete card with no work in Lua for each element #layer", function()
+    require("spec.support.layer").run([[
+      layer.pose("discrete")
+      local x, thousands, wrap = clw.context():stream(clw.open(arg[1], { dtype = "uint" })), 0, coroutine.wrap
+      assert.equal(tonumber(arg[2]), x:sum())
+      -- The pipeline's steps run in coroutines.
+      function coroutine.wrap(step)
+        return wrap(function(...)
+          debug.sethook(function() thousands = thousands + 1 end, "", 1000)
+          return step(...)
+        end)
+      end
+      x:sum()
+      assert.is_true(thousands * 1000 < #x / 10)
+    ]], { args = { h.write_file(folder .. "a.bin", bytes), COUNT * (PERIOD + 1) // 2 } })
+  end)
+
   it("are saved to tmpfs in parts, in any order", function()
     on_small_tmpfs [[
       local clw, Writer = require "clw", require "clw.internal.files.writer"
