@@ -119,12 +119,100 @@ describe("clw.tune", function()
     end, "from the callback")
   end)
 
+  it("hands over the best kernel with its range, and gives each trial a spread", function()
+    local result = tune { defines = { TURNS = { MANY_TURNS, 1 } }, groups = { 16 } }
+    local best = result.best
+    assert.same({ { 64, group = 16 }, 0, false }, { best.range, result.untried, result.cached })
+    assert.is_true(best.spread >= 0 and result[2].spread >= 0)
+    assert.is_nil(result[2].kernel)
+    best.kernel(best.range, x, ctx:buffer("uint", { 3 }))
+    assert.same({ 8, 9 }, { x[1], x[65] })
+  end)
+
+  it("gives the group to args and range, and calls one that takes none once for each build", function()
+    local y, seen, calls = ctx:buffer("uint", 128), {}, 0
+    local result = tune {
+      defines = { TURNS = 1 },
+      groups = { 16, 32 },
+      range = function(_, group) return 2 * group end,
+      args = function(_, group) return { y, ctx:buffer("uint", { group }) } end,
+      check = function(_, group) seen[#seen + 1] = { y[2 * group], y[2 * group + 1] } end,
+    }
+    assert.same({ 2, { { 16, 16 * 16 }, { 32, 32 * 32 } } }, { #result, seen })
+    tune { defines = { TURNS = 1 }, groups = { 16, 32 }, args = function(_)
+      calls = calls + 1
+      return { y, ctx:buffer("uint", { 1 }) }
+    end }
+    assert.equal(1, calls)
+  end)
+
+  it("leaves out what `where` refuses, without building it", function()
+    local result = tune { defines = { TURNS = { -1, 1 } }, groups = { 16, 128 },
+      where = function(defines, group) return defines.TURNS > 0 and group < 100 end }
+    assert.same({ 1, 0 }, { #result, #result.skipped })
+    for _, seconds in ipairs { false, 1 } do
+      h.contains(tune { defines = { TURNS = { 1, 2 } }, where = function() end, seconds = seconds or nil },
+        "no combination ran", "left out all of the 2 combinations")
+    end
+  end)
+
+  it("skips what differs from `expect`, within its tolerances", function()
+    local want = h.list(128, function(at) return at <= 64 and 7 or 4 end)
+    local result = tune { defines = { TURNS = { 13, 1 } }, groups = { 16 }, expect = { ctx:buffer("uint", want) } }
+    assert.same({ 1, 1, "clw-check-failed" }, { #result, result.best.defines.TURNS, result.skipped[1].error.code })
+    h.contains(result.skipped[1].error.message, "argument 1", "got 5, want 7")
+    want[3] = 9
+    local function passes(atol)
+      return #tune { defines = { TURNS = 1 }, groups = { 16 }, expect = { clw.array("uint", want), atol = atol } }
+    end
+    assert.same({ 0, 1 }, { passes(1), passes(2) })
+  end)
+
+  it("tries one combination however short `seconds` is, and all if they suffice", function()
+    local result = tune { defines = { TURNS = 1 }, groups = { 16, 32 }, seconds = 1e-9 }
+    assert.same({ 1, 1 }, { #result, result.untried })
+    h.contains(result, "time for 1 of 2 combinations")
+    result = tune { defines = { TURNS = { -1, 1 } }, groups = { 16, 32 }, seconds = 1e6 }
+    assert.same({ 2, 2, 0 }, { #result, #result.skipped, result.untried })
+    assert.same(h.list(128, 5), x:totable())
+  end)
+
+  it("says when a define is unused or overridden", function()
+    local function with(prefix, defines)
+      return tune { source = prefix .. SOURCE, defines = defines, groups = { 16 } }
+    end
+    assert.same({ "the define SPARE is unused: the source never names it" },
+      with("// SPARE\n", { TURNS = "INNER", INNER = 1, SPARE = 1 }).notes)
+    h.contains(with("#define TURNS 1\n", { TURNS = 2 }), "note: the source overrides the define TURNS")
+    for _, prefix in ipairs { "#define TURNS 1\n", "#ifdef TURNS\n#undef TURNS\n#endif\n#define TURNS 1\n" } do
+      local result = with(prefix, { TURNS = { 2, 3 } })
+      assert.same({ 0, "clw-invalid-argument" }, { #result, result.skipped[1].error.code })
+      h.contains(result, "overrides the define TURNS")
+    end
+    assert.same({}, with("#ifndef TURNS\n#define TURNS 2\n#endif\n", { TURNS = 1 }).notes)
+    assert.equal(2, #with("enum { FIRST = TURNS };\n#undef TURNS\n#define TURNS 1\n", { TURNS = { 2, 3 } }))
+  end)
+
+  it("says when a difference is within the noise", function()
+    local Bench = require "clw.internal.tune.bench"
+    local launch = Bench.launch
+    h.defer(function() Bench.launch = launch end)
+    local times = { [8] = { 0, 10, 12, 8 }, [16] = { 0, 11, 13, 12 }, [32] = { 0, 20, 21, 22 } }
+    function Bench:launch() return table.remove(times[self.range.group], 1) end
+    local result = tune { defines = { TURNS = 1 }, groups = { 32, 16, 8 } }
+    assert.same({ { 10, 2, false }, { 12, 1, true }, { 21, 1, false } },
+      h.list(3, function(at) return { result[at].seconds, result[at].spread, result[at].tied } end))
+    h.contains(result, "(tied)", "note: TURNS=1 group 16 is within the noise of the best")
+  end)
+
   it("refuses bad options before any work", function()
     h.raises("clw-invalid-argument", clw.tune)
     h.contains(h.raises("clw-invalid-argument", clw.tune, { context = ctx, source = "" }).message, "range is missing")
     h.contains(h.raises("clw-invalid-argument", tune, { group = { 16 } }), "groups")
     for _, bad in ipairs { { defines = { TURNS = {} } }, { groups = {} }, { groups = 16 }, { repeats = 0 },
-      { check = true }, { progress = 1 } } do
+      { check = true }, { progress = 1 }, { where = 1 }, { seconds = 0 }, { seconds = 0 / 0 }, { cache = "" },
+      { expect = {} }, { expect = { [3] = 1 } }, { expect = { "x" } }, { expect = { 1, tol = 1 } },
+      { expect = { 1, rtol = -1 } }, { defines = { A = h.list(2000, 1), B = h.list(2000, 1) } } } do
       h.raises("clw-invalid-argument", tune, bad)
     end
   end)

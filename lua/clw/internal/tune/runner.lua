@@ -2,6 +2,9 @@
 local clw = require "clw"
 local Bench = require "clw.internal.tune.bench"
 local callbacks = require "clw.internal.callbacks"
+local checks = require "clw.internal.checks"
+local macros = require "clw.internal.tune.macros"
+local text = require "clw.internal.text"
 
 -- A search stops timing a combination whose launches all take this many times the best so far.
 local HOPELESS = 1.5
@@ -38,6 +41,19 @@ function Runner.attempt(action)
   return value, failure
 end
 
+---Times that are listed by a value which the compiler never saw would be a wrong result.
+---@param kernel clw.Kernel
+---@param lists table<string, any>
+local function refuse_overridden(kernel, lists)
+  for _, name in ipairs(text.keys(lists)) do
+    if type(lists[name]) == "table" and #lists[name] > 1 and macros.is_overridden(kernel.program, name) then
+      kernel:release()
+      checks.refuse(("clw.tune: the source overrides the define %s with its own #define"):format(name),
+        "remove that line, or put it between #ifndef and #endif")
+    end
+  end
+end
+
 ---Builds on the first call.
 ---@param build clw.internal.TuneBuild
 ---@return clw.Kernel? kernel
@@ -47,7 +63,9 @@ function Runner:build(build)
     local given = self.sweep.options
     local settings = { defines = build.defines, include = given.include, types = given.types, options = given.options }
     self.kernels[build], self.failures[build] = Runner.attempt(function()
-      return given.context:kernel(given.source, given.name, settings)
+      local kernel = given.context:kernel(given.source, given.name, settings)
+      refuse_overridden(kernel, given.defines or {})
+      return kernel
     end)
   end
   return self.kernels[build], self.failures[build]
