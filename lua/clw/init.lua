@@ -64,12 +64,13 @@ local function raise_unknown(key)
       names[#names + 1] = tostring(name)
     end
   end
-  local is_method = private.classes.context.methods[key] ~= nil
-  local nearest = is_method and "ctx:" .. key or private.nearest(key, names)
+  local own = private.nearest(key, names)
+  local nearest = private.classes.context.methods[key] and "ctx:" .. key or rawget(clw.ops, key) and "clw.ops." .. key
+  local use = nearest or own and "clw." .. own
   private.raise {
     code = "clw-invalid-argument",
-    message = ("clw has no field '%s' (did you mean '%s'?)"):format(key, nearest),
-    hint = ("use %s%s; clw.help() lists what there is"):format(is_method and "" or "clw.", nearest),
+    message = ("clw has no field '%s'%s"):format(key, use and (" (did you mean '%s'?)"):format(nearest or own) or ""),
+    hint = (use and "use " .. use .. "; " or "") .. "clw.help() lists what there is",
   }
 end
 

@@ -81,6 +81,39 @@ describe("a misspelt name", function()
     suggests("groups", function() return clw.limits.group end)
   end)
 
+  it("that another library uses gets clw's name for it", function()
+    local ctx = h.context()
+    local x = ctx:buffer("float", 4)
+    suggests("cumulative_sum", function() return x:cumsum() end)
+    suggests("transpose", function() return x.T end)
+    suggests("release", function() return x:free() end)
+    suggests("finish", function() return ctx:sync() end)
+    suggests("wait", function() return ctx.default_queue:marker():synchronize() end)
+    suggests("concat", function() return clw.ops.concatenate end)
+    suggests("math.pi", function() return clw.ops.pi end)
+    suggests("axis", function() return x:sum { dim = 1 } end)
+    suggests("clw.ops.sum", function() return clw.sum end)
+  end)
+
+  it("gets no suggestion when no name is close", function()
+    local ctx = h.context()
+    local x, point = ctx:buffer("float", 4), clw.struct { { "x", "float" } }
+    for _, mistake in ipairs {
+      function() return ctx.peak_reset end,
+      function() return x.a end,
+      function() return x:fill(0, { axis = 1 }) end,
+      function() return clw.wibble end,
+      function() return clw.ops.wibble end,
+      function() return ctx:memory().wibble end,
+      function() return clw.array("complex", 1) end,
+      function() return clw.array(point, { { weight = 1 } }) end,
+      function() return clw.help("wibble") end,
+    } do
+      local err = h.raises("clw-invalid-argument", mistake)
+      for _, wrong in ipairs { "did you mean", "nil", "null" } do assert.is_nil(tostring(err):find(wrong), err) end
+    end
+  end)
+
   it("of an option lists exactly the options of the definitions", function()
     local ctx = h.context()
     local source = "kernel void f(global int *x) {}"

@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "base/object.h"
+#include "base/spelling.h"
 
 const char *clw_describe(lua_State *L, int index) {
   index = lua_absindex(L, index);
@@ -143,10 +144,9 @@ static _Noreturn void raise_unknown(lua_State *L, const char *kind, const char *
   }
   luaL_pushresult(&all);
   const char *call = clw_state_of(L)->call;
-  if (!nearest.name) clw_fail(L, CLW_INVALID_ARGUMENT, "leave it out", "%s: unknown %s '%.60s'", call, kind, word);
-  const char *hint = clw_format(L, "use '%s', or another of: %s", nearest.name, lua_tostring(L, -1));
-  clw_fail(L, CLW_INVALID_ARGUMENT, hint, "%s: unknown %s '%.60s' (did you mean '%s'?)", call, kind, word,
-           nearest.name);
+  const char *list = lua_tostring(L, -1), *hint = names[0] ? clw_format(L, "use one of: %s", list) : "leave it out";
+  if (nearest.name) hint = clw_format(L, "use '%s', or another of: %s", nearest.name, list);
+  clw_fail(L, CLW_INVALID_ARGUMENT, hint, "%s: unknown %s '%.60s'%s", call, kind, word, clw_did_you_mean(L, &nearest));
 }
 
 int clw_check_choice(lua_State *L, int index, const char *what, const char *const *names) {

@@ -4,6 +4,7 @@
 #include "base/args.h"
 #include "base/module.h"
 #include "base/object.h"
+#include "base/spelling.h"
 #include "base/table.h"
 
 // The upvalues of the functions that are made for each class.
@@ -64,8 +65,8 @@ static _Noreturn void raise_unknown_member(lua_State *L, const clw_class *class)
   if (!class->plain) clw_nearest_offer(&nearest, "released");
   clw_nearest_offer_keys(L, &nearest, METHODS_UPVALUE);
   clw_nearest_offer_keys(L, &nearest, MEMBERS_UPVALUE);
-  clw_fail(L, CLW_INVALID_ARGUMENT, clw_format(L, "use '%s'; %s", nearest.name, help),
-           "%s has no field or method '%.60s' (did you mean '%s'?)", clw_describe(L, 1), nearest.word, nearest.name);
+  clw_fail(L, CLW_INVALID_ARGUMENT, nearest.name ? clw_format(L, "use '%s'; %s", nearest.name, help) : help,
+           "%s has no field or method '%.60s'%s", clw_describe(L, 1), nearest.word, clw_did_you_mean(L, &nearest));
 }
 
 static int object_index(lua_State *L) {

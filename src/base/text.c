@@ -43,57 +43,13 @@ const char *clw_format(lua_State *L, const char *format, ...) {
   return text;
 }
 
-// Not tolower, which follows the locale.
-static char lower(char c) { return (char)(c >= 'A' && c <= 'Z' ? c - 'A' + 'a' : c); }
-
 const char *clw_push_lower(lua_State *L, const char *text) {
   luaL_Buffer buffer;
   clw_need_stack(L, 4);
   luaL_buffinit(L, &buffer);
-  for (; *text; text++) luaL_addchar(&buffer, lower(*text));
+  for (; *text; text++) luaL_addchar(&buffer, clw_lower(*text));
   luaL_pushresult(&buffer);
   return lua_tostring(L, -1);
-}
-
-enum { LONGEST_WORD = 64 };
-
-// Edits, with a swap of neighbours as one.
-static size_t edit_distance(const char *a, const char *b) {
-  size_t rows = clw_min(strlen(a), LONGEST_WORD), columns = clw_min(strlen(b), LONGEST_WORD);
-  size_t cost[3][LONGEST_WORD + 1] = {{0}};
-  for (size_t j = 0; j <= columns; j++) cost[0][j] = j;
-  for (size_t i = 1; i <= rows; i++) {
-    size_t *row = cost[i % 3];
-    const size_t *above = cost[(i + 2) % 3], *two_above = cost[(i + 1) % 3];
-    row[0] = i;
-    for (size_t j = 1; j <= columns; j++) {
-      row[j] = clw_min(clw_min(above[j], row[j - 1]) + 1, above[j - 1] + (lower(a[i - 1]) != lower(b[j - 1])));
-      if (i > 1 && j > 1 && a[i - 1] == b[j - 2] && a[i - 2] == b[j - 1]) {
-        row[j] = clw_min(row[j], two_above[j - 2] + 1);
-      }
-    }
-  }
-  return cost[rows % 3][columns];
-}
-
-void clw_nearest_offer(clw_nearest *nearest, const char *name) {
-  size_t distance = edit_distance(nearest->word, name) * LONGEST_WORD;
-  // Part of a name ranks just behind a name with two slips, so "max_alloc" or "local_mem" finds its field.
-  if (strlen(nearest->word) >= 4 && strstr(name, nearest->word)) {
-    distance = clw_min(distance, (size_t)2 * LONGEST_WORD + strlen(name));
-  }
-  bool tie = nearest->name && distance == nearest->distance && strcmp(name, nearest->name) < 0;
-  if (!nearest->name || distance < nearest->distance || tie) {
-    nearest->name = name;
-    nearest->distance = distance;
-  }
-}
-
-void clw_nearest_offer_keys(lua_State *L, clw_nearest *nearest, int table) {
-  table = lua_absindex(L, table);
-  for (lua_pushnil(L); lua_next(L, table); lua_pop(L, 1)) {
-    if (lua_type(L, -2) == LUA_TSTRING) clw_nearest_offer(nearest, lua_tostring(L, -2));
-  }
 }
 
 // The level of the line found, or 0.

@@ -25,15 +25,8 @@ const char *clw_format(lua_State *L, const char *format, ...) CLW_PRINTF(2, 3);
 const char *clw_vformat(lua_State *L, const char *format, va_list arguments) CLW_PRINTF(2, 0);
 const char *clw_push_lower(lua_State *L, const char *text);
 
-// The closest of the names offered so far, by edit distance.
-typedef struct clw_nearest {
-  const char *word, *name;
-  size_t distance;
-} clw_nearest;
-
-void clw_nearest_offer(clw_nearest *nearest, const char *name);
-// Offers the string keys of a table, which must outlive the result.
-void clw_nearest_offer_keys(lua_State *L, clw_nearest *nearest, int table);
+// Not tolower, which follows the locale.
+static inline char clw_lower(char c) { return (char)(c >= 'A' && c <= 'Z' ? c - 'A' + 'a' : c); }
 
 // A line of the script.
 typedef struct clw_site {

@@ -5,6 +5,7 @@
 #include "base/module.h"
 #include "base/object.h"
 #include "base/os.h"
+#include "base/spelling.h"
 
 static int lua_size(lua_State *L) {
   lua_pushinteger(L, (lua_Integer)clw_check_size(L, 1, "the size"));

@@ -1,6 +1,7 @@
 // From bytes to Lua values, and the read-only copies that keep `m[i].x = v` from being lost in silence.
 #include "base/args.h"
 #include "base/module.h"
+#include "base/spelling.h"
 #include "types/element.h"
 #include "types/number.h"
 

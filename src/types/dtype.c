@@ -5,6 +5,7 @@
 
 #include "base/args.h"
 #include "base/module.h"
+#include "base/spelling.h"
 #include "base/table.h"
 
 #define TYPE(script_name, opencl_name, kind, bytes, lanes, room)                                                       \
@@ -119,9 +120,9 @@ const clw_dtype *clw_check_dtype(lua_State *L, int index) {
   for (size_t i = 0; i < CLW_COUNT(builtins); i++) clw_nearest_offer(&nearest, builtins[i].name);
   for (size_t i = 0; i < CLW_COUNT(aliases); i++) clw_nearest_offer(&nearest, aliases[i]);
   clw_nearest_offer(&nearest, clw_bool_dtype.name);
-  if (strcmp(name, "byte") == 0) nearest.name = "uchar";
-  const char *hint = clw_format(L, "use '%s', another OpenCL C scalar or vector name, or a clw.struct", nearest.name);
-  clw_fail(L, CLW_INVALID_ARGUMENT, hint, "unknown element type '%.60s' (did you mean '%s'?)", name, nearest.name);
+  const char *hint = clw_format(L, "use '%s', another OpenCL C scalar or vector name, or a clw.struct",
+                                nearest.name ? nearest.name : "float");
+  clw_fail(L, CLW_INVALID_ARGUMENT, hint, "unknown element type '%.60s'%s", name, clw_did_you_mean(L, &nearest));
 }
 
 static int private_dtype(lua_State *L) {

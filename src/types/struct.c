@@ -3,6 +3,7 @@
 
 #include "base/args.h"
 #include "base/module.h"
+#include "base/spelling.h"
 #include "base/table.h"
 #include "types/dtype.h"
 
@@ -50,8 +51,10 @@ const clw_member *clw_check_member(lua_State *L, const clw_dtype *type, int key,
     if (strcmp(type->members[i].name, nearest.word) == 0) return &type->members[i];
   }
   for (size_t i = 0; i < type->member_count; i++) clw_nearest_offer(&nearest, type->members[i].name);
-  clw_fail(L, code, clw_format(L, "use '%s'", nearest.name), "%s: struct %s has no field '%.60s' (did you mean '%s'?)",
-           what, type->name, nearest.word, nearest.name);
+  const char *hint = nearest.name ? clw_format(L, "use '%s'", nearest.name)
+                                  : clw_format(L, "use one of its fields, such as '%s'", type->members[0].name);
+  clw_fail(L, code, hint, "%s: struct %s has no field '%.60s'%s", what, type->name, nearest.word,
+           clw_did_you_mean(L, &nearest));
 }
 
 // The string is kept in the table at `names`.

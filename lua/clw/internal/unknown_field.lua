@@ -1,5 +1,9 @@
 local checks = require "clw.internal.checks"
 
+---NumPy's constants, as Lua writes them.
+local CONSTANTS = { pi = "math.pi", e = "math.exp(1)", inf = "math.huge", nan = "0/0" }
+local LONGEST_LIST = 40
+
 ---An `__index` that makes a misspelt name raise with the nearest real one, where Lua would give nil.
 ---@param name string What messages call the table.
 ---@param optional? string[] Names that may be nil.
@@ -12,11 +16,13 @@ return function(name, optional)
       if key == known then return nil end
     end
     local names = require("clw.internal.text").keys(t)
-    local nearest = checks.nearest(key, names)
+    local nearest = name == "clw.ops" and CONSTANTS[key] or checks.nearest(key, names)
     checks.raise {
       code = "clw-invalid-argument",
-      message = ("%s has no field '%s' (did you mean '%s'?)"):format(name, key, nearest),
-      hint = ("use '%s', or another of: %s"):format(nearest, table.concat(names, ", ")),
+      message = ("%s has no field '%s'%s"):format(name, key, nearest and (" (did you mean '%s'?)"):format(nearest) or ""),
+      hint = nearest and ("use '%s'"):format(nearest)
+        or #names > LONGEST_LIST and ('clw.help("%s") lists what there is'):format(name)
+        or "use one of: " .. table.concat(names, ", "),
     }
   end
 end

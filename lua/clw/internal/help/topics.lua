@@ -56,7 +56,7 @@ local function named(name)
       code = "clw-invalid-argument",
       message = ("there is no help on '%s'"):format(name),
       hint = name:find("^clw%-") and "each error code is explained in the manual's errors.md"
-        or ("did you mean '%s'? clw.help() lists what there is"):format(nearest),
+        or (nearest and ("did you mean '%s'? "):format(nearest) or "") .. "clw.help() lists what there is",
     }
   end
   -- "clw.context" and "Context" share a key, and their spelling tells them apart.

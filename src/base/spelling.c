@@ -1,0 +1,144 @@
+#include "base/spelling.h"
+
+#include <string.h>
+
+#include "base/text.h"
+
+// What NumPy, PyTorch and PyOpenCL call things, and the name here.
+static const struct {
+  const char *theirs, *ours;
+} foreign_names[] = {{"absolute", "abs"},
+                     {"amax", "max"},
+                     {"amin", "min"},
+                     {"arccos", "acos"},
+                     {"arccosh", "acosh"},
+                     {"arcsin", "asin"},
+                     {"arcsinh", "asinh"},
+                     {"arctan", "atan"},
+                     {"arctan2", "atan2"},
+                     {"arctanh", "atanh"},
+                     {"array", "asarray"},
+                     {"average", "mean"},
+                     {"build", "program"},
+                     {"byte", "uchar"},
+                     {"cat", "concat"},
+                     {"clamp", "clip"},
+                     {"clone", "copy"},
+                     {"close", "release"},
+                     {"CommandQueue", "queue"},
+                     {"concatenate", "concat"},
+                     {"convolve", "correlate"},
+                     {"cpu", "read"},
+                     {"create_some_context", "context"},
+                     {"cumprod", "cumulative_prod"},
+                     {"cumsum", "cumulative_sum"},
+                     {"ddof", "correction"},
+                     {"destroy", "release"},
+                     {"dim", "axis"},
+                     {"eq", "equal"},
+                     {"fabs", "abs"},
+                     {"flatten", "reshape"},
+                     {"free", "release"},
+                     {"gather", "take_along_axis"},
+                     {"ge", "greater_equal"},
+                     {"get", "read"},
+                     {"get_devices", "devices"},
+                     {"get_info", "info"},
+                     {"get_platforms", "platforms"},
+                     {"gt", "greater"},
+                     {"identity", "eye"},
+                     {"index_select", "take"},
+                     {"itemsize", "element_size"},
+                     {"keepdim", "keepdims"},
+                     {"le", "less_equal"},
+                     {"LocalMemory", "local_mem"},
+                     {"lt", "less"},
+                     {"mm", "matmul"},
+                     {"mod", "remainder"},
+                     {"mT", "matrix_transpose"},
+                     {"mul", "multiply"},
+                     {"nbytes", "size"},
+                     {"ne", "not_equal"},
+                     {"neg", "negative"},
+                     {"numpy", "read"},
+                     {"percentile", "quantile"},
+                     {"permute", "permute_dims"},
+                     {"power", "pow"},
+                     {"rand", "random"},
+                     {"randn", "random"},
+                     {"ravel", "reshape"},
+                     {"repeat", "repeat_"},
+                     {"scatter", "put"},
+                     {"sub", "subtract"},
+                     {"swapaxes", "permute_dims"},
+                     {"sync", "finish"},
+                     {"sync", "wait"},
+                     {"synchronize", "finish"},
+                     {"synchronize", "wait"},
+                     {"T", "transpose"},
+                     {"tensor", "asarray"},
+                     {"to", "astype"},
+                     {"tolist", "totable"},
+                     {"unique", "unique_values"},
+                     {"unsqueeze", "expand_dims"},
+                     {"view", "reshape"},
+                     {"wait_for", "wait"}};
+
+static bool translates(const char *word, const char *name) {
+  for (size_t i = 0; i < CLW_COUNT(foreign_names); i++) {
+    if (strcmp(foreign_names[i].theirs, word) == 0 && strcmp(foreign_names[i].ours, name) == 0) return true;
+  }
+  return false;
+}
+
+enum { LONGEST_WORD = 64 };
+
+// Edits, with a swap of neighbours as one.
+static size_t edit_distance(const char *a, const char *b) {
+  size_t rows = clw_min(strlen(a), LONGEST_WORD), columns = clw_min(strlen(b), LONGEST_WORD);
+  size_t cost[3][LONGEST_WORD + 1] = {{0}};
+  for (size_t j = 0; j <= columns; j++) cost[0][j] = j;
+  for (size_t i = 1; i <= rows; i++) {
+    size_t *row = cost[i % 3];
+    const size_t *above = cost[(i + 2) % 3], *two_above = cost[(i + 1) % 3];
+    row[0] = i;
+    for (size_t j = 1; j <= columns; j++) {
+      row[j] = clw_min(clw_min(above[j], row[j - 1]) + 1, above[j - 1] + (clw_lower(a[i - 1]) != clw_lower(b[j - 1])));
+      if (i > 1 && j > 1 && a[i - 1] == b[j - 2] && a[i - 2] == b[j - 1]) {
+        row[j] = clw_min(row[j], two_above[j - 2] + 1);
+      }
+    }
+  }
+  return cost[rows % 3][columns];
+}
+
+// Ranks a name, the closest first. One is close with at most a slip in every three letters.
+static size_t distance_of(const char *word, const char *name) {
+  if (translates(word, name)) return 0;
+  size_t edits = edit_distance(word, name), longer = clw_min(clw_max(strlen(word), strlen(name)), LONGEST_WORD);
+  size_t distance = edits <= longer / 3 ? edits * LONGEST_WORD : SIZE_MAX;
+  // Part of a name ranks just behind a name with two slips, so "max_alloc" or "local_mem" finds its field.
+  bool is_part = strlen(word) >= 4 && strstr(name, word);
+  return is_part ? clw_min(distance, (size_t)2 * LONGEST_WORD + strlen(name)) : distance;
+}
+
+void clw_nearest_offer(clw_nearest *nearest, const char *name) {
+  size_t distance = distance_of(nearest->word, name);
+  if (distance == SIZE_MAX) return;
+  bool tie = nearest->name && distance == nearest->distance && strcmp(name, nearest->name) < 0;
+  if (!nearest->name || distance < nearest->distance || tie) {
+    nearest->name = name;
+    nearest->distance = distance;
+  }
+}
+
+void clw_nearest_offer_keys(lua_State *L, clw_nearest *nearest, int table) {
+  table = lua_absindex(L, table);
+  for (lua_pushnil(L); lua_next(L, table); lua_pop(L, 1)) {
+    if (lua_type(L, -2) == LUA_TSTRING) clw_nearest_offer(nearest, lua_tostring(L, -2));
+  }
+}
+
+const char *clw_did_you_mean(lua_State *L, const clw_nearest *nearest) {
+  return nearest->name ? clw_format(L, " (did you mean '%s'?)", nearest->name) : lua_pushliteral(L, "");
+}
