@@ -18,6 +18,8 @@ local MOST_ITEMS = 4096
 -- The race detector takes about 50 bytes for each byte of memory. Buffers can be cut to fit, and images cannot.
 local MOST_WATCHED, MOST_WATCHED_PIXELS = 2 << 20, 8 << 20
 
+local NO_UNINITIALIZED = "not checked for uninitialized values, which Oclgrind cannot follow here"
+
 ---@param launch clw.internal.Launch
 ---@return string?
 local function obstacle(launch)
@@ -49,7 +51,7 @@ local function attempt(launch, plan, gaps)
     return result, fault
   elseif result.failure and plan.uninitialized then
     plan.uninitialized = false
-    gaps[#gaps + 1] = "not checked for uninitialized values, which Oclgrind cannot follow here"
+    gaps[#gaps + 1] = NO_UNINITIALIZED
     return attempt(launch, plan, gaps)
   end
   return result
@@ -66,14 +68,17 @@ local function examine(launch)
     size, pixels = size + memory.size, pixels + (memory.layout and memory.size or 0)
   end
   local items, fits = parts.product(launch.items), size - pixels <= MOST_WATCHED and pixels <= MOST_WATCHED_PIXELS
+  -- Oclgrind takes what a kernel reads from an image for uninitialized.
+  gaps[#gaps + 1] = pixels > 0 and NO_UNINITIALIZED or nil
   local has_middle = items > 2 * parts.product(launch.group)
-  local plan = { memories = memories, quick = items > MOST_ITEMS and has_middle, races = fits, uninitialized = fits }
+  local plan = { memories = memories, quick = items > MOST_ITEMS and has_middle, races = fits,
+    uninitialized = fits and pixels == 0 }
   local result, fault = attempt(launch, plan, gaps)
   if fault or result.failure or not result.started then return fault, gaps, result end
   gaps[#gaps + 1] = plan.quick and "checked only in its first and last group" or nil
   gaps[#gaps + 1] = result.timed_out and ("checked only for its first %g s on Oclgrind"):format(trial.seconds) or nil
   if not fits then
-    local cut = { memories = memories, quick = plan.quick, races = true, uninitialized = true,
+    local cut = { memories = memories, quick = plan.quick, races = true, uninitialized = pixels == 0,
       longest = MOST_WATCHED // #memories }
     local second
     if pixels <= MOST_WATCHED_PIXELS then second, fault = attempt(launch, cut, gaps) end
@@ -96,7 +101,7 @@ function sanitize.try_launch(kernel, ...)
   local reason = obstacle(launch)
   if reason then return record.skipped(name, reason) end
   local due, turn = schedule.next(launch)
-  if not due then return record.skipped(name, turn.shape.hopeless or "it repeats launches that were") end
+  if not due then return record.skipped(name, turn.shape.hopeless or "it is like earlier launches") end
   if not private.await_arguments(kernel, ...) then
     schedule.postpone(turn)
     return record.skipped(name, "it waits for a user event, or for a kernel that is still running")

@@ -8,7 +8,7 @@ local round_trips = require "clw.internal.cli.doctor.round_trips"
 local survey = require "clw.internal.cli.doctor.survey"
 
 local VARIABLES = { "CLW_DEVICE", "CLW_BUDGET", "CLW_LIMITS", "CLW_DEBUG", "CLW_SPILL", "CLW_PROTECT",
-  "OCL_ICD_VENDORS", "OCL_ICD_FILENAMES",
+  "CLW_SANITIZE", "OCL_ICD_VENDORS", "OCL_ICD_FILENAMES",
   "OPENCL_VENDOR_PATH", "OPENCL_LAYERS", "POCL_DEVICES", "POCL_CACHE_DIR", "CUDA_VISIBLE_DEVICES" }
 
 ---@class clw.internal.DoctorReport
