@@ -115,6 +115,62 @@ describe("kernel arguments", function()
     assert.equal(5, any[1][1])
   end)
 
+  it("must not be packed in threes for a 3-vector, which takes the room of four", function()
+    local red, rows = ctx:buffer("uchar", 3), h.list(4, function(i) return { i, 8, 9 } end)
+    local threes = ctx:program([[
+      kernel void padded(global const uchar3 *p, global uchar *r) { r[get_global_id(0)] = p[get_global_id(0)].x; }
+      kernel void tight(global const uchar *p, global uchar *r) { r[get_global_id(0)] = vload3(get_global_id(0), p).x; }
+      kernel void shared(local float3 *p) {}]]):kernels()
+    h.contains(refused("p", threes.padded, ctx:buffer("uchar", rows), red).hint, '"uchar3"', "vload3")
+    refused("p", threes.padded, ctx:buffer("uchar", 9), red)
+    refused("p", threes.shared, clw.local_mem("float", 6))
+    for _, call in ipairs {
+      { threes.padded, ctx:buffer("uchar3", rows) },
+      { threes.tight, ctx:buffer("uchar", rows) },
+      { threes.padded, ctx:buffer("uchar", { 1, 0, 0, 0, 2, 0, 0, 0, 3, 0, 0, 0 }) },
+    } do
+      red:fill(0)
+      call[1](3, call[2], red)
+      assert.same({ 1, 2, 3 }, red:totable())
+    end
+  end)
+
+  it("go by size for a type that clw lacks", function()
+    local wide = ctx:program([[
+      typedef long long huge;
+      kernel void a(global unsigned long long *x) { x[1] = 7; }
+      kernel void b(global long long *x) { x[1] = 7; }
+      kernel void c(global huge *x) { x[1] = 7; }]]):kernels()
+    for _, kernel in ipairs(wide) do
+      h.contains(refused("x", kernel, ctx:buffer("long", 4)).hint, "16 bytes")
+      local x = ctx:buffer("ulong2", 2)
+      kernel(1, x)
+      assert.same({ 0, 0, 7, 0 }, x:reinterpret("ulong"):totable())
+    end
+  end)
+
+  it("are refused for a type that the compiler cannot be asked about", function()
+    local x = ctx:buffer(clw.struct("lone", { { "a", "int" } }), 1)
+    h.contains(refused("p", ctx:kernel "kernel void k(global struct { int a; } *p) { p->a = 2; }", x).hint, "typedef")
+    ctx:kernel "typedef struct { int a; } named; kernel void k(global named *p) { p->a = 2; }"(1, x)
+    assert.equal(2, x[1].a)
+  end)
+
+  it("are told to keep their bits for a pointer to bytes or another sign, and to convert otherwise", function()
+    local copy = ctx:kernel "kernel void copy(global const char *from, global char *to) { *to = *from; }"
+    local from, to = ctx:buffer("uchar", { 200 }), ctx:buffer("uchar", 1)
+    local hint = refused("from", copy, from, to).hint
+    h.contains(hint, 'm:reinterpret("char")')
+    assert.is_nil(hint:find("by value"))
+    copy(1, from:reinterpret("char"), to:reinterpret("char"))
+    assert.equal(200, to[1])
+
+    h.contains(refused("values", k.scale, from, 2).hint, 'ctx:buffer("float", m) converts')
+    local converted = ctx:buffer("float", from)
+    k.scale(1, converted, 2)
+    assert.equal(400, converted[1])
+  end)
+
   it("reach constant memory, from read-only buffers too", function()
     local out = ctx:buffer("int", 1)
     k.lookup(1, out, ctx:buffer("int", { 5, 6 }, { access = "r" }))

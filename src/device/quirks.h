@@ -51,6 +51,7 @@ enum {
   X(FULL_CACHE_IS_FATAL, CLW_LOCAL_POCL)                                                                               \
   X(RENAMES_BUILTIN_NAMESAKES, CLW_POCL)                                                                               \
   X(TYPEDEFS_HIDE_OPAQUE_TYPES, CLW_POCL)                                                                              \
+  X(KERNELS_COPY_GLOBALS, CLW_OLD_POCL)                                                                                \
   X(KERNEL_NAMES_ARE_FILE_NAMES, CLW_POCL)                                                                             \
   X(NO_KERNEL_NAMES_FAILS, CLW_NVIDIA | CLW_INTEL_CPU | CLW_UNTESTED)                                                  \
   X(ARG_INFO_NEEDS_PARAMETERS, CLW_NVIDIA)                                                                             \

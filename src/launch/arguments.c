@@ -29,59 +29,10 @@ static void reach_from(lua_State *L, clw_arguments *arguments, bool is_links) {
   arguments->follows_pointers = true;
 }
 
-static bool is_struct(const clw_parameter *parameter) {
-  return parameter->dtype ? parameter->dtype->scalar == CLW_STRUCT : parameter->element && parameter->size;
-}
-
-static const char *element_name(const clw_parameter *parameter) {
-  return parameter->dtype && !is_struct(parameter) ? parameter->dtype->name : parameter->element;
-}
-
-static bool differ_only_in_sign(const clw_dtype *a, const clw_dtype *b) {
-  return a->scalar < CLW_HALF && a->scalar / 2 == b->scalar / 2 && (a->width == b->width || b->width == 1);
-}
-
-// A struct that only the kernel's source declares goes by its size.
-static void check_element(lua_State *L, const clw_parameter *parameter, const clw_dtype *given, int index) {
-  const clw_dtype *wanted = parameter->dtype;
-  bool by_value = parameter->kind == CLW_VALUE_PARAMETER;
-  if (is_struct(parameter) && given->scalar == CLW_STRUCT) {
-    bool declared = wanted && (wanted->has_pointers || wanted == clw_find_struct(L, wanted->name));
-    if (given == wanted || (given->size == parameter->size && !declared)) return;
-    if (given->size == parameter->size) {
-      clw_raise_wrong_argument(L, parameter, index, clw_format(L, "struct %s", wanted->name),
-                               "use the struct that the program was built with");
-    }
-    clw_error error = {
-        .code = CLW_INVALID_KERNEL_ARG,
-        .requested = given->size,
-        .available = parameter->size,
-        .hint = "declare the struct once, with clw.struct, and give it to the kernel with the option types = {...}"};
-    clw_raise(L, &error, "%s: struct %s has %zu bytes, and the kernel's %s has %zu", parameter->title, given->name,
-              given->size, parameter->element, parameter->size);
-  }
-  if (!is_struct(parameter)) {
-    if (!wanted || wanted == given || (!by_value && clw_can_point_to(wanted, given))) return;
-    if (given == &clw_bool_dtype && wanted == clw_scalar_dtype(CLW_UCHAR)) return;
-    if (wanted->scalar == CLW_POINTER && given->scalar == CLW_POINTER) return;
-    if (parameter->signless && differ_only_in_sign(wanted, given) && (!by_value || wanted->size == given->size)) return;
-  }
-  const char *name = element_name(parameter);
-  const char *hint =
-      is_struct(parameter)            ? "describe the struct with clw.struct, and use that as the type"
-      : parameter->space == CLW_LOCAL ? clw_format(L, "pass clw.local_mem(\"%s\", count)", name)
-      : by_value
-          ? clw_format(L, "pass a plain Lua value, or clw.value(\"%s\", v)", name)
-          : clw_format(L,
-                       "make it of \"%s\"; ctx:buffer(\"%s\", m) converts by value, and m:reinterpret keeps the bits",
-                       name, name);
-  clw_raise_wrong_argument(L, parameter, index, by_value ? name : clw_format(L, "memory of %s", name), hint);
-}
-
 static void bind_explicit_value(lua_State *L, clw_arguments *arguments, const clw_parameter *parameter,
                                 clw_binding *binding, int index) {
   const clw_explicit *value = lua_touserdata(L, index);
-  check_element(L, parameter, value->dtype, index);
+  clw_check_type(L, arguments, parameter, value->dtype, index);
   if (value->dtype->size > parameter->value_room)
     clw_raise_wrong_argument(L, parameter, index, "a smaller value", NULL);
   *binding = (clw_binding){.kind = CLW_BIND_VALUE, .size = value->dtype->size};
@@ -104,13 +55,14 @@ static void bind_value(lua_State *L, clw_arguments *arguments, const clw_paramet
     bind_explicit_value(L, arguments, parameter, binding, index);
     return;
   }
-  if (!dtype && is_struct(parameter)) dtype = clw_find_struct(L, parameter->element);
+  bool is_struct = clw_takes_struct(parameter);
+  if (!dtype && is_struct) dtype = clw_struct_for_value(L, parameter, index);
   if (!dtype) {
-    clw_raise_wrong_argument(
-        L, parameter, index, "a clw.value",
-        "describe a struct with clw.struct and the option types = {...}, or pass clw.value(dtype, v)");
+    const char *hint = is_struct ? clw_format(L, "pass clw.value(dtype, v): %s", clw_struct_hint(L, parameter))
+                                 : "pass clw.value(dtype, v)";
+    clw_raise_wrong_argument(L, parameter, index, "a clw.value", hint);
   }
-  check_element(L, parameter, dtype, index);
+  clw_check_type(L, arguments, parameter, dtype, index);
   int links = clw_push_new_links(L, dtype);
   clw_encode(L, index, dtype, bytes,
              &(clw_encoding){CLW_INVALID_KERNEL_ARG, parameter->title, 0, links, bytes, arguments->kernel->context});
@@ -121,11 +73,12 @@ static void bind_local(lua_State *L, clw_arguments *arguments, const clw_paramet
                        int index) {
   const clw_explicit *local = (clw_explicit *)clw_to_object(L, index, &clw_local_mem_class);
   if (!local) {
-    const char *name = element_name(parameter);
+    const char *name = clw_element_name(parameter);
     clw_raise_wrong_argument(L, parameter, index, clw_format(L, "clw.local_mem(\"%s\", count)", name ? name : "uchar"),
                              NULL);
   }
-  check_element(L, parameter, local->dtype, index);
+  clw_check_type(L, arguments, parameter, local->dtype, index);
+  if (local->dtype != parameter->dtype) clw_check_triples(L, parameter, local->dtype, &(clw_shape){1, {local->count}});
   *binding = (clw_binding){.kind = CLW_BIND_LOCAL, .size = local->count * local->dtype->size};
   if (__builtin_add_overflow(arguments->local_size, binding->size, &arguments->local_size))
     arguments->local_size = SIZE_MAX;
@@ -167,11 +120,12 @@ static void bind_part(lua_State *L, clw_arguments *arguments, const clw_paramete
         "copy it to the device with ctx:buffer(array), make it with ctx:svm, or stream it with clw.tile.run");
   }
   clw_check_same_context(L, arguments->kernel->context, part->block->context, parameter->title);
-  if (part->dtype != parameter->dtype) check_element(L, parameter, part->dtype, index);
+  clw_check_type(L, arguments, parameter, part->dtype, index);
+  bool is_view = memory == index;
+  if (is_view && !arguments->kernel->binds_whole_buffers) clw_check_triples(L, parameter, part->dtype, &part->shape);
   unsigned mode = check_mode(L, parameter, part, index);
   clw_need_storage(L, part->block);
   // A kernel may step back from a pointer, but a view says where its memory ends.
-  bool is_view = memory == index;
   clw_access access =
       clw_block_access(part->block, is_view ? part->offset : 0, is_view ? clw_view_size(part) : part->block->size,
                        part->unseen ? mode | CLW_FIRM : mode);
@@ -183,7 +137,7 @@ static void bind_part(lua_State *L, clw_arguments *arguments, const clw_paramete
   clw_bind_request request = {part,
                               arguments->device,
                               parameter->title,
-                              element_name(parameter),
+                              clw_element_name(parameter),
                               parameter->align,
                               parameter->space == CLW_CONSTANT_SPACE,
                               binding,
@@ -208,7 +162,8 @@ static void bind_part(lua_State *L, clw_arguments *arguments, const clw_paramete
 static bool bind_plainly(clw_arguments *arguments, const clw_parameter *parameter, clw_binding *binding,
                          const clw_view *view) {
   clw_block *block = view->block;
-  bool allowed = view->dtype == parameter->dtype && parameter->space == CLW_GLOBAL && !view->readonly &&
+  bool typed = view->dtype == parameter->dtype || view->dtype == parameter->accepted;
+  bool allowed = typed && parameter->space == CLW_GLOBAL && !view->readonly &&
                  block->kernel_access == (CLW_READS | CLW_WRITES) && block->context == arguments->kernel->context;
   bool ordinary = block->type->bind == clw_bind_buffer && !block->guard && !block->residence && !block->holds_pointers;
   if (!allowed || !ordinary || view->offset || arguments->wary || parameter->kind != CLW_POINTER_PARAMETER)

@@ -44,6 +44,19 @@ _Noreturn void clw_raise_wrong_argument(lua_State *L, const clw_parameter *param
 
 void clw_add_access(clw_arguments *arguments, const clw_parameter *parameter, clw_access access);
 
+// elements.c: raises unless the kernel reads elements of the type `given` rightly.
+void clw_check_type(lua_State *L, const clw_arguments *arguments, const clw_parameter *parameter,
+                    const clw_dtype *given, int index);
+// Raises if a struct has a field that the kernel's has too, in another place or of another kind.
+void clw_check_fields(lua_State *L, const clw_parameter *parameter, const clw_dtype *given);
+// Raises if scalars for a pointer to 3-vectors are packed in threes.
+void clw_check_triples(lua_State *L, const clw_parameter *parameter, const clw_dtype *given, const clw_shape *shape);
+// What encodes a table for a struct of the source: that, or the script's struct of the same name. May be NULL.
+const clw_dtype *clw_struct_for_value(lua_State *L, const clw_parameter *parameter, int index);
+bool clw_takes_struct(const clw_parameter *parameter); // Or another type that goes by its size.
+const char *clw_element_name(const clw_parameter *parameter);
+const char *clw_struct_hint(lua_State *L, const clw_parameter *parameter);
+
 // bounce.c: what a launch does where the driver cannot take a view as it is.
 // If `wary`: whether the other arguments rule a sub-buffer out. May make it exact.
 bool clw_must_bounce(lua_State *L, const clw_arguments *arguments, clw_bind_request *request, int index, unsigned mode);

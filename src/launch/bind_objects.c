@@ -99,12 +99,13 @@ static void bind_sampler(lua_State *L, clw_arguments *arguments, const clw_param
   arguments->kept[arguments->kept_count++] = &sampler->counted;
 }
 
-// Structs go by size, because the kernel may know the same one by another name.
+// Structs go by size and fields, because the kernel may know the same one by another name.
 static bool carries(const clw_parameter *parameter, const clw_dtype *packet) {
   const clw_dtype *wanted = parameter->dtype;
   if (wanted && clw_is_numeric(wanted))
     return wanted == packet || (parameter->signless && wanted->size == packet->size);
-  return parameter->size == 0 || (packet->scalar == CLW_STRUCT && packet->size == parameter->size);
+  if (parameter->size == 0) return !parameter->unresolved;
+  return (packet->scalar == CLW_STRUCT || parameter->opaque) && packet->size == parameter->size;
 }
 
 static void bind_pipe(lua_State *L, clw_arguments *arguments, const clw_parameter *parameter, clw_binding *binding,
@@ -115,6 +116,7 @@ static void bind_pipe(lua_State *L, clw_arguments *arguments, const clw_paramete
     clw_raise_wrong_argument(L, parameter, index, packet ? clw_format(L, "a pipe of %s", packet) : "a pipe",
                              "make it with ctx:pipe(dtype, packets), of the type that the kernel declares");
   }
+  clw_check_fields(L, parameter, pipe->dtype);
   // Taking a packet out changes the pipe too.
   clw_access access = clw_block_access(&pipe->block, 0, pipe->block.size, CLW_READS | CLW_WRITES);
   bind_block(L, arguments, parameter, binding, &pipe->block, access);

@@ -28,8 +28,20 @@ typedef struct clw_parameter {
   // Of `element`. A struct that the script has not declared has a size but no dtype.
   const clw_dtype *dtype;
   size_t size, align;
+  const clw_dtype *layout;   // Of a struct that only the source declares, as far as the compiler has confirmed it.
+  const clw_dtype *accepted; // The last struct that was found to agree with it.
+  bool partial;              // `layout` lacks some of the fields.
+  bool opaque;               // `element` is neither a struct nor a type of clw's, as a 128-bit integer is.
+  bool unresolved;           // The compiler was asked about the type, and had no answer.
+  size_t position;           // From 1.
   size_t value_offset, value_room; // Where its bytes go, counted from a launch's first clw_binding.
 } clw_parameter;
+
+// The element type, if it is a struct of which every field is known.
+static inline const clw_dtype *clw_parameter_struct(const clw_parameter *parameter) {
+  if (parameter->dtype) return parameter->dtype->scalar == CLW_STRUCT ? parameter->dtype : NULL;
+  return parameter->partial ? NULL : parameter->layout;
+}
 
 // What a kernel needs and allows on one device.
 typedef struct clw_fit {

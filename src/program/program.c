@@ -200,6 +200,15 @@ static int private_program_data(lua_State *L) {
   return 1;
 }
 
+static int private_lowers_constant_limit(lua_State *L) {
+  const clw_device *device = ((const clw_context *)clw_check(L, 1, &clw_context_class, NULL))->device;
+  cl_ulong own = 0;
+  clw_check_status(L, clGetDeviceInfo(device->id, CL_DEVICE_MAX_CONSTANT_BUFFER_SIZE, sizeof own, &own, NULL),
+                   "clGetDeviceInfo", device->name);
+  lua_pushboolean(L, device->limits[CLW_MAX_CONSTANT_BUFFER_SIZE] < own);
+  return 1;
+}
+
 static cl_int ask(void *target, cl_uint id, size_t size, void *value, size_t *size_returned) {
   const clw_program *program = target;
   const clw_device *device = program->context->device;
@@ -305,6 +314,7 @@ void clw_open_programs(lua_State *L) {
   static const luaL_Reg private_functions[] = {{"build_program", private_build_program},
                                                {"program_data", private_program_data},
                                                {"program_binaries", private_program_binaries},
+                                               {"lowers_constant_limit", private_lowers_constant_limit},
                                                {NULL, NULL}};
   clw_define_class(L, &clw_program_class);
   clw_add_private(L, private_functions);

@@ -81,7 +81,7 @@ static const clw_dtype *find_element_type(lua_State *L, int table, const clw_par
 
 void clw_read_parameter(lua_State *L, const clw_kernel *kernel, clw_parameter *parameter) {
   int table = lua_gettop(L);
-  size_t position = (size_t)(parameter - kernel->parameters) + 1;
+  size_t position = parameter->position = (size_t)(parameter - kernel->parameters) + 1;
   parameter->name = clw_copy_string(L, clw_option_string(L, table, "name"));
   parameter->type = clw_copy_string(L, clw_option_string(L, table, "type"));
   parameter->element = clw_copy_string(L, clw_option_string(L, table, "element"));
@@ -89,6 +89,10 @@ void clw_read_parameter(lua_State *L, const clw_kernel *kernel, clw_parameter *p
   parameter->space = (clw_address_space)clw_option_choice(L, table, "address_space", spaces, CLW_PRIVATE);
   parameter->is_const = clw_option_flag(L, table, "const", false) || parameter->space == CLW_CONSTANT_SPACE;
   parameter->signless = clw_option_flag(L, table, "signless", false);
+  parameter->partial = clw_option_flag(L, table, "partial", false);
+  parameter->opaque = clw_option_flag(L, table, "opaque", false);
+  parameter->unresolved = clw_option_flag(L, table, "unresolved", false);
+  if (clw_push_option(L, table, "layout")) parameter->accepted = parameter->layout = clw_check_dtype(L, -1);
   parameter->mode = parameter->is_const ? CLW_READS : CLW_READS | CLW_WRITES;
   if (parameter->kind == CLW_IMAGE_PARAMETER || parameter->kind == CLW_PIPE_PARAMETER) {
     parameter->mode = (unsigned)clw_max((size_t)clw_option_choice(L, table, "access", accesses, 0), CLW_READS);
@@ -127,4 +131,7 @@ void clw_push_parameter(lua_State *L, const clw_parameter *parameter) {
   clw_set_flag(L, "const", parameter->is_const);
   clw_set_text(L, "element", is_image ? NULL : dtype && clw_is_numeric(dtype) ? dtype->name : parameter->element);
   if (is_image || parameter->kind == CLW_PIPE_PARAMETER) clw_set_text(L, "access", accesses[parameter->mode]);
+  if (!clw_parameter_struct(parameter)) return;
+  clw_push_struct(L, clw_parameter_struct(parameter));
+  lua_setfield(L, -2, "struct");
 }

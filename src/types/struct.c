@@ -124,25 +124,59 @@ static void add_prerequisite(lua_State *L, const clw_dtype *type) {
   }
 }
 
+// Moves the members to where a compiler has put them, as the table at `layout` says. False if they were there already.
+static bool place_members(lua_State *L, struct_object *self, int layout) {
+  clw_dtype *type = &self->type;
+  size_t size = clw_option_count(L, layout, "size", 0), align = clw_option_count(L, layout, "align", 1), end = 0;
+  bool moved = size != type->size || align != type->align, sound = align && size % align == 0 && size <= LARGEST_STRUCT;
+  for (size_t i = 0; i < type->member_count; i++) {
+    clw_member *member = &self->members[i];
+    lua_geti(L, layout, (lua_Integer)i + 1);
+    size_t offset = clw_check_count(L, -1, "a field's offset", CLW_INVALID_ARGUMENT);
+    lua_pop(L, 1);
+    // Stored pointers are looked for at multiples of their size.
+    bool hides_pointer = member->type->has_pointers && (offset | size) % sizeof(void *) != 0;
+    sound &= offset >= end && offset <= size && !hides_pointer;
+    moved |= offset != member->offset;
+    member->offset = offset;
+    end = offset + clw_max(member->length, 1) * member->type->size;
+  }
+  if (!sound || end > size) clw_raise_expected(L, layout, "the layout", "one with room for each field");
+  type->size = size;
+  type->align = align;
+  return moved;
+}
+
+static void add_padding(lua_State *L, size_t from, size_t to) {
+  if (from == to) return;
+  clw_format(L, "  uchar clw_padding_%zu[%zu];\n", from, to - from);
+  lua_concat(L, 2);
+}
+
 // Guarded, so that the sources of several structs can stand together.
-static void push_source(lua_State *L, const clw_dtype *type) {
+static void push_source(lua_State *L, const clw_dtype *type, bool placed) {
   lua_pushliteral(L, "");
   for (size_t i = 0; i < type->member_count; i++) add_prerequisite(L, type->members[i].type);
-  clw_format(L, "#ifndef CLW_STRUCT_%s\n#define CLW_STRUCT_%s\ntypedef struct %s {\n", type->name, type->name,
-             type->name);
-  lua_concat(L, 2);
+  clw_format(L, "#ifndef CLW_STRUCT_%s\n#define CLW_STRUCT_%s\ntypedef struct ", type->name, type->name);
+  clw_format(L, placed ? "__attribute__((packed, aligned(%zu))) " : "", type->align);
+  clw_format(L, "%s {\n", type->name);
+  lua_concat(L, 4);
+  size_t end = 0;
   for (const clw_member *member = type->members; member < type->members + type->member_count; member++) {
+    if (placed) add_padding(L, end, member->offset);
+    end = member->offset + clw_max(member->length, 1) * member->type->size;
     clw_format(L, member->length ? "  %s%s%s[%zu];\n" : "  %s%s%s;\n", member->type->c_name,
                member->type->scalar == CLW_POINTER ? "" : " ", member->name, member->length);
     lua_concat(L, 2);
   }
+  if (placed) add_padding(L, end, type->size);
   clw_format(L, "} %s;\n#endif\n", type->name);
   lua_concat(L, 2);
 }
 
 static int push_defined(lua_State *L) {
-  enum { NAME = 1, FIELDS, NAMES, STRUCT, STRUCTS, SOURCE };
-  lua_settop(L, FIELDS);
+  enum { NAME = 1, FIELDS, LAYOUT, NAMES, STRUCT, STRUCTS, SOURCE };
+  lua_settop(L, LAYOUT);
   lua_newtable(L);
   const char *name = check_name(L, NAME, NAMES, "the struct's name");
   const clw_dtype *namesake = clw_find_dtype(L, name);
@@ -158,10 +192,12 @@ static int push_defined(lua_State *L) {
     read_member(L, self, NAMES);
   }
   self->type.size = clw_round_up(self->type.size, self->type.align);
+  bool placed = lua_istable(L, LAYOUT) && place_members(L, self, LAYOUT);
+  lua_settop(L, STRUCT);
   lua_pushvalue(L, NAMES);
   lua_setiuservalue(L, STRUCT, NAMES_VALUE);
   clw_push_registry_table(L, &structs_key, NULL);
-  push_source(L, &self->type);
+  push_source(L, &self->type, placed);
   lua_pushvalue(L, SOURCE);
   lua_setiuservalue(L, STRUCT, SOURCE_VALUE);
 
@@ -179,6 +215,7 @@ static int push_defined(lua_State *L) {
 }
 
 static int lua_struct(lua_State *L) {
+  lua_settop(L, 2);
   push_defined(L);
   clw_push_registry_table(L, &structs_key, NULL);
   lua_pushvalue(L, -2);

@@ -37,6 +37,10 @@ local core = {}
 ---@field struct? clw.Struct
 ---@field size? integer
 ---@field align? integer
+---@field layout? clw.Struct A struct that only the source declares; `struct` is one of the option `types`.
+---@field partial? boolean `layout` lacks some of the fields.
+---@field opaque? boolean The element is no struct, and its size is all there is to know.
+---@field unresolved? boolean The compiler had no answer about the type.
 ---@field signless? boolean The integer type stands for its signed and unsigned forms alike.
 
 ---@class clw.core.KernelDescription
@@ -386,7 +390,13 @@ function private.set_library_root(prefix) end
 ---A struct that pointer types cannot refer to by name.
 ---@param name string
 ---@param fields clw.StructField[]
+---@param layout? {size: integer, align: integer, [integer]: integer} With each field's offset, where a compiler gave them.
 ---@return clw.Struct
-function private.unnamed_struct(name, fields) end
+function private.unnamed_struct(name, fields, layout) end
+
+---Whether `limits` allow less constant memory than the device itself does.
+---@param ctx clw.Context
+---@return boolean
+function private.lowers_constant_limit(ctx) end
 
 return core

@@ -153,7 +153,7 @@ function memory:atomic_add(i, value) end
 ---@field map_count? integer The driver's count of maps, for debugging.
 ---@field reference_count? integer The driver's count of references, for debugging.
 
----A struct type, from `clw.struct`.
+---A struct type, from `clw.struct` or `program:struct`.
 ---@class clw.Struct
 ---@field name string Its name in OpenCL C.
 ---@field size integer Its bytes, padding included.

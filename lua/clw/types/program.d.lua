@@ -31,6 +31,11 @@ function program:kernel(name) end
 ---@return {[string]: clw.Kernel, [integer]: clw.Kernel}
 function program:kernels() end
 
+---Returns a struct that the source declares, laid out as the compiler has it. It serves wherever an element type does.
+---@param name string The name of a typedef, or a tag.
+---@return clw.Struct
+function program:struct(name) end
+
 ---Returns the built program as bytes, for `ctx:program{binary = bytes}`. A damaged or foreign binary is refused there.
 ---@return string
 function program:binary() end
@@ -84,6 +89,7 @@ function kernel:capture(folder, range, ...) end
 ---@field name string Its name in the source.
 ---@field type string Its type, as the source spells it.
 ---@field element? string The type of the value or of what it points to, with typedefs resolved.
+---@field struct? clw.Struct That type, if it is a struct of which clw can describe every field.
 ---@field address_space "global"|"constant"|"local"|"private" Where its memory is.
 ---@field access? "read_only"|"write_only"|"read_write" What the kernel may do with an image or a pipe.
 ---@field const boolean Whether the kernel only reads through it.

@@ -1,4 +1,5 @@
 -- What clw.ops knows about one context: which kernel shapes suit it, and the kernels built for it so far.
+local build = require "clw.internal.program.build"
 local checks = require "clw.internal.checks"
 local limits = require "clw.limits"
 local private = require("clw.core").private
@@ -187,8 +188,7 @@ function Target:build(recipe)
   local source = source_of(recipe)
   local kernels = self.programs[source] or self.older_programs[source]
   if not kernels then
-    local program = self.context:program(source, { options = self.options })
-    private.program_data(program).is_own = true
+    local program = build.program(self.context, source, { options = self.options }, "ctx:program", true)
     kernels = {}
     for _, name in ipairs(program.kernel_names) do
       kernels[name] = program:kernel(name)

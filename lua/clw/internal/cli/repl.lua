@@ -13,6 +13,7 @@ end
 local err
 clw = module
 if clw.isatty(io.stdin) then require("clw.core").private.protect_by_default() end
+require("clw.internal.program.diagnostics").always_warn = true
 ctx, err = clw.try(clw.context, selector)
 if ctx then
   print("ctx = " .. tostring(ctx))

@@ -2,18 +2,21 @@
 --
 -- Version 1. Numbers are little-endian, of 4 bytes; a string or a list is its length and then its contents:
 --   header     the 8 bytes of MAGIC, the version (4 bytes), the body's length (8), the body's CRC-32 (4)
---   body       a list of devices, then a list of kernels in the order of their names' bytes
+--   body       a list of devices, then a list of kernels in the order of their names' bytes, then the layouts
 --   device     two strings: its identity, and the driver's binary
 --   kernel     its name, and a list of parameters
---   parameter  the strings of STRING_FIELDS (empty for nil), flags (1 const, 2 signless), size and align, a struct
+--   parameter  the strings of STRING_FIELDS (empty for nil), the bits of FLAGS, size and align, a struct
 --   struct     its name (empty for none, and then nothing follows), and a list of fields
 --   field      its name, its type's name (empty if a struct follows the count), its count (0 if it is no array)
+--   layout     one for each parameter with that flag, in order: a struct in which the name is followed by the size and
+--              the alignment, and each count by the field's offset. A reader that knows no layouts stops before them.
 local private = require("clw.core").private
 
 local binary = {}
 
 local MAGIC, VERSION, HEADER = "\x89CLW\r\n\x1A\n", 1, "<c8 I4 I8 I4"
 local STRING_FIELDS = { "name", "type", "address_space", "kind", "access", "element" }
+local FLAGS = { const = 1, signless = 2, layout = 4, partial = 8, opaque = 16, unresolved = 32 }
 
 local crc_table
 
@@ -57,16 +60,19 @@ end
 
 ---@param put fun(format: string, ...)
 ---@param struct? table
-local function put_struct(put, struct)
+---@param placed? boolean whether to write it as a layout
+local function put_struct(put, struct, placed)
   put("s4", struct and struct.name or "")
   if struct then
     local fields = struct.fields
+    put(placed and "I4 I4" or "", struct.size, struct.align)
     put("I4", #fields)
     for _, field in ipairs(fields) do
       local nested = type(field[2]) ~= "string"
       put("s4 s4 I4", field[1], nested and "" or field[2], field[3] or 0)
+      put(placed and "I4" or "", struct:offset(field[1]))
       if nested then
-        put_struct(put, field[2])
+        put_struct(put, field[2], placed)
       end
     end
   end
@@ -77,7 +83,7 @@ end
 ---@param signatures table<string, clw.core.Param[]>
 ---@return string
 function binary.encode(devices, binaries, signatures)
-  local pieces, names = {}, {}
+  local pieces, names, layouts = {}, {}, {}
   local function put(format, ...)
     pieces[#pieces + 1] = ("<" .. format):pack(...)
   end
@@ -104,31 +110,43 @@ function binary.encode(devices, binaries, signatures)
       for _, field in ipairs(STRING_FIELDS) do
         put("s4", parameter[field] or "")
       end
-      local flags = (parameter.const and 1 or 0) | (parameter.signless and 2 or 0)
+      local flags = 0
+      for flag, bit in pairs(FLAGS) do
+        flags = flags | (parameter[flag] and bit or 0)
+      end
       put("I4 I4 I4", flags, parameter.size or 0, parameter.align or 0)
       put_struct(put, parameter.struct)
+      layouts[#layouts + 1] = parameter.layout
     end
+  end
+  for _, layout in ipairs(layouts) do
+    put_struct(put, layout, true)
   end
   local body = table.concat(pieces)
   return HEADER:pack(MAGIC, VERSION, #body, crc32(body)) .. body
 end
 
 ---@param take fun(format: string): any returns nil for an empty string or a zero
+---@param placed? boolean whether it is a layout
 ---@return table? struct
-local function take_struct(take)
+local function take_struct(take, placed)
   local name, fields = take("s4"), {}
+  local layout = placed and { size = take("I4"), align = (take("I4")) } or nil
   for index = 1, name and take("I4") or 0 do
     fields[index] = { take("s4"), take("s4"), (take("I4")) }
-    fields[index][2] = fields[index][2] or take_struct(take)
+    if layout then
+      layout[index] = take("I4") or 0
+    end
+    fields[index][2] = fields[index][2] or take_struct(take, placed)
   end
-  return name and private.unnamed_struct(name, fields)
+  return name and private.unnamed_struct(name, fields, layout)
 end
 
 ---@param body string
 ---@return table<string, string> binaries by identity
 ---@return table<string, clw.core.Param[]> signatures
 local function parse(body)
-  local at, binaries, signatures = 1, {}, {}
+  local at, binaries, signatures, with_layouts = 1, {}, {}, {}
   ---@return any
   local function take(format)
     local value
@@ -147,13 +165,20 @@ local function parse(body)
         parameter[field] = take("s4")
       end
       local flags = take("I4") or 0
-      parameter.name, parameter.const, parameter.signless = parameter.name or "", flags & 1 ~= 0, flags & 2 ~= 0 or nil
+      for flag, bit in pairs(FLAGS) do
+        parameter[flag] = flags & bit ~= 0 or nil
+      end
+      parameter.name, parameter.const = parameter.name or "", parameter.const or false
+      with_layouts[#with_layouts + 1] = parameter.layout and parameter
       parameter.size = take("I4")
       parameter.align = take("I4")
       parameter.struct = take_struct(take)
       parameters[index] = parameter
     end
     signatures[name] = parameters
+  end
+  for _, parameter in ipairs(with_layouts) do
+    parameter.layout = take_struct(take, true)
   end
   return binaries, signatures
 end

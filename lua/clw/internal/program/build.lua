@@ -12,6 +12,7 @@ local settings = require "clw.internal.program.settings"
 local source = require "clw.internal.program.source"
 local spirv = require "clw.internal.program.spirv"
 local unit = require "clw.internal.program.unit"
+local variables = require "clw.internal.program.variables"
 
 local refuse = checks.refuse
 
@@ -26,6 +27,7 @@ local build = {}
 ---@field is_own? boolean one of clw.ops, which the sanitizer leaves alone
 ---@field unlinked? boolean a compiled object or a library
 ---@field signatures? table<string, clw.core.Param[]>
+---@field structs? table<string, clw.Struct> those that program:struct has found
 
 local BAD_OPTIONS = { [-43] = "build", [-66] = "compiler", [-67] = "linker" }
 local SOURCE_HINT = "give a string of OpenCL C, {file = path}, {il = bytes} or {binary = bytes}"
@@ -78,6 +80,12 @@ local function hint_for(request, log, status)
     return "this driver cannot link these parts: build their sources as one program"
   elseif request.input.link or says_any(log, BAD_LINK) then
     return "define each function once, or build the parts with compile_only = true and pass them all to ctx:link"
+  end
+  for _, struct in ipairs(request.settings.types) do
+    if log:find("redefinition[^\n]*%f[%w_]" .. struct.name .. "%f[^%w_]") then
+      return ("the source declares %s itself: leave it out of the option 'types', and take it from program:struct(%q)")
+        :format(struct.name, struct.name)
+    end
   end
   local float = request.settings.whole_floats[1]
   return "correct the source; the error's field 'log' has all that the compiler said"
@@ -150,6 +158,9 @@ local function run(ctx, request)
     }
   end
   ---@cast program -nil
+  if (ctx.debug or diagnostics.always_warn) and not request.settings.is_own then
+    diagnostics.warn(list)
+  end
   local data = private.program_data(program)
   data.log, data.diagnostics, data.unlinked = log, list, request.settings.compile_only
   return program, data
@@ -213,6 +224,10 @@ local function from_source(ctx, main, wanted)
   if ctx.sanitize then -- by the time of a launch, the script that holds the source may have returned
     data.parts[1].unit, joined.locate = joined, not main.folder and script.locator(main.text) or nil
   end
+  data.is_own = wanted.is_own
+  if not wanted.is_own then
+    variables.check(ctx, data.parts[1], data.log or "")
+  end
   return program
 end
 
@@ -259,10 +274,12 @@ end
 ---@param given any
 ---@param options any
 ---@param call string
+---@param is_own? boolean whether clw wrote the source, so that the user need not hear of its warnings
 ---@return table program
-function build.program(ctx, given, options, call)
+function build.program(ctx, given, options, call, is_own)
   private.check(ctx, "context", "the context")
   local wanted = settings.parse(options, call)
+  wanted.is_own = is_own
   if type(given) == "string" then
     return from_source(ctx, headers.parse("<source>", source.clean(given)), wanted)
   elseif type(given) ~= "table" then

@@ -46,6 +46,7 @@ function builtin.parse(spelling)
   local width = spelling:match("ext_vector_type%((%d+)%)") or ""
   local text, pointers = declarations.unqualified(spelling):gsub("%b[]", ""):gsub("%*", "")
   local name = declarations.unqualified((text:gsub("%(%s*%)", "")))
+  name = name:gsub("^ulong long$", "unsigned long long") -- Clang shortens the first two words.
   return (SYNONYMS[name] or name) .. width, pointers
 end
 
@@ -53,6 +54,13 @@ end
 ---@return boolean
 function builtin.is_known(name)
   return NUMBERS[name] ~= nil
+end
+
+---Whether a name is that of a number, such as `long long`, which need not be one of OpenCL C's own.
+---@param name string
+---@return boolean
+function builtin.is_arithmetic(name)
+  return (name:find("%f[%w_]long%f[^%w_]") or name:find("int128") or name:find("^_[CBF]%l")) ~= nil
 end
 
 ---clw's name for a numeric type. To clw, "int8" and "float16" are NumPy's scalars.

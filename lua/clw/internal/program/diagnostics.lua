@@ -8,7 +8,7 @@ local unit = require "clw.internal.program.unit"
 local diagnostics = {}
 
 local SEVERITIES = { error = "error", ["fatal error"] = "error", warning = "warning", note = "note" }
-local MAX_QUOTED_ERRORS, MAX_QUOTED_WIDTH = 3, 160
+local MAX_QUOTED_ERRORS, MAX_QUOTED_WARNINGS, MAX_QUOTED_WIDTH = 3, 5, 160
 
 -- By quirk, the lines that are neither a diagnostic nor the cause of a failure.
 local CHATTER = {
@@ -150,6 +150,28 @@ function diagnostics.quotation(entry)
   local shown = as_utf8(text:sub(first, first + MAX_QUOTED_WIDTH - 1)):gsub("%c", " ")
   local before = shown:sub(1, column - first)
   return ("\n    %s\n    %s^"):format(shown, (" "):rep(utf8.len(before) or #before))
+end
+
+---Whether warnings are printed outside debug mode too, as at the REPL.
+diagnostics.always_warn = false
+
+local printed = {}
+
+---Prints the first warnings of a build that succeeded. A source that is built again does not repeat them.
+---@param list clw.Diagnostic[]
+function diagnostics.warn(list)
+  local count = 0
+  for _, entry in ipairs(list) do
+    local place = entry.file and ("%s:%d:%d: "):format(entry.file, entry.line, entry.column) or ""
+    local text = ("clw: %swarning: %s%s\n"):format(place, entry.message, diagnostics.quotation(entry))
+    if entry.severity == "warning" and not printed[text] then
+      printed[text], count = true, count + 1
+      io.stderr:write(count <= MAX_QUOTED_WARNINGS and text or "")
+    end
+  end
+  if count > MAX_QUOTED_WARNINGS then
+    io.stderr:write(("clw: and %d more, in program.log\n"):format(count - MAX_QUOTED_WARNINGS))
+  end
 end
 
 ---The first errors with their source, or else the start of the log.

@@ -69,6 +69,12 @@ function program_methods.kernels(program)
   return require("clw.internal.text").list(kernels)
 end
 
+function program_methods.struct(program, name)
+  kernel_names(program, "structs")
+  signature.recover_source(program)
+  return require("clw.internal.program.structs").of(program, name)
+end
+
 function program_methods.binary(program)
   local signatures = {}
   for _, name in ipairs(kernel_names(program, "binary")) do

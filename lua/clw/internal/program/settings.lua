@@ -29,6 +29,7 @@ local TAKES_VALUE = { ["-x"] = true, ["-s"] = true, ["-include"] = true, ["-Xcla
 ---@field types table[] structs
 ---@field flags string[] for the driver
 ---@field compile_only boolean
+---@field is_own? boolean whether clw wrote the source itself
 
 ---The shortest literal that reads back as the same double, whatever the locale's decimal mark.
 ---@param value number finite and not negative

@@ -1,6 +1,7 @@
 -- The parameters of a program's kernels, in the form by which the core converts arguments.
 local arg_info = require "clw.internal.program.arg_info"
 local builtin = require "clw.internal.program.builtin"
+local declarations = require "clw.internal.program.declarations"
 local opaque_types = require "clw.internal.program.opaque_types"
 local private = require("clw.core").private
 local probe = require "clw.internal.program.probe"
@@ -14,13 +15,15 @@ local signature = {}
 local LONGEST_FILE_NAME = 250
 
 ---@param parameter clw.core.Param
----@param named {element: string?, size: integer?, align: integer?, struct: table?}
+---@param named clw.internal.NamedType
 local function set_element(parameter, named)
   if named.element == "sampler_t" then
     parameter.kind = "sampler"
   elseif named.element ~= "void" and named.element ~= "bool" then
     parameter.element, parameter.struct = named.element, named.struct
     parameter.size, parameter.align = named.size, named.align
+    parameter.layout, parameter.partial = named.layout, named.partial
+    parameter.opaque, parameter.unresolved = named.opaque, named.unresolved
   end
 end
 
@@ -46,10 +49,10 @@ local function classify(arg, quirks)
   if name:find("^image%dd[%w_]*_t$") then
     parameter.kind, parameter.element = "image", name
   elseif pointers > 1 then
-    parameter.element = name:gsub("^%a+ ", "") .. ("*"):rep(pointers - 1)
+    parameter.element = declarations.bare(name) .. ("*"):rep(pointers - 1)
   elseif builtin.is_known(name) then
-    set_element(parameter, { element = name })
-  elseif name:find("^[%w_]+$") or name:find("^%a+ [%w_]+$") then
+    set_element(parameter, { name = name, element = name })
+  else
     return parameter, name
   end
   return parameter
@@ -133,6 +136,15 @@ local function resolve_all(program, data)
   return signatures
 end
 
+---Gives a program from clw.wrap the source that the driver has kept.
+---@param program table
+function signature.recover_source(program)
+  local data = private.program_data(program)
+  if not data.parts and (program.source or "") ~= "" then
+    data.parts = { { text = program.source, options = program.build_options or "", types = {} } }
+  end
+end
+
 ---@param program table
 ---@param name string
 ---@return clw.core.Param[]
@@ -141,8 +153,8 @@ function signature.of(program, name)
   data.signatures = data.signatures or {}
   if not data.signatures[name] then
     local parameters, unresolved = describe(program, name)
-    if next(unresolved) and not data.parts and (program.source or "") ~= "" then -- it came from clw.wrap
-      data.parts = { { text = program.source, options = program.build_options or "", types = {} } }
+    if next(unresolved) then
+      signature.recover_source(program)
     end
     if next(unresolved) and data.parts then
       data.signatures = resolve_all(program, data)

@@ -1,7 +1,7 @@
 -- Finds out what the type names in kernels' parameters stand for. Drivers report them unresolved.
 local builtin = require "clw.internal.program.builtin"
 local declarations = require "clw.internal.program.declarations"
-local private = require("clw.core").private
+local layouts = require "clw.internal.program.layouts"
 local probe = require "clw.internal.program.probe"
 local source = require "clw.internal.program.source"
 
@@ -14,15 +14,13 @@ local typedefs = {}
 ---@field element? string the answer: a built-in type, a struct's name, or a pointer type
 ---@field size? integer
 ---@field align? integer
----@field struct? table
+---@field struct? table if it is one of the option `types`
+---@field layout? table otherwise, the struct as the compiler lays it out
+---@field partial? boolean whether `layout` lacks some of the fields
+---@field opaque? boolean whether its size is all there is to know
+---@field unresolved? boolean whether the compiler had no answer
 
-local MAX_NESTING = 8
-
----@param name string
----@return string
-local function bare(name)
-  return (name:gsub("^%a+ ", ""))
-end
+local bare = declarations.bare
 
 ---A macro that the source defines after its kernels must not change the meaning of the names asked about.
 ---@param text string
@@ -40,57 +38,6 @@ local function undefine_clashes(text, types)
     end
   end
   return table.concat(lines)
-end
-
----Adds the questions that give a struct's layout, and returns a function that makes the clw.struct from their answers.
----That function returns nil where the host's layout would differ, as for a packed struct.
----@param found table<string, clw.internal.Declaration|false>
----@param name string
----@param question clw.internal.Question
----@param depth integer
----@return (fun(): table?)?
-local function ask_layout(found, name, question, depth)
-  local fields = depth <= MAX_NESTING and declarations.fields(found, name)
-  if not fields then
-    return nil
-  end
-  local expressions, asked = question.expressions, {}
-  local function ask(format, ...)
-    expressions[#expressions + 1] = format:format(...)
-    return #expressions
-  end
-  local size_at = ask("sizeof(%s)", name)
-  for index, field in ipairs(fields) do
-    local member = ("((%s *)0)->%s"):format(name, field.name)
-    local base = field.pointer and "__global void *" or field.base
-    asked[index] = {
-      type_at = ask("CLW_NUMERIC(%s, )", base),
-      count_at = ask("sizeof(%s) / sizeof(%s)", member, base),
-      offset_at = ask("__builtin_offsetof(%s, %s)", name, field.name),
-      nested = ask_layout(found, base, question, depth + 1),
-    }
-  end
-
-  return function()
-    local values, list = question.values, {}
-    if not values then
-      return nil
-    end
-    for index, field in ipairs(fields) do
-      local at = asked[index]
-      local numeric = builtin.NAMES[values[at.type_at]]
-      local dtype = field.pointer and "void*" or numeric and builtin.dtype(numeric) or at.nested and at.nested()
-      if not dtype then
-        return nil
-      end
-      list[index] = { field.name, dtype, field.array and values[at.count_at] or nil }
-    end
-    local made, struct = pcall(private.unnamed_struct, bare(name), list)
-    for index, field in ipairs(fields) do
-      made = made and struct:offset(field.name) == values[asked[index].offset_at]
-    end
-    return made and struct.size == values[size_at] and struct or nil
-  end
 end
 
 ---@param question {values: integer[]?}
@@ -123,19 +70,22 @@ local function ask_about(named, found, structs, questions)
   local numeric, other = add(("CLW_NUMERIC(%s, )"):format(name)), add(("CLW_OTHER(%s)"):format(name))
   local array = not named.by_value and add(("CLW_NUMERIC(%s, [])"):format(name)) or {}
   local extent = declaration.base ~= "void" and add(("sizeof(%s)"):format(name), ("__alignof__(%s)"):format(name)) or {}
-  local matches = structs[1] and add() or {}
+  local matches = add()
   for index, struct in ipairs(structs) do
     matches.expressions[index] = ("__builtin_types_compatible_p(%s, %s)"):format(name, struct.name)
   end
-  local layout = named.by_value and declarations.fields(found, name) and ask_layout(found, name, add(), 1)
+  local layout = layouts.ask(found, name, add())
 
   return function()
     -- Some compilers define sampler_t as an integer.
     local sampler = declaration.base == "sampler_t" and answer(other)
     named.element = sampler or answer(numeric) or answer(array) or answer(other)
-    local holds_anything = declaration.array or declaration.base:find("^atomic_") or declaration.base:find("^union")
-    if named.element or not numeric.values then
+    local holds_anything = (declaration.rank or 0) > 0 or declaration.base:find("^atomic_")
+      or declaration.base:find("^union")
+    if named.element then
       return
+    elseif not numeric.values and not extent.values then
+      named.unresolved = declaration.base ~= "void"
     elseif declaration.pointer then
       named.element = bare((builtin.parse(declaration.base))) .. "*"
     elseif extent.values and (named.by_value or not holds_anything) then
@@ -143,7 +93,10 @@ local function ask_about(named, found, structs, questions)
       for index, struct in ipairs(matches.values and structs or {}) do
         named.struct = matches.values[index] == 1 and struct or named.struct
       end
-      named.struct = named.struct or layout and layout() or nil
+      if not named.struct then
+        named.layout, named.partial = layout()
+        named.opaque = not numeric.values or builtin.is_arithmetic(declaration.base)
+      end
     end
   end
 end
@@ -170,8 +123,12 @@ function typedefs.resolve(ctx, data, part, types)
       recorders[#recorders + 1] = ask_about(named, found, part.types, questions)
     end
   end
-  if questions[1] then
-    probe.ask(ctx, data, part, undefine_clashes(part.text, types) .. builtin.macros(), questions)
+  local asked = {}
+  for _, question in ipairs(questions) do
+    asked[#asked + 1] = question.expressions[1] and question or nil
+  end
+  if asked[1] then
+    probe.ask(ctx, data, part, undefine_clashes(part.text, types) .. builtin.macros(), asked)
   end
   for _, record in ipairs(recorders) do
     record()
