@@ -83,12 +83,12 @@ describe("clw.tune's cache", function()
   it("ignores a damaged file with a word, and replaces it", function()
     tune()
     local whole = h.read_file(path)
-    for _, damaged in ipairs { whole:sub(1, #whole // 2), (whole:gsub("ran 3 ", "ran 3 1")) } do
+    for _, damaged in ipairs { whole:sub(1, #whole // 2), (whole:gsub("ran 3 ", "ran 3 1")), "" } do
       h.write_file(path, damaged)
       local result = tune()
       assert.same({ false, 2 }, { result.cached, #result })
-      h.contains(said, path, "damaged")
-      h.contains(result, "damaged")
+      h.contains(said, path, damaged == "" and "empty" or "damaged")
+      h.contains(result, "ignoring the cache")
       assert.is_true(tune().cached)
     end
   end)

@@ -68,7 +68,7 @@ end
 local function parse(contents)
   local lines, sweeps = {}, {}
   for line in contents:gmatch("%S[^\n]*") do lines[#lines + 1] = line:match("^.*%S") end
-  if not lines[1] then return sweeps end
+  if not lines[1] then return nil, "damaged", "is empty" end
   local version = tonumber(lines[1]:match("^clw%-tune (%d+)$"))
   if not version then return nil, "foreign", "is damaged, or is no cache of clw.tune" end
   if version > VERSION then
@@ -87,7 +87,7 @@ local function parse(contents)
   return sweeps
 end
 
----A missing or empty file holds no sweeps.
+---A missing file holds no sweeps.
 ---@param path string
 ---@return clw.internal.StoredSweep[]? sweeps Oldest first.
 ---@return clw.internal.CacheFault? fault

@@ -8,9 +8,9 @@
 local text = require "clw.internal.text"
 
 -- Times are compared by their logarithms, in which these are given too.
-local STEP = 0.15 -- what a point is taken to lose by each step away from a known one
+local STEP = 0.3 -- what a point is taken to lose by each step away from a known one
 local WORST = 2 -- how far behind the best a point can count, and a failure does
-local TREND = 0.5 -- the weight of how a point's values did elsewhere
+local TREND = 0.2 -- the weight of how a point's values did elsewhere
 
 local FARTHER = 0.25 -- the steps that each place along an axis adds, after the first
 local FIRST_JUMPS, JUMP_EVERY = 3, 5
