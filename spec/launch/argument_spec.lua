@@ -138,14 +138,14 @@ describe("kernel arguments", function()
   it("go by size for a type that clw lacks", function()
     local wide = ctx:program([[
       typedef long long huge;
-      kernel void a(global unsigned long long *x) { x[1] = 7; }
-      kernel void b(global long long *x) { x[1] = 7; }
-      kernel void c(global huge *x) { x[1] = 7; }]]):kernels()
+      kernel void a(global unsigned long long *x) { x[1] = x[0]; }
+      kernel void b(global long long *x) { x[1] = x[0]; }
+      kernel void c(global huge *x) { x[1] = x[0]; }]]):kernels()
     for _, kernel in ipairs(wide) do
       h.contains(refused("x", kernel, ctx:buffer("long", 4)).hint, "16 bytes")
-      local x = ctx:buffer("ulong2", 2)
+      local x = ctx:buffer("ulong2", { { 7, 8 }, { 0, 0 } })
       kernel(1, x)
-      assert.same({ 0, 0, 7, 0 }, x:reinterpret("ulong"):totable())
+      assert.same({ 7, 8, 7, 8 }, x:reinterpret("ulong"):totable())
     end
   end)
 

@@ -59,7 +59,7 @@ local function ask(program, data, name)
   end
   error(private.new_error {
     code = "clw-unsupported",
-    message = ("cannot describe every field of '%s': unions, bit fields and fields that macros make are not taken")
+    message = ("cannot describe '%s': it has a union, a bit field, a field from a macro, or several definitions")
       :format(name),
     hint = ("declare a clw.struct of %d bytes, with a field of uchar for what it cannot describe"):format(size),
   })
