@@ -91,7 +91,8 @@ end
 ---Takes in the outcome of a point's trial.
 ---@param tried clw.internal.SearchPoint
 function Landscape:record(tried)
-  local time = tried.trial.seconds and math.log(math.max(tried.trial.seconds, 1e-9))
+  local seconds = tried.trial.seconds
+  local time = seconds and math.log(math.max(seconds, 1e-9))
   tried.tried, tried.time, self.known[#self.known + 1] = true, time, tried
   self.best = math.min(self.best, time or math.huge)
   for _, point in ipairs(self.points) do
