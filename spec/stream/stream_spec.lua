@@ -226,6 +226,20 @@ describe("a loop over tiles whose body runs out of memory", function()
 end)
 
 describe("a stream of a large file", function()
+  it("is reversed in place through a temporary file, which it does not leave behind #heavy", function()
+    local folder = h.temp_dir()
+    h.exits(h.run_lua([[
+      local clw = require "clw"
+      local ctx <close> = clw.context { budget = "8MiB" }
+      local file = clw.open(arg[1] .. "/x.npy", "w", { dtype = "int", shape = { 10 << 20 } })
+      local x = ctx:stream(file)
+      x[{}] = ctx:indices(#x, { dtype = "int" })
+      x[{}] = x:flip()
+      for at = 1, #x, 4099 do assert(file[at] == #x + 1 - at) end
+      os.remove(file.path)]], { args = { folder }, env = { TMPDIR = folder } }))
+    assert.is_true(lfs.rmdir(folder))
+  end)
+
   local STANDARDIZE = [[
     local clw, checks = require "clw", require "spec.support.checks"
     local ctx <close> = clw.context { budget = "64MiB" }
@@ -247,7 +261,6 @@ describe("a stream of a large file", function()
     local function measure(size)
       local result = h.exits(h.run_lua(STANDARDIZE, { args = { h.temp_dir(), size }, timeout = 900 }))
       local device, resident, seconds = result.stdout:match("(%S+)%s+(%S+)%s+(%S+)")
-      print(size, device, resident, seconds)
       return tonumber(device), tonumber(resident), tonumber(seconds)
     end
     local device, resident, seconds = measure("400MiB")
