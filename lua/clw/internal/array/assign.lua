@@ -133,6 +133,7 @@ end
 function assign.alike(name, memory, value)
   local context, writable = context_of(memory)
   if not writable or context_of(value) ~= context then return end
+  ---@cast context -nil
   local node = results.operand(value)
   local target, work = results.load(memory), { name = name, target = Target.of(context) }
   ---@cast node -nil

@@ -196,8 +196,8 @@ function Loader.new(target, node, options)
   local groups = options and options.groups
   local self, frame, placed = { form = false, nil, nil, nil, nil, nil, nil, nil, nil }, nil, FLAT
   if groups or not node.dense then
-    frame = { shape = node.shape, leaves = { nil, nil }, frames = false, nil, nil }
-    frame.frames = { frame }
+    frame = { shape = node.shape, leaves = { nil, nil }, frames = { nil }, nil, nil }
+    frame.frames[1] = frame
   end
   last_stamp, Loader.made = last_stamp + STAMPS, Loader.made + 1
   local branch, count, steps = walk(node, target.forms, self, 0, 0, last_stamp, frame)

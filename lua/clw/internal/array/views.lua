@@ -54,7 +54,7 @@ local function rearrange(node, from, shape, map, how, done)
     return node.memory and tree.load(node.memory, node.dtype, shape, offset, strides)
       or tree.index(shape, offset, strides)
   elseif node.value then
-    return tree.scalar(node.value, node.dtype, shape)
+    return tree.scalar(node.value, node.dtype --[[@as string]], shape)
   end
   local inputs = {}
   done = done or {}

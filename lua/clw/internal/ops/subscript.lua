@@ -102,6 +102,7 @@ function subscript.read(key, shape)
     local entry, width = key[at], 1
     local kind = type(entry)
     local is_memory = kind == "userdata" and checks.class_of(entry) == "memory"
+    ---@cast entry any
     if is_memory and entry.dtype == "bool" then width = #entry.shape end
     if axis + width - 1 > #shape then
       refuse(("there are too many indices for the shape %s"):format(shapes.show(shape)),
