@@ -64,6 +64,7 @@ corpus.innocent = {
   { "three_lanes_by_name",
     "float3 v; v.x = i; v.y = 1; v.z = 2; out[i] = dot(v, normalize(v)) + length(cross(v, v));" },
   { "padding", "typedef struct { char a; int b; } P; P p; p.a = 1; p.b = i; if (i < 16) ((global P *)out)[i] = p;" },
+  { "restricted", "out[i] = first(in);" },
   { "same_value", "out[0] = 1;" },
   { "one_past_the_end", "int a[4] = {0}, s = 0; for (int *p = a; p != &a[4]; p++) s += *p; out[i] = s;" },
   { "half_used", "int a[8]; for (int k = 0; k < 4; k++) a[k] = k; out[i] = a[i % 4];" },
@@ -78,7 +79,8 @@ corpus.innocent = {
   { "local_atomics", "if (l == 0) *scratch = 0; SYNC; atomic_add(scratch, i); SYNC; out[i] = *scratch;" },
 }
 
-local lines = { "#define SYNC barrier(CLK_LOCAL_MEM_FENCE)", "constant int table[4] = {1, 2, 3, 4};" }
+local lines = { "#define SYNC barrier(CLK_LOCAL_MEM_FENCE)", "constant int table[4] = {1, 2, 3, 4};",
+  "static __attribute__((always_inline)) int first(global const int *restrict p) { return *p; }" }
 for _, list in ipairs { corpus, corpus.innocent } do
   for _, case in ipairs(list) do
     lines[#lines + 1] = ("kernel void %s(global const int *in, global int *out, local int *scratch, int bug) {"

@@ -30,7 +30,7 @@ static clw_view memory_behind(lua_State *L, int index, size_t *start) {
     lua_pop(L, 1);
     part.count = part.block->size;
   } else if (!clw_snapshot_part(L, index, &part)) {
-    part = *clw_check_view(L, index, "the argument");
+    part = *clw_peek_view(L, index, "the argument");
   }
   *start = pointer ? pointer->offset : part.offset;
   return part;

@@ -234,7 +234,7 @@ function private.check_launch(kernel, range, ...) end
 ---The same checks, and then the launch's range and arguments as plain values.
 ---@param kernel clw.Kernel
 ---@param ... any
----@return clw.internal.Launch
+---@return clw.internal.LaunchParts
 function private.launch_parts(kernel, ...) end
 
 ---Waits until a launch's arguments hold what it would find. False if only the script can bring that about.

@@ -14,7 +14,7 @@ local function c_string(bytes)
   return '"' .. bytes:gsub('[^%w _=.,/()+-]', function(byte) return ("\\%03o"):format(byte:byte()) end) .. '"'
 end
 
----@param launch clw.internal.Launch
+---@param launch clw.internal.LaunchParts
 local function check_capturable(launch)
   local function refuse(why, hint)
     checks.refuse(("cannot capture kernel '%s': %s"):format(launch.kernel.name, why), hint, "clw-unsupported")

@@ -22,7 +22,7 @@ local LONGEST_QUOTATION = 120
 ---@field names_items? boolean
 
 ---@class clw.internal.Scene
----@field launch clw.internal.Launch
+---@field launch clw.internal.LaunchParts
 ---@field memories clw.internal.LaunchMemory[]
 ---@field has_local_arrays? boolean
 
@@ -212,7 +212,7 @@ local function reader_of(report)
   end
 end
 
----@param launch clw.internal.Launch
+---@param launch clw.internal.LaunchParts
 ---@param access? clw.internal.Access
 ---@return string? where
 ---@return string? quotation
@@ -233,7 +233,7 @@ end
 ---@return boolean
 local function same_place(a, b) return b ~= nil and (a[1] or {}).place == (b[1] or {}).place end
 
----@param launch clw.internal.Launch
+---@param launch clw.internal.LaunchParts
 ---@param memories clw.internal.LaunchMemory[]
 ---@param result clw.internal.Trial
 ---@return table? fields of the error

@@ -20,7 +20,7 @@ local MOST_WATCHED, MOST_WATCHED_PIXELS = 2 << 20, 8 << 20
 
 local NO_UNINITIALIZED = "not checked for uninitialized values, which Oclgrind cannot follow here"
 
----@param launch clw.internal.Launch
+---@param launch clw.internal.LaunchParts
 ---@return string?
 local function obstacle(launch)
   if not launch.sources then return "its program has no OpenCL C source" end
@@ -31,7 +31,7 @@ local function obstacle(launch)
 end
 
 ---Runs a plan, and again with less of it for as long as that may help. `plan` is left as it ran last.
----@param launch clw.internal.Launch
+---@param launch clw.internal.LaunchParts
 ---@param plan clw.internal.TrialPlan
 ---@param gaps string[]
 ---@return clw.internal.Trial
@@ -57,7 +57,7 @@ local function attempt(launch, plan, gaps)
   return result
 end
 
----@param launch clw.internal.Launch
+---@param launch clw.internal.LaunchParts
 ---@return table? fault
 ---@return string[] gaps
 ---@return clw.internal.Trial result

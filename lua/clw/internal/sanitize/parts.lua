@@ -26,7 +26,7 @@ local parts = {}
 ---@field arguments clw.internal.LaunchArgument[] Those that lead to it.
 ---@field pixels? string
 
----@class clw.internal.Launch
+---@class clw.internal.LaunchParts
 ---@field kernel clw.Kernel
 ---@field items integer[]
 ---@field group integer[]
@@ -39,7 +39,7 @@ local parts = {}
 ---Raises what the launch itself would. It reads no memory yet.
 ---@param kernel clw.Kernel
 ---@param ... any The range and the arguments.
----@return clw.internal.Launch
+---@return clw.internal.LaunchParts
 function parts.of(kernel, ...)
   local launch = private.launch_parts(kernel, ...)
   local data = private.program_data(kernel.program)
@@ -56,14 +56,14 @@ end
 function parts.product(sizes) return sizes[1] * (sizes[2] or 1) * (sizes[3] or 1) end
 
 ---Lists the memories that the launch needs, and points its arguments at them. Equal views share one.
----@param launch clw.internal.Launch
+---@param launch clw.internal.LaunchParts
 ---@param join boolean Whether views that overlap share one too.
 ---@return clw.internal.LaunchMemory[]
 ---@return boolean parted Whether views that overlap are in different memories, and the kernel may write one of them.
 function parts.memories(launch, join)
   local users = {}
   for position, argument in ipairs(launch.arguments) do
-    argument.name = argument.name or "argument" .. position
+    argument.name = argument.name or ("argument" .. position)
     users[#users + 1] = argument.block and { argument = argument, position = position } or nil
   end
   table.sort(users, function(a, b)

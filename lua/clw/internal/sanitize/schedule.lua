@@ -9,7 +9,7 @@ local MOST_SHAPES, MOST_VALUES, MOST_SECONDS, FIRST_REPEATS = 64, 16, 30, 3
 ---@field launches integer
 ---@field values table<string, boolean> Those that were checked.
 ---@field value_count integer
----@field faulty? boolean So its launches are all checked, and none slips through for being a repeat.
+---@field faulty table<string, true?> The values of launches that raised, which must not slip through as repeats.
 ---@field hopeless? string Why it cannot be simulated.
 
 ---@class clw.internal.KernelHistory
@@ -27,9 +27,9 @@ local by_source, by_kernel = {}, setmetatable({}, { __mode = "k" })
 
 ---@param value_count integer
 ---@return clw.internal.ShapeHistory
-local function new_shape(value_count) return { launches = 0, values = {}, value_count = value_count } end
+local function new_shape(value_count) return { launches = 0, values = {}, faulty = {}, value_count = value_count } end
 
----@param launch clw.internal.Launch
+---@param launch clw.internal.LaunchParts
 ---@return clw.internal.KernelHistory
 local function history_of(launch)
   if not by_kernel[launch.kernel] then
@@ -45,24 +45,24 @@ local function history_of(launch)
   return by_kernel[launch.kernel]
 end
 
----@param launch clw.internal.Launch
+---@param launch clw.internal.LaunchParts
 ---@return string shape
 ---@return string values
 local function keys_of(launch)
   local shape = { table.concat(launch.items, "x"), table.concat(launch.group, "x") }
-  local values = { table.unpack(launch.offset) }
+  local values = { table.concat(launch.offset, "x") }
   local first_users = {}
   for position, argument in ipairs(launch.arguments) do
     local block = argument.block or argument
     first_users[block] = first_users[block] or position
     shape[#shape + 1] = (argument.size or argument.kind) .. "@" .. first_users[block]
-    values[#values + 1] = argument.bytes or argument.block and argument.start - argument.first or ""
+    values[#values + 1] = argument.bytes or argument.block and tostring(argument.start - argument.first) or ""
   end
   return table.concat(shape, " "), table.concat(values, " ")
 end
 
 ---Counts the launch.
----@param launch clw.internal.Launch
+---@param launch clw.internal.LaunchParts
 ---@return boolean due
 ---@return clw.internal.Turn
 function schedule.next(launch)
@@ -74,7 +74,7 @@ function schedule.next(launch)
   local shape = kernel.shapes[key] or kernel.other_shapes
   shape.launches = shape.launches + 1
   local is_news = not shape.values[values] and shape.value_count < MOST_VALUES
-  local due = shape.faulty or shape.launches & (shape.launches - 1) == 0
+  local due = shape.faulty[values] or shape.launches & (shape.launches - 1) == 0
     or has_time and (is_news or shape.launches <= FIRST_REPEATS)
   return due and not shape.hopeless, { kernel = kernel, shape = shape, values = values }
 end
@@ -88,12 +88,9 @@ function schedule.postpone(turn) turn.shape.launches = turn.shape.launches - 1 e
 ---@param faulty boolean
 function schedule.checked(turn, seconds, faulty)
   local shape = turn.shape
-  turn.kernel.seconds, shape.faulty = turn.kernel.seconds + seconds, faulty
+  turn.kernel.seconds, shape.faulty[turn.values] = turn.kernel.seconds + seconds, faulty or nil
   if not faulty and not shape.values[turn.values] and shape.value_count < MOST_VALUES then
     shape.values[turn.values], shape.value_count = true, shape.value_count + 1
-  elseif faulty then
-    shape.value_count = shape.value_count - (shape.values[turn.values] and 1 or 0)
-    shape.values[turn.values] = nil
   end
 end
 

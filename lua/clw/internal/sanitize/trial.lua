@@ -6,6 +6,10 @@ local trial = {}
 
 local MOST_REPORTS = 1000
 
+-- Without optimization every access stays where the source has it. A 3-vector must not be stored as four lanes, of
+-- which one is uninitialized, and inlining `restrict` leaves an intrinsic that Oclgrind lacks.
+local OPTIONS = " -w -cl-opt-disable -fpreserve-vec3-type -Drestrict= -D__restrict= -D__restrict__="
+
 ---Of the processor's time, for one run.
 trial.seconds = 3
 
@@ -36,22 +40,21 @@ trial.seconds = 3
 ---@field failure? string Why it could not run to its end.
 ---@field started? boolean Whether the kernel began to run.
 
----Without optimization every access stays where the source has it. Files are marked with their source's number.
----@param launch clw.internal.Launch
+---Files are marked with their source's number.
+---@param launch clw.internal.LaunchParts
 ---@return {text: string, options: string}[]
 local function sources_of(launch)
   local sources = {}
   for number, part in ipairs(launch.sources) do
     sources[number] = {
       text = ("\n" .. part.text):gsub('(\n#line %d+ ")', "%1/" .. number .. "/@"):sub(2),
-      -- Otherwise a 3-vector is stored as four lanes, of which one is uninitialized.
-      options = part.options:gsub("%-Werror%S*", "") .. " -w -cl-opt-disable -fpreserve-vec3-type",
+      options = part.options:gsub("%-Werror%S*", "") .. OPTIONS,
     }
   end
   return sources
 end
 
----@param launch clw.internal.Launch
+---@param launch clw.internal.LaunchParts
 ---@param plan clw.internal.TrialPlan
 ---@return table
 local function request_for(launch, plan)
@@ -119,7 +122,7 @@ local function is_harmless(report)
       and (is_atomic_idiom(report[1], report[2]) or is_atomic_idiom(report[2], report[1]))
 end
 
----@param launch clw.internal.Launch
+---@param launch clw.internal.LaunchParts
 ---@param plan clw.internal.TrialPlan
 ---@return clw.internal.Trial
 function trial.run(launch, plan)
@@ -132,7 +135,7 @@ function trial.run(launch, plan)
     local number, offset, size = line:match("^@need (%d+) (%d+) (%d+)$")
     if number then
       local memory = plan.memories[tonumber(number)]
-      offset, size = math.tointeger(offset), math.tointeger(size)
+      offset, size = tonumber(offset, 10), tonumber(size, 10)
       local bytes = parts.bytes(memory, offset, math.min(size, memory.size - offset))
       return bytes .. ("\0"):rep(size - #bytes)
     elseif line:find("^@running") then
