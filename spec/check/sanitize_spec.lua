@@ -213,7 +213,7 @@ describe("sanitize", function()
       local x = ctx:buffer("float", h.list(150, function(i) return i * 37 % 101 end))
       assert.equal(100, clw.ops.sort(x)[150])
       assert.is_true(clw.ops.sum(x * 2 + 1) > 0)
-      assert.equal(38, (x + 1)[1])
+      assert.equal(101, (x + 1)[150])
       if not h.soak then return end
       clw.ops.matmul(x:reshape { 10, 15 }, x:reshape { 15, 10 }):read()
       clw.ops.cumulative_sum(x):read()

@@ -7,8 +7,8 @@ local trial = {}
 local MOST_REPORTS = 1000
 
 -- Without optimization every access stays where the source has it. A 3-vector must not be stored as four lanes, of
--- which one is uninitialized, and inlining `restrict` leaves an intrinsic that Oclgrind lacks.
-local OPTIONS = " -w -cl-opt-disable -fpreserve-vec3-type -Drestrict= -D__restrict= -D__restrict__="
+-- which one is uninitialized, and inlining can leave an intrinsic that Oclgrind lacks.
+local OPTIONS = " -w -cl-opt-disable -fpreserve-vec3-type -Dalways_inline= -D__always_inline__="
 
 ---Of the processor's time, for one run.
 trial.seconds = 3
