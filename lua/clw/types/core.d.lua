@@ -63,7 +63,7 @@ local core = {}
 ---@field to_host fun(stream: clw.Memory): clw.Memory Its own array, or else a new one with its values.
 ---@field element fun(stream: clw.Memory, position: integer): any
 ---@field is_settled fun(stream: clw.Memory): boolean
----@field transfer fun(self: clw.Memory, other: clw.Memory, options: table?, reads: boolean?): clw.Event
+---@field transfer fun(memory: clw.Memory, other: clw.Memory, options: table?, reads: boolean?): clw.Event
 
 ---@class clw.core.Private
 ---@field streams clw.core.Streams

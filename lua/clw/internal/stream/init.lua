@@ -78,9 +78,9 @@ end
 ---@return clw.Memory?
 function streams.array_of(stream)
   local contents, offset = contents_of(stream)
-  if not contents.array then return nil end
-  checks.check_object(contents.array, "memory", "the array of the stream")
   local dtype, array, first = stream.struct or stream.dtype, contents.array, offset
+  if not array then return nil end
+  checks.check_object(array, "memory", "the array of the stream")
   if (array.struct or array.dtype) ~= dtype then
     array, first = array:reinterpret("uchar"):slice(offset * stream.element_size + 1):slice(1, stream.size), 0
     array = array:reinterpret(dtype)
@@ -125,7 +125,7 @@ function streams.node(stream)
   local array = streams.array_of(stream)
   if array then return sources.load(array, true) end
   local contents, offset = contents_of(stream)
-  local node, shape, dtype = contents.node, shapes.of(stream.shape), stream.struct or stream.dtype
+  local node, shape, dtype = assert(contents.node), shapes.of(stream.shape), stream.struct or stream.dtype
   if node.dtype == dtype then
     return node.shape == shape and node or stretch_of(work_for(stream, "a view of a stream"), node, offset, shape)
   end
@@ -229,10 +229,10 @@ function asked.is_settled(stream)
 end
 
 ---`read` and `write`, whose arguments the core has checked.
-function asked.transfer(self, other, options, reads)
-  local context = (self.kind == "stream" and self or other).context
+function asked.transfer(memory, other, options, reads)
+  local context = (memory.kind == "stream" and memory or other).context
   local work = { name = reads and "read" or "write", target = Target.of(context) }
-  local own = self.kind == "stream" and streams.array_of(self) or self
+  local own = memory.kind == "stream" and streams.array_of(memory) or memory
   other = other.kind == "stream" and streams.array_of(other) or other
   if own.kind ~= "stream" and other.kind ~= "stream" then
     own[work.name](own, other, options)

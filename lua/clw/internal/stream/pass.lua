@@ -165,7 +165,7 @@ end
 ---@param options? {flat: boolean?, scratch: integer?} The bytes that `take` allocates for each element.
 function pass.each_part(work, inputs, take, options)
   local shape, streamed = inputs[1].shape, false
-  for _, input in ipairs(inputs) do streamed = streamed or input.streamed end
+  for _, input in ipairs(inputs) do streamed = streamed or input.streamed == true end
   if not streamed then return take(table.unpack(inputs)) end
   local job = { shape = shape, inputs = {}, flat = options and options.flat and pass.all_axes(shape) or nil }
   for at, input in ipairs(inputs) do job.inputs[at] = views.broadcast(input, shape) end
@@ -180,7 +180,9 @@ end
 function pass.store(work, node, to)
   local recipe = sources.recipe_of(node)
   local places = recipe and views.reshape(to.places, recipe.shape)
-  if recipe and places.strides then return recipe.write(sources.at(to, places), table.unpack(recipe.inputs)) end
+  if recipe and places and places.strides then
+    return recipe.write(sources.at(to, places), table.unpack(recipe.inputs))
+  end
   pass.run(work, { shape = node.shape, inputs = { node }, output = to }, function(_, parts, out)
     schedule.store(work, parts[1], out, out.offset)
   end)

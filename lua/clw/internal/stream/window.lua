@@ -17,7 +17,7 @@ local MOST_PACKED_SPAN = 32 << 20
 ---@class clw.internal.Box: clw.internal.Tile
 ---@field start integer[] The coordinates of its first element.
 ---@field extents clw.internal.Shape
----@field parts table<clw.internal.Window, clw.internal.Part>
+---@field parts table<clw.internal.Window, clw.internal.TilePart>
 ---@field next? fun(): clw.internal.Box?
 
 ---@class clw.internal.Window: clw.internal.Stream
@@ -138,7 +138,7 @@ end
 ---What a box needs of the array.
 ---@param start integer[]
 ---@param extents integer[]
----@return clw.internal.Part
+---@return clw.internal.TilePart
 ---@return integer runs
 function Window:measure(start, extents)
   local leaf, shape, strides = self.leaves[1], {}, {}
@@ -159,7 +159,7 @@ function Window:measure(start, extents)
 end
 
 ---@param box clw.internal.Box
----@return clw.internal.Part
+---@return clw.internal.TilePart
 function Window:part(box) return box.parts[self] end
 
 ---Makes the loads of a box from the device's copy of its part.
@@ -203,11 +203,11 @@ function Window:copy(places, stage)
   end
 end
 
----@param part clw.internal.Part
+---@param part clw.internal.TilePart
 ---@param stage clw.Memory
 function Window:pack(part, stage) self:copy(part.places, stage) end
 
----@param part clw.internal.Part
+---@param part clw.internal.TilePart
 ---@param stage clw.Memory
 function Window:unpack(part, stage)
   local places = assert(part.places)

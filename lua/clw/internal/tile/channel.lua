@@ -11,7 +11,7 @@ local clw = require "clw"
 ---@field private lane clw.internal.Lane
 ---@field stream clw.internal.Stream
 ---@field private index integer Of the stream.
----@field private part clw.internal.Part The present tile's.
+---@field private part clw.internal.TilePart The present tile's.
 ---@field private buffer clw.Memory?
 ---@field private stage clw.Memory?
 local Channel = {}

@@ -25,7 +25,7 @@ local FORMATS = {
 ---@param seconds number
 ---@return clw.tile.Report
 function report.of_run(pipeline, seconds)
-  local task = pipeline.task
+  local task = pipeline.task --[[@as clw.internal.TileTask]]
   local fields = {
     tiles = 0, rows = 0, total_rows = task.total, bytes = task.bytes, copied = 0, seconds = seconds, peak = 0,
     retries = pipeline.retries, devices = text.list {},

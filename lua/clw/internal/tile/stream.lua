@@ -10,7 +10,7 @@ local FAULT_AROUND = 2 << 20
 ---@class clw.internal.SavedRows: clw.internal.Span
 ---@field memory clw.Memory
 
----@class clw.internal.Part: clw.internal.Tile
+---@class clw.internal.TilePart: clw.internal.Tile
 ---@field places? {offset: integer, strides: integer[], shape: integer[]} Where its elements lie, if not side by side.
 
 ---@class clw.internal.Stream
@@ -66,8 +66,8 @@ end
 
 ---The rows of this array that a tile needs, if any.
 ---@param tile clw.internal.Tile
----@return clw.internal.Part
-function Stream:part(tile) return tile --[[@as clw.internal.Part]] end -- luacheck: ignore self
+---@return clw.internal.TilePart
+function Stream:part(tile) return tile --[[@as clw.internal.TilePart]] end -- luacheck: ignore self
 
 ---@param other clw.internal.Stream
 ---@return boolean
