@@ -158,9 +158,9 @@ static void push_source(lua_State *L, const clw_dtype *type, bool placed) {
   lua_pushliteral(L, "");
   for (size_t i = 0; i < type->member_count; i++) add_prerequisite(L, type->members[i].type);
   clw_format(L, "#ifndef CLW_STRUCT_%s\n#define CLW_STRUCT_%s\ntypedef struct ", type->name, type->name);
-  clw_format(L, placed ? "__attribute__((packed, aligned(%zu))) " : "", type->align);
+  if (placed) clw_format(L, "__attribute__((packed, aligned(%zu))) ", type->align);
   clw_format(L, "%s {\n", type->name);
-  lua_concat(L, 4);
+  lua_concat(L, placed ? 4 : 3);
   size_t end = 0;
   for (const clw_member *member = type->members; member < type->members + type->member_count; member++) {
     if (placed) add_padding(L, end, member->offset);

@@ -390,7 +390,7 @@ function private.set_library_root(prefix) end
 ---A struct that pointer types cannot refer to by name.
 ---@param name string
 ---@param fields clw.StructField[]
----@param layout? {size: integer, align: integer, [integer]: integer} With each field's offset, where a compiler gave them.
+---@param layout? {size: integer, align: integer, [integer]: integer} With each field's offset.
 ---@return clw.Struct
 function private.unnamed_struct(name, fields, layout) end
 
