@@ -256,7 +256,7 @@ function Grid.new(work, job, loads, progress)
   local self = setmetatable({
     job = job, loads = loads, contexts = { work.target.context }, options = { progress = progress }, streams = {},
     label = work.name, unit = "element", total = job.shape.count, bytes = 0, halo = 0, multiple = 1,
-    accumulates = true, share = TILES_PERCENT, queue = work.queue,
+    accumulates = true, share = TILES_PERCENT, queue = work.queue, only_reads = not (to and to.array),
     output = to and to.array and Window.for_output(to.array, to.places, job.shape, to.writer),
   }, Grid)
   self.cuts = { self:cut { table.unpack(job.shape) } }

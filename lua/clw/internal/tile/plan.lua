@@ -14,6 +14,8 @@ local SAFE_PERCENT = 70
 -- The fastest size for the widest array's tile (`make bench-tile BENCH_ARGS=sweep`). All arrays together get at most
 -- twice that, which bounds pinned and resident memory.
 local TILE_BYTES, SHARED_TILE_BYTES = 32 << 20, 16 << 20
+-- Where a pass only reads shared memory, no stage has to stay in the cache, and fewer launches are faster.
+local READ_TILE_BYTES = 64 << 20
 -- Smaller data is still cut into this many tiles for each device, so that there is something to overlap and to share.
 local MIN_TILES, MIN_TILE_BYTES, MIN_SHARE_BYTES = 8, 4 << 20, 64 << 10
 
@@ -70,7 +72,8 @@ local function fastest_rows(task, ctx)
       return math.max(widest, all // 2) <= bytes
     end)
   end
-  local most = rows_within(ctx.device.host_unified_memory and SHARED_TILE_BYTES or TILE_BYTES)
+  local shared_bytes = task.only_reads and READ_TILE_BYTES or SHARED_TILE_BYTES
+  local most = rows_within(ctx.device.host_unified_memory and shared_bytes or TILE_BYTES)
   local fair = task.total // (MIN_TILES * #task.contexts)
   local least = fair < most and rows_within(#task.contexts > 1 and MIN_SHARE_BYTES or MIN_TILE_BYTES) or 0
   -- A halo is computed twice, so it should be a small part of its tile.

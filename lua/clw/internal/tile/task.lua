@@ -27,6 +27,7 @@ local LOOP_PERCENT = 25
 ---@field multiple integer Tiles must start at a multiple of this many rows.
 ---@field accumulates boolean Work on a tile has effects beyond its results, so it must never be repeated.
 ---@field share? integer The percentage of memory that tiles may take, if the work on them allocates too.
+---@field only_reads? boolean It writes nothing to the host.
 ---@field keeps_tiles? boolean Its tiles can no longer shrink.
 ---@field queue? clw.Queue That of a loop's body, if not the default one.
 ---@field sizes fun(self, rows: integer): integer[], integer The bytes of each stream's part, and of the work on a tile.
