@@ -214,6 +214,7 @@ describe("sanitize", function()
       assert.equal(100, clw.ops.sort(x)[150])
       assert.is_true(clw.ops.sum(x * 2 + 1) > 0)
       assert.equal(101, (x + 1)[150])
+      assert.equal(100, x[clw.ops.argmax(x)])
       if not h.soak then return end
       clw.ops.matmul(x:reshape { 10, 15 }, x:reshape { 15, 10 }):read()
       clw.ops.cumulative_sum(x):read()

@@ -4,6 +4,7 @@ local finding = require "clw.internal.sanitize.finding"
 local parts = require "clw.internal.sanitize.parts"
 local record = require "clw.internal.sanitize.record"
 local schedule = require "clw.internal.sanitize.schedule"
+local source = require "clw.internal.program.source"
 local trial = require "clw.internal.sanitize.trial"
 
 local private = clw.private
@@ -30,6 +31,24 @@ local function obstacle(launch)
   end
 end
 
+---Whether a source may pick several later lanes of a vector, as in `v.hi` or `v.zw`. Oclgrind can lose track of whether
+---those were set, and its reports do not show when. A wrong guess only turns a finding into a remark.
+---@param launch clw.internal.LaunchParts
+---@return boolean
+local function picks_later_lanes(launch)
+  for _, part in ipairs(launch.sources) do
+    for name in source.code(part.text):gmatch("%.([%w_]+)") do
+      if name == "hi" or name == "odd" or name == "even" then return true end
+      local digits = name:match("^[sS](%x%x+)$")
+      local lanes = digits or name:match("^[xyzw][xyzw]+$") or ""
+      for lane in lanes:gmatch(".") do
+        if (digits and tonumber(lane, 16) or ("xyzw"):find(lane) - 1) >= #lanes then return true end
+      end
+    end
+  end
+  return false
+end
+
 ---Runs a plan, and again with less of it for as long as that may help. `plan` is left as it ran last.
 ---@param launch clw.internal.LaunchParts
 ---@param plan clw.internal.TrialPlan
@@ -39,6 +58,12 @@ end
 local function attempt(launch, plan, gaps)
   local result = trial.run(launch, plan)
   local fault = finding.of(launch, plan.memories, result)
+  if fault and fault.kind == "uninitialized" and picks_later_lanes(launch) then
+    plan.uninitialized = false
+    gaps[#gaps + 1] = ("may use an uninitialized value at %s, but Oclgrind is unsure of lanes such as v.hi"):format(
+      fault.kernel_where or "an unknown place")
+    return attempt(launch, plan, gaps)
+  end
   if fault or not result.started then return result, fault end
   local groups = parts.product(launch.items) // parts.product(launch.group)
   if result.timed_out and not plan.quick and groups > 2 then
