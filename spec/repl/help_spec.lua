@@ -97,7 +97,7 @@ describe("a misspelt name", function()
 
   it("gets no suggestion when no name is close", function()
     local ctx = h.context()
-    local x, point = ctx:buffer("float", 4), clw.struct { { "x", "float" } }
+    local x, point = ctx:buffer("float", 4), clw.struct("point", { { "x", "float" } })
     for _, mistake in ipairs {
       function() return ctx.peak_reset end,
       function() return x.a end,
@@ -113,6 +113,17 @@ describe("a misspelt name", function()
       for _, wrong in ipairs { "did you mean", "nil", "null" } do assert.is_nil(tostring(err):find(wrong), err) end
     end
   end)
+
+  --- The options that the definitions list, and those that the call's error lists.
+  local function options_of(class, call, name)
+    local in_code, in_definitions = {}, {}
+    for _, option in ipairs(api.members(class)) do in_definitions[option.name] = true end
+    local first = api.members(class)[1].name
+    local hint = h.raises("clw-invalid-argument", call, { [first .. "_"] = 1 }).hint
+    h.contains(hint, "'" .. first .. "'")
+    for option in hint:match("of: (.*)"):gmatch("[%w_]+") do in_code[option] = true end
+    return in_definitions, in_code, name or class.name
+  end
 
   it("of an option lists exactly the options of the definitions", function()
     local ctx = h.context()
@@ -138,33 +149,33 @@ describe("a misspelt name", function()
       SvmOptions = function(options) ctx:svm("int", 1, options) end,
       WrapOptions = function(options) clw.wrap("buffer", x.handle, options) end,
       ["limits.GroupOptions"] = function(options) clw.limits.groups(kernel, 1, options) end,
-      ["ops.DeviceOptions"] = false, -- only a parent of the others
-      ["ops.MapOptions"] = function(options) clw.ops.map("x", { x = x }, options) end,
-      ["ops.MatmulOptions"] = function(options) clw.ops.matmul(x, x, options) end,
-      ["ops.Options"] = function(options) clw.ops.sum(x, options) end,
-      ["ops.RandomOptions"] = function(options) clw.ops.random(x, options) end,
-      ["ops.ReduceOptions"] = function(options) clw.ops.reduce("x", { x = x }, options) end,
-      ["ops.ScanOptions"] = function(options) clw.ops.scan(x, options) end,
-      ["ops.SortOptions"] = function(options) clw.ops.sort(x, options) end,
-      ["ops.TensordotOptions"] = function(options) clw.ops.tensordot(x, x, options) end,
-      ["ops.TransposeOptions"] = function(options) clw.ops.transpose(x, options) end,
-      ["ops.VecdotOptions"] = function(options) clw.ops.vecdot(x, x, options) end,
       ["tune.Options"] = clw.tune,
       ["tile.Options"] = function(options) clw.tile.run(kernel, options, array) end,
       ["tile.OutputOptions"] = function(options) clw.tile.output(array, options) end,
     }
     for _, class in ipairs(api.types) do
       local name = class.name:sub(#"clw." + 1)
-      assert(calls[name] ~= nil or not name:find("Options$"), "no call here takes " .. class.name)
-      if calls[name] then
-        local in_code, in_definitions = {}, {}
-        for _, option in ipairs(api.members(class)) do in_definitions[option.name] = true end
-        local first = api.members(class)[1].name
-        local hint = h.raises("clw-invalid-argument", calls[name], { [first .. "_"] = 1 }).hint
-        h.contains(hint, "'" .. first .. "'")
-        for option in hint:match("of: (.*)"):gmatch("[%w_]+") do in_code[option] = true end
-        assert.same(in_code, in_definitions, class.name)
+      local is_exempt = not name:find("Options$") or name:find("^ops%.")
+      assert(calls[name] ~= nil or is_exempt, "no call here takes " .. class.name)
+      if calls[name] then assert.same(options_of(class, calls[name])) end
+    end
+  end)
+
+  it("of an op's option does so too", function()
+    local ctx = h.context()
+    local x, checked = ctx:buffer("float", 4), 0
+    local stand_ins = { ctx = ctx, expression = "x", variables = { x = x }, arrays = { x } }
+    for _, op in ipairs(api.members(api.by_name["clw.ops"])) do
+      local last = op.kind == "function" and op.params[#op.params]
+      if last and last.name == "options" then
+        assert.same(options_of(api.by_name[last.type], function(options)
+          local arguments = {}
+          for at, param in ipairs(op.params) do arguments[at] = param == last and options or stand_ins[param.name] or x end
+          clw.ops[op.name](table.unpack(arguments))
+        end, op.name))
+        checked = checked + 1
       end
     end
+    assert.is_true(checked > 50)
   end)
 end)

@@ -28,16 +28,16 @@ local methods = {}
 ---@class clw.ops.Difference
 ---@field index integer Its flat index.
 ---@field position integer[] Its index along each axis.
----@field got number|boolean
----@field want number|boolean
+---@field got number|boolean The element of `got`.
+---@field want number|boolean The element of `want`.
 ---@field error number How far apart they are; infinite if one is NaN.
 
 ---Why two arrays do not agree. It prints as its message.
 ---@class clw.ops.Report
----@field message string
+---@field message string The report as text.
 ---@field count? integer How many elements differ. This and the rest are absent if the shapes differ.
 ---@field total? integer How many there are.
----@field first? clw.ops.Difference
+---@field first? clw.ops.Difference The first that differs.
 ---@field worst? clw.ops.Difference The one with the greatest error.
 
 local REPORT = {

@@ -99,6 +99,7 @@ local function read_weights(call, x, weights)
   return tree.cast(node, types.computed(dtype)), dtype
 end
 
+---What lies beyond the edges, as for `pad`.
 ---@class clw.ops.CorrelateOptions: clw.ops.PadOptions, clw.ops.DeviceOptions
 
 ---Filters `x`: each element becomes the sum of its neighbourhood times the weights, whose element `n // 2 + 1` along

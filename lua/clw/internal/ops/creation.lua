@@ -260,8 +260,8 @@ local function count_steps(start, stop, step, whole)
 end
 
 ---@class clw.ops.ArangeOptions: clw.ops.TypeOptions
----@field stop? number
----@field step? number
+---@field stop? number The end, which is left out.
+---@field step? number From one number to the next. Default: 1.
 
 ---The numbers from `start` to before `stop`: `ctx:arange(2, 5)` is 2, 3, 4, and `ctx:arange(3)` is 0, 1, 2. Default
 ---type: long if all three are Lua integers, and otherwise float.
@@ -344,7 +344,7 @@ end
 ---@field k? integer The diagonal: 0 is the main one, 1 the one above it, and -1 the one below. Default: 0.
 
 ---@class clw.ops.EyeOptions: clw.ops.TypeOptions, clw.ops.DiagonalOptions
----@field n_cols? integer
+---@field n_cols? integer The number of columns. Default: `n_rows`.
 
 ---A matrix with ones on a diagonal, and zeros elsewhere. Default type: float.
 ---@param ctx clw.Context

@@ -75,8 +75,8 @@ function methods.can_cast(from, to)
 end
 
 ---@class clw.ops.FloatInfo
----@field dtype string
----@field bits integer
+---@field dtype string The name of the type.
+---@field bits integer Its width.
 ---@field eps number The step from 1 to the next number.
 ---@field max number The greatest finite number.
 ---@field min number The least, which is `-max`.
@@ -97,10 +97,10 @@ function methods.finfo(type)
 end
 
 ---@class clw.ops.IntegerInfo
----@field dtype string
----@field bits integer
+---@field dtype string The name of the type.
+---@field bits integer Its width.
 ---@field max integer That of ulong is its bit pattern, -1, as memory gives it.
----@field min integer
+---@field min integer The least number.
 
 ---The limits of an integer type.
 ---@param type clw.Dtype|clw.Memory

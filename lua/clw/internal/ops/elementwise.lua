@@ -86,8 +86,8 @@ local function is_idle(dtype, bound, side)
 end
 
 ---@class clw.ops.ClipOptions
----@field min? clw.ops.Operand
----@field max? clw.ops.Operand
+---@field min? clw.ops.Operand The least value to keep.
+---@field max? clw.ops.Operand The greatest.
 
 ---Each element, raised to at least `min` and then lowered to at most `max`. NaN stays. Either bound may be left out or
 ---named, as in `x:clip{max = 1}`.

@@ -36,22 +36,17 @@ end
 
 ---@param devices clw.Device[]
 ---@param numbers? integer[]
----@param with_free? boolean Adds the free memory, which can take a moment to learn.
-function printers.devices(devices, numbers, with_free)
+function printers.devices(devices, numbers)
   if #devices == 0 then
     return "no OpenCL devices"
   end
   local header = { "name", "type", "units", "memory", "version", "platform" }
-  if with_free then table.insert(header, 5, "free") end
-  return numbered(devices, header, with_free and "llrrr" or "llrr", function(device)
+  return numbered(devices, header, "llrr", function(device)
     if device.released then
       return { "(released)" }
     end
-    local row = { device.name, device.type, device.max_compute_units, text.size(device.global_mem_size),
+    return { device.name, device.type, device.max_compute_units, text.size(device.global_mem_size),
       objects.opencl_version(device), device.platform.name }
-    local free = with_free and device:memory().free
-    if with_free then table.insert(row, 5, free and text.size(free) or "?") end
-    return row
   end, numbers)
 end
 
