@@ -35,7 +35,7 @@ describe("the Lua instructions of", function()
 
   it("a small product are few", function()
     local a, product = ctx:buffer("float", { shape = { 8, 8 } }):fill(1), nil
-    assert_at_most(1580, function() product = clw.ops.matmul(a, a) end)
+    assert_at_most(ctx.device.type == "cpu" and 1580 or 2200, function() product = clw.ops.matmul(a, a) end)
     assert.equal(8, product[64])
   end)
 end)

@@ -85,8 +85,10 @@ describe("the definitions", function()
         if member.kind == "function" then
           local info = debug.getinfo(clw[name][member.name], "u")
           for index = 1, info.nparams do actual[index] = debug.getlocal(clw[name][member.name], index) end
-          actual[#actual + 1] = info.isvararg and "..." or nil
           for index, param in ipairs(member.params) do declared[index] = param.name end
+          -- An elementwise function looks at further arguments only to refuse them.
+          local is_elementwise = debug.getinfo(clw[name][member.name], "S").source:find("elementwise.lua", 1, true)
+          actual[#actual + 1] = info.isvararg and not is_elementwise and "..." or nil
         end
         assert.same(actual, declared)
       end

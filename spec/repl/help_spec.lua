@@ -164,13 +164,15 @@ describe("a misspelt name", function()
   it("of an op's option does so too", function()
     local ctx = h.context()
     local x, checked = ctx:buffer("float", 4), 0
-    local stand_ins = { ctx = ctx, expression = "x", variables = { x = x }, arrays = { x } }
+    local stand_ins = { ctx = ctx, start = 1, stop = 2, step = 1, num = 2, n_rows = 1, n_cols = 1, shape = 1,
+      expression = "x", variables = { x = x }, arrays = { x } }
     for _, op in ipairs(api.members(api.by_name["clw.ops"])) do
       local last = op.kind == "function" and op.params[#op.params]
       if last and last.name == "options" then
         assert.same(options_of(api.by_name[last.type], function(options)
           local arguments = {}
-          for at, param in ipairs(op.params) do arguments[at] = param == last and options or stand_ins[param.name] or x end
+          for at, param in ipairs(op.params) do arguments[at] = stand_ins[param.name] or x end
+          arguments[#op.params] = options
           clw.ops[op.name](table.unpack(arguments))
         end, op.name))
         checked = checked + 1

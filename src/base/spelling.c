@@ -112,11 +112,11 @@ static size_t edit_distance(const char *a, const char *b) {
   return cost[rows % 3][columns];
 }
 
-// Ranks a name, the closest first. One is close with at most a slip in every three letters.
+// Ranks a name, the closest first. One is close with a single slip, or one in every three letters.
 static size_t distance_of(const char *word, const char *name) {
   if (translates(word, name)) return 0;
   size_t edits = edit_distance(word, name), longer = clw_min(clw_max(strlen(word), strlen(name)), LONGEST_WORD);
-  size_t distance = edits <= longer / 3 ? edits * LONGEST_WORD : SIZE_MAX;
+  size_t distance = edits <= clw_max(longer / 3, longer > 1) ? edits * LONGEST_WORD : SIZE_MAX;
   // Part of a name ranks just behind a name with two slips, so "max_alloc" or "local_mem" finds its field.
   bool is_part = strlen(word) >= 4 && strstr(name, word);
   return is_part ? clw_min(distance, (size_t)2 * LONGEST_WORD + strlen(name)) : distance;

@@ -225,7 +225,8 @@ end
 function Expression:source(vector, first, last)
   local parts = {}
   self:write(first or 1, last or #self.tokens, function(text) parts[#parts + 1] = text end, vector)
-  -- Without the comment, a failed build would find the line in the user's script and report its place there.
+  -- Without the comment, a failed build would find the line in the user's script and report its place there. It also
+  -- marks the line for compilers whose logs ignore #line.
   return ('(\n#line 1 "%s"\n%s) // expression\n#line 1 "kernels/generated"\n'):format(FILE, table.concat(parts))
 end
 
@@ -274,7 +275,7 @@ end
 function Expression:blame(err, names)
   for _, found in ipairs(err.diagnostics or {}) do
     if found.severity == "error" then
-      if found.file ~= FILE then break end
+      if found.file ~= FILE and not (found.text or ""):find("// expression$") then break end
       local at = self:locate(found.column or 1, found.message:match(UNDECLARED))
       local problem = found.message:gsub("__private ", ""):gsub("; did you mean.*", "")
       self:fail(problem, at, hint_for(problem, names, self.text:sub(at, at)), err.log)

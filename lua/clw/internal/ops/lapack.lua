@@ -77,9 +77,17 @@ local function doubles_of(call, lapack, name, memory, batch)
     call:refuse(("%s[%d] is %s"):format(name, bad, doubles[bad] ~= doubles[bad] and "NaN" or "infinite"),
       "it takes finite numbers only; ops.isfinite shows where the others are")
   end
-  if batches.of(memory.shape).count == batch.count then return bytes end
-  local matrices = {}
-  for matrix in batches.each(batch, doubles) do matrices[#matrices + 1] = matrix:tobytes() end
+  local own = batches.of(memory.shape)
+  if own.count == batch.count then return bytes end
+  local matrices, size = {}, #bytes // math.max(own.count, 1)
+  for number = 0, batch.count - 1 do
+    local rest, first = number, 0
+    for back = 0, #own - 1 do
+      local length = batch[#batch - back]
+      first, rest = first + rest % length * own.strides[#own - back] * size, rest // length
+    end
+    matrices[number + 1] = bytes:sub(first + 1, first + size)
+  end
   return table.concat(matrices)
 end
 

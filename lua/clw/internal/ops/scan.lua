@@ -62,7 +62,7 @@ function methods.scan(x, options)
   return out
 end
 
----@class clw.ops.CumulativeOptions: clw.ops.Options
+---@class clw.ops.CumulativeOptions: clw.ops.DeviceOptions
 ---@field axis? integer Needed unless `x` has only one.
 ---@field dtype? clw.Dtype The type that the elements are converted to first, and that the result has.
 ---@field include_initial? boolean Begins with the result of no elements, which makes the axis one longer.
