@@ -150,10 +150,12 @@ CLW_PRINTF(1, 2) static void say(const char *format, ...) {
 }
 
 static void report_crash(const clw_trap *trap) {
-  launch *self = clw_may_be_worker(trap) ? find_culprit(0, trap->signal == SIGABRT ? WAITING : STARTING) : NULL;
+  size_t stack = clw_overflowed_stack(trap);
+  // A driver may compile a launch on a worker, where recursion overflows the compiler's own stack.
+  bool may_be_compiling = stack || trap->signal == SIGABRT;
+  launch *self = clw_may_be_worker(trap) ? find_culprit(0, may_be_compiling ? WAITING : STARTING) : NULL;
   if (!self || self->crashed) return;
   self->crashed = true;
-  size_t stack = clw_overflowed_stack(trap);
   say("clw: %s: kernel '%s' crashed the process (SIG%s)\n", clw_site_text(&self->site).text, self->kernel->name,
       clw_trap_name(trap));
   say("  range: %s, in groups of %s\n", clw_sizes_text(self->range.items, self->range.rank).text,
