@@ -50,6 +50,7 @@ local LAZY = {
   tile = { "clw.tile" },
   ops = { "clw.ops" },
   tune = { "clw.tune" },
+  profile = { "clw.internal.profile", "run" },
   help = { "clw.internal.help" },
   load = { "clw.internal.files", "load" },
   open = { "clw.internal.files", "open" },

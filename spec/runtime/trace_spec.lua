@@ -53,6 +53,30 @@ describe("CLW_TRACE", function()
     assert.is_true(write.ts <= launch.ts and launch.ts <= read.ts)
   end)
 
+  it("records builds on a track of their own, and a launch's group and defines", function()
+    local events = trace [[
+      local k = ctx:kernel("kernel void k(global int *x) { x[0] = A + B; }", {defines = {B = "1 + 1", A = 7}})
+      k({8, 6, group = {4, 2}}, ctx:buffer("int", 1))
+      pcall(ctx.program, ctx, "not a program")]]
+    local launch, builds = named(events.X, "^k$")[1], named(events.B, "^build$")
+    assert.same({ "8 x 6", "4 x 2", "A=7 B=1 + 1" }, { launch.args.range, launch.args.group, launch.args.defines })
+    assert.equal("A=7 B=1 + 1", builds[2].args.defines)
+    assert.same({ #builds, builds[2].tid }, { #events.E, events.E[2].tid })
+    assert.is_true(builds[2].ts < events.E[2].ts and events.E[2].ts <= launch.ts and builds[2].tid ~= launch.tid)
+    assert.matches("script%.lua:3$", builds[#builds].args.where)
+    assert.equal(-11, builds[#builds].args.status)
+  end)
+
+  it("names a generated kernel after its op, at the line that wrote the result", function()
+    local events = trace [[local x = ctx:buffer("float", 4096)
+      local y = x + x
+      y:read()
+      x:sum()]]
+    local add, sum = named(events.X, "^operator %+$")[1], named(events.X, "^ops%.sum$")[1]
+    assert.same({ "2", "4" }, { add.args.where:match("%d+$"), sum.args.where:match("%d+$") })
+    assert.is_string(add.args.kernel)
+  end)
+
   it("gives a kernel the time that its event reports, in microseconds", function()
     local events, child = trace 'print(twice:launch(4096, ctx:buffer("float", 4096)):wait().duration)'
     assert.near(tonumber(child.stdout) * 1e6, named(events.X, "twice")[1].dur, 0.01)

@@ -9,6 +9,7 @@
 #include "launch/range.h"
 #include "memory/mapping.h"
 #include "runtime/event.h"
+#include "runtime/slice.h"
 #include "svm/reach.h"
 
 enum { KERNEL = 1, RANGE, FIRST_ARGUMENT };
@@ -176,6 +177,30 @@ static void add_observer(lua_State *L, clw_arguments *arguments, launch *job) {
   arguments->kept[arguments->kept_count++] = &job->observer->counted;
 }
 
+// The bytes that the kernel is given, each once. What only stored pointers lead to is left out.
+static size_t size_of_arguments(const clw_arguments *arguments) {
+  size_t size = 0;
+  for (const clw_access *next = arguments->accesses; next < arguments->accesses + arguments->declared_from; next++) {
+    bool is_new = !(next->mode & CLW_STRICT);
+    for (const clw_access *earlier = arguments->accesses; is_new && earlier < next; earlier++)
+      is_new = earlier->resource != next->resource || earlier->begin != next->begin || earlier->end != next->end;
+    if (is_new) size += next->end - next->begin;
+  }
+  return size;
+}
+
+static void describe_launch(const clw_arguments *arguments, const clw_range *range, clw_request *request,
+                            clw_launch_note *note) {
+  const clw_kernel *kernel = arguments->kernel;
+  *note = (clw_launch_note){.range = clw_sizes_text(range->items, range->rank),
+                            .group = clw_sizes_text(range->group, range->rank),
+                            .defines = kernel->program->defines,
+                            .generated = kernel->binds_whole_buffers,
+                            .compiles = kernel->has_new_shape};
+  request->launch = note;
+  request->bytes = size_of_arguments(arguments);
+}
+
 static clw_command *enqueue(lua_State *L, bool eventless) {
   clw_arguments arguments = {0};
   clw_request request = {.call = "clEnqueueNDRangeKernel",
@@ -191,11 +216,9 @@ static clw_command *enqueue(lua_State *L, bool eventless) {
     add_observer(L, &arguments, job);
     request.eventless = false;
   }
-  clw_short_text range;
-  if (context->trace_id) {
-    range = clw_sizes_text(job->range.items, job->range.rank);
-    request.range = range.text;
-  }
+  clw_launch_note note;
+  if (context->traced) describe_launch(&arguments, &job->range, &request, &note);
+  job->kernel->has_new_shape = false;
   request.name = job->kernel->name;
   request.arguments = job;
   request.arguments_size = sizeof *job + job->kernel->bindings_size;

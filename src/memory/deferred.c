@@ -82,7 +82,11 @@ static void compute_origin(lua_State *L, clw_block *block) {
   lua_pushcfunction(L, fill);
   lua_pushvalue(L, -2);
   block->pending->computing = true;
+  clw_scheduler *scheduler = block->resource.counted.state->scheduler;
+  const clw_allocation *outer = scheduler->computed_result;
+  scheduler->computed_result = &block->allocation;
   int status = lua_pcall(L, 1, 0, 0);
+  scheduler->computed_result = outer;
   if (block->pending) block->pending->computing = false;
   if (status != LUA_OK) lua_error(L);
   clw_end_pending(block);

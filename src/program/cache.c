@@ -65,7 +65,10 @@ void clw_check_cache_for_shape(lua_State *L, clw_kernel *kernel, const clw_devic
   uint64_t *shapes = kernel->launched_shapes;
   size_t at = 0;
   while (at < CLW_REMEMBERED_SHAPES - 1 && shapes[at] != shape) at++;
-  if (shapes[at] != shape) clw_check_cache(L, device, 0);
+  if (shapes[at] != shape) {
+    clw_check_cache(L, device, 0);
+    kernel->has_new_shape = true;
+  }
   memmove(shapes + 1, shapes, at * sizeof *shapes);
   shapes[0] = shape;
 }

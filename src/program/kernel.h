@@ -81,6 +81,7 @@ typedef struct clw_kernel {
   const char *refused_call; // Set when the driver refuses a launch before its enqueue.
 
   uint64_t launched_shapes[CLW_REMEMBERED_SHAPES]; // The latest first; see program/cache.h.
+  bool has_new_shape;                              // Until it is launched with it.
   // What the last launch has passed, so that the next need not be checked for it again.
   clw_range_request checked_request;
   clw_range checked_range;

@@ -8,6 +8,7 @@
 #include "base/os.h"
 #include "base/table.h"
 #include "program/cache.h"
+#include "runtime/trace.h"
 
 // Compiled code, and the compiler's state that drivers keep with it.
 #define PROGRAM_WEIGHT CLW_MIB
@@ -18,6 +19,7 @@ enum { CONTEXT = 1, INPUT, OPTIONS, COMPILE_ONLY };
 static void destroy(clw_counted *counted) {
   clw_program *program = (clw_program *)counted;
   if (program->handle) clReleaseProgram(program->handle);
+  clw_free_string(counted->state, program->defines);
 }
 
 static clw_program *new_shell(lua_State *L, clw_context *context) {
@@ -173,12 +175,15 @@ static int private_build_program(lua_State *L) {
                .device_count = (cl_uint)context->device_count,
                .compile_only = lua_toboolean(L, COMPILE_ONLY)};
   for (cl_uint i = 0; i < job.device_count; i++) job.devices[i] = context->devices[i]->id;
+  if (clw_push_option(L, INPUT, "defines")) job.program->defines = clw_copy_string(L, lua_tostring(L, -1));
+  int64_t start = clw_trace_now();
   create(L, &job);
   if (clw_has_quirk(context->device, CLW_QUIRK_BUILDS_WRITE_TO_STDERR)) {
     clw_os_filter_stderr(run_compiler, &job, is_not_chatter);
   } else {
     run_compiler(&job);
   }
+  if (context->traced) clw_record_build(L, context, job.call, job.program->defines, start, job.status);
   if (job.status == CL_SUCCESS) {
     const char *log = read_log(L, &job);
     push_program(L, job.program);

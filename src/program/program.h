@@ -8,6 +8,7 @@ typedef struct clw_program {
   clw_counted counted;
   clw_context *context;
   cl_program handle;
+  char *defines; // "A=1 B=2", for slices; or NULL.
 } clw_program;
 
 extern const clw_class clw_program_class;

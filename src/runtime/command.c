@@ -13,7 +13,7 @@
 #include "runtime/held.h"
 #include "runtime/queue.h"
 #include "runtime/signal.h"
-#include "runtime/trace.h"
+#include "runtime/slice.h"
 #include "runtime/user_event.h"
 #include "runtime/wait.h"
 
@@ -21,9 +21,9 @@ void clw_scheduler_open(lua_State *L, clw_state *state) {
   clw_scheduler *scheduler = clw_alloc(L, sizeof *scheduler);
   *scheduler = (clw_scheduler){.state = state};
   clw_link *lists[] = {
-      &scheduler->contexts,  &scheduler->spoiled,      &scheduler->busy_queues, &scheduler->unflushed_queues,
-      &scheduler->outside,   &scheduler->held,         &scheduler->woken,       &scheduler->due_callbacks,
-      &scheduler->exit_link, &scheduler->fault_reports};
+      &scheduler->contexts,  &scheduler->spoiled,       &scheduler->busy_queues, &scheduler->unflushed_queues,
+      &scheduler->outside,   &scheduler->held,          &scheduler->woken,       &scheduler->due_callbacks,
+      &scheduler->exit_link, &scheduler->fault_reports, &scheduler->profiles};
   for (size_t i = 0; i < CLW_COUNT(lists); i++) clw_list_init(lists[i]);
   state->scheduler = scheduler;
 }
@@ -51,7 +51,7 @@ static void destroy(clw_counted *counted) {
   for (size_t i = 0; i < command->pieces.count; i++) clReleaseEvent(command->pieces.items[i]);
   if (command->pieces.items) clw_stack_free(counted->state, &command->pieces);
   if (command->notice) clw_drop_notice(command->notice);
-  if (command->note) clw_trace_discard(command);
+  if (command->note) clw_discard_slice(command);
   clw_drop(command->queue);
 }
 
@@ -97,7 +97,7 @@ void clw_command_end(clw_command *command, cl_int status) {
   command->phase = CLW_DONE;
   command->status = status;
   if (status != CL_SUCCESS) clw_record_failure(command);
-  if (command->note) clw_trace_command(command);
+  if (command->note) clw_end_slice(command);
   if (!clw_list_empty(&command->dependants)) clw_wake_dependants(command);
   if (!clw_list_empty(&command->callbacks)) clw_make_callbacks_due(command);
   clw_use *end = command->uses + command->use_count;

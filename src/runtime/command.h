@@ -94,6 +94,9 @@ typedef struct clw_scheduler {
   size_t callback_depth;
 
   clw_link exit_link; // ending.c
+
+  clw_link profiles;                            // profile.c
+  const struct clw_allocation *computed_result; // The deferred one whose kernels are being launched.
 } clw_scheduler;
 
 void clw_scheduler_open(lua_State *L, clw_state *state);

@@ -97,7 +97,7 @@ static void create_handle(lua_State *L, clw_context *context) {
 
 static void create_queues(lua_State *L, clw_context *context) {
   clw_queue *queue = clw_queue_new(L, context, context->device, false, context->profiling);
-  clw_queue *service = clw_queue_new(L, context, context->device, false, false);
+  clw_queue *service = clw_queue_new(L, context, context->device, false, context->profiling);
   clw_check_status(L, clRetainCommandQueue(service->handle), "clRetainCommandQueue", context->device->name);
   context->service = service->handle;
   // These close a cycle, which only the object's claim can break, so they come after it.

@@ -32,7 +32,8 @@ typedef struct clw_context {
   struct clw_queue *default_queue, *service_queue;
   cl_command_queue service; // The service queue's handle, which lasts to the end for cleaning up.
 
-  unsigned trace_id;
+  bool traced; // Its commands leave slices, for the trace or a profile.
+  unsigned trace_id, build_track;
   int64_t trace_shift; // From the device's clock to the host's; 0 until it is known.
 
   clw_device *device; // The first.

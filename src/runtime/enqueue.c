@@ -8,7 +8,7 @@
 #include "runtime/event.h"
 #include "runtime/failure.h"
 #include "runtime/memory_report.h"
-#include "runtime/trace.h"
+#include "runtime/slice.h"
 #include "runtime/wait.h"
 
 // A script that never waits is held back here, before the driver's queue eats the host.
@@ -165,8 +165,8 @@ static clw_command *start(lua_State *L, const clw_request *request) {
     command->after_all = request->after_all;
     command->barrier = request->barrier;
     command->is_launch = request->is_launch;
-    command->eventless = request->eventless && !context->debug && !context->trace_id;
-    if (context && context->trace_id) clw_trace_note_command(L, command, request);
+    command->eventless = request->eventless && !context->debug && !context->traced;
+    if (context && context->traced) clw_begin_slice(L, command, request);
     find_dependencies(L, request, command);
     cl_int status = clw_command_start(command, request->submit, request->arguments, request->arguments_size);
     if (status == CL_SUCCESS) break;
@@ -186,7 +186,7 @@ clw_command *clw_enqueue(lua_State *L, const clw_request *request) {
   hold_script_back(L, scheduler, queue);
   prepare(L, request, scheduler);
   if (context) clw_check_open(L, context);
-  clw_command *command = context && request->eventless ? clw_join_batch(request) : NULL;
+  clw_command *command = context && request->eventless && !context->traced ? clw_join_batch(request) : NULL;
   if (command) clw_borrow(L, command);
   else command = start(L, request);
   if (context) context->last_queue = queue;

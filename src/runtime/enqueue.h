@@ -16,8 +16,9 @@ typedef struct clw_order {
 } clw_order;
 
 typedef struct clw_request {
-  const char *call;                 // The OpenCL function.
-  const char *name, *label, *range; // For the trace; the last two are optional.
+  const char *call;                     // The OpenCL function.
+  const char *name, *label;             // For its slice; the second is optional.
+  const struct clw_launch_note *launch; // Only if the context is `traced`.
   size_t bytes;
   clw_order order;
 

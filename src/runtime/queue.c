@@ -41,7 +41,7 @@ static clw_queue *new_shell(lua_State *L, clw_context *context, clw_device *devi
 clw_queue *clw_queue_new(lua_State *L, clw_context *context, clw_device *device, bool out_of_order, bool profiling) {
   clw_queue *queue = new_shell(L, context, device);
   queue->out_of_order = out_of_order;
-  queue->profiling = profiling || context->trace_id;
+  queue->profiling = profiling || context->traced;
   cl_command_queue_properties properties = (out_of_order ? CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE : 0U) |
                                            (queue->profiling ? CL_QUEUE_PROFILING_ENABLE : 0U);
   cl_int status = CL_SUCCESS;

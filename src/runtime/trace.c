@@ -13,15 +13,6 @@
 #define ENDING "\n]}\n"
 enum { RECORDS_BETWEEN_SAVES = 256 };
 
-typedef struct clw_trace_note {
-  size_t size, bytes;
-  int64_t enqueued;
-  clw_site site;
-  clw_short_text range;
-  const char *label;
-  char name[]; // The label follows it.
-} clw_trace_note;
-
 // Under CLW_LOCK_TRACE.
 static struct {
   FILE *file;
@@ -33,7 +24,7 @@ static struct {
   size_t unsaved_count;
 } trace;
 
-static int64_t nanoseconds(void) { return (int64_t)((clw_os_now() - trace.start) * 1e9); }
+int64_t clw_trace_now(void) { return (int64_t)((clw_os_now() - trace.start) * 1e9); }
 
 // What could be written stays a valid trace.
 static void give_up(void) {
@@ -154,79 +145,58 @@ void clw_trace_context(lua_State *L, clw_context *context) {
     clw_fail(L, CLW_IO, "point CLW_TRACE at a file in a writable folder, or unset it",
              "CLW_TRACE: cannot write '%s': %s", clw_environment("CLW_TRACE"), strerror(failure));
   }
+  context->traced = context->trace_id || !clw_list_empty(&context->counted.state->scheduler->profiles);
   if (!context->trace_id || !begin('M', context->trace_id)) return;
   write_string(",\"name\":\"process_name\",\"args\":{\"name\":", context->device->name);
   end();
 }
 
-static void name_track(clw_queue *queue) {
-  const clw_context *context = queue->context;
-  if (!begin('M', context->trace_id)) return;
-  queue->trace_id = ++trace.last_id;
-  fprintf(trace.file, ",\"tid\":%u,\"name\":\"thread_name\",\"args\":{\"name\":", queue->trace_id);
-  if (queue == context->default_queue || queue == context->service_queue) {
+// `queue` is NULL for the track of the builds.
+static unsigned track_of(clw_context *context, clw_queue *queue) {
+  unsigned *track = queue ? &queue->trace_id : &context->build_track;
+  if (*track || !begin('M', context->trace_id)) return *track;
+  *track = ++trace.last_id;
+  fprintf(trace.file, ",\"tid\":%u,\"name\":\"thread_name\",\"args\":{\"name\":", *track);
+  if (!queue) {
+    write_string("", "builds");
+  } else if (queue == context->default_queue || queue == context->service_queue) {
     write_string("", queue == context->default_queue ? "default queue" : "service queue");
   } else {
-    fprintf(trace.file, "\"queue %u\"", queue->trace_id);
+    fprintf(trace.file, "\"queue %u\"", *track);
   }
   end();
+  return *track;
 }
 
-void clw_trace_note_command(lua_State *L, clw_command *command, const clw_request *request) {
-  const char *name = request->name, *label = request->label;
-  size_t name_size = strlen(name) + 1, label_size = label ? strlen(label) + 1 : 0;
-  size_t size = sizeof(clw_trace_note) + name_size + label_size;
-  clw_trace_note *note = clw_alloc(L, size);
-  *note = (clw_trace_note){.size = size, .bytes = request->bytes, .enqueued = nanoseconds()};
-  memcpy(note->name, name, name_size);
-  if (label) note->label = memcpy(note->name + name_size, label, label_size);
-  if (request->range) snprintf(note->range.text, sizeof note->range.text, "%s", request->range);
-  clw_find_site(L, &note->site);
-  command->note = note;
-  if (!command->queue->trace_id) name_track(command->queue);
-}
+void clw_trace_name_queue(clw_queue *queue) { track_of(queue->context, queue); }
 
-void clw_trace_discard(clw_command *command) {
-  if (command->note) clw_free(command->counted.state, command->note, command->note->size);
-  command->note = NULL;
-}
-
-static int64_t device_time(const clw_command *command, cl_profiling_info moment) {
-  cl_ulong time = 0;
-  if (command->event && command->status == CL_SUCCESS) {
-    clGetEventProfilingInfo(command->event, moment, sizeof time, &time, NULL);
-  }
-  return (int64_t)time;
-}
-
-void clw_trace_command(clw_command *command) {
-  const clw_trace_note *note = command->note;
-  clw_context *context = command->context;
-  int64_t start = device_time(command, CL_PROFILING_COMMAND_START),
-          finish = device_time(command, CL_PROFILING_COMMAND_END);
-  // One shift for the whole context keeps the commands' order and overlap exactly as the device measured them.
-  if (start && !context->trace_shift) {
-    context->trace_shift = note->enqueued - device_time(command, CL_PROFILING_COMMAND_QUEUED);
-  }
-  if (begin('X', context->trace_id)) {
-    fprintf(trace.file, ",\"tid\":%u", command->queue->trace_id);
-    write_time("ts", start ? start + context->trace_shift : note->enqueued);
-    write_time("dur", start ? finish - start : 0);
-    write_string(",\"name\":", note->name);
-    write_string(",\"cat\":", command->call);
-    write_string(",\"args\":{\"where\":", clw_site_text(&note->site).text);
-    if (note->bytes) fprintf(trace.file, ",\"bytes\":%zu", note->bytes);
-    if (*note->range.text) write_string(",\"range\":", note->range.text);
-    if (note->label) write_string(",\"label\":", note->label);
-    if (command->status != CL_SUCCESS) fprintf(trace.file, ",\"status\":%d", command->status);
-    end();
-  }
-  clw_trace_discard(command);
+void clw_trace_write(clw_context *context, clw_queue *queue, const clw_slice *slice) {
+  unsigned track = track_of(context, queue);
+  // Only commands are complete events, so that whoever adds those up gets the device's time.
+  if (!begin(queue ? 'X' : 'B', context->trace_id)) return;
+  fprintf(trace.file, ",\"tid\":%u", track);
+  write_time("ts", slice->start);
+  if (queue) write_time("dur", slice->duration);
+  write_string(",\"name\":", slice->name);
+  write_string(",\"cat\":", slice->call);
+  write_string(",\"args\":{\"where\":", clw_site_text(&slice->site).text);
+  if (slice->bytes) fprintf(trace.file, ",\"bytes\":%zu", slice->bytes);
+  if (*slice->kernel) write_string(",\"kernel\":", slice->kernel);
+  if (*slice->range) write_string(",\"range\":", slice->range);
+  if (*slice->group) write_string(",\"group\":", slice->group);
+  if (*slice->defines) write_string(",\"defines\":", slice->defines);
+  if (*slice->label) write_string(",\"label\":", slice->label);
+  if (slice->status != CL_SUCCESS) fprintf(trace.file, ",\"status\":%d", slice->status);
+  end();
+  if (queue || !begin('E', context->trace_id)) return;
+  write_time("ts", slice->start + slice->duration);
+  fprintf(trace.file, ",\"tid\":%u,\"args\":{", track);
+  end();
 }
 
 void clw_trace_memory(const clw_context *context) {
   if (!begin('C', context->trace_id)) return;
-  write_time("ts", nanoseconds());
+  write_time("ts", clw_trace_now());
   fprintf(trace.file, ",\"name\":\"device memory\",\"args\":{\"used\":%zu,\"pooled\":%zu", context->ledger.used,
           context->pool.device.bytes);
   if (context->spills) fprintf(trace.file, ",\"spilled\":%zu", context->ledger.spilled);

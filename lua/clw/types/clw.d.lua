@@ -127,6 +127,14 @@ function clw.wrap(kind, handle, options) end
 ---@param topic? any An object, a function, or a name such as "tile.run", "ctx:buffer" or "Memory".
 function clw.help(topic) end
 
+---Calls `fn(...)`, waits for the work that it asked of any context, and says where the time went. The report prints as
+---a table. An error in `fn` passes through.
+---@param fn function
+---@param ... any
+---@return clw.ProfileReport
+---@return any ... What `fn` returned.
+function clw.profile(fn, ...) end
+
 ---What everything that owns a resource has. Closing a `<close>` variable releases it, and so does the collector.
 ---@class clw.Object
 ---@field released boolean Whether it was released. Any other use then raises `clw-released`.

@@ -79,3 +79,34 @@ function event:fail() end
 ---@field submit integer When it was sent to the device.
 ---@field start integer When it began to run.
 ---@field finish integer When it ended.
+
+---What `clw.profile` returns: a list of `clw.ProfileRow`, the largest `seconds` first.
+---@class clw.ProfileReport
+---@field seconds number From the call until its work had ended.
+---@field idle number The share of that time, from 0 to 1, in which the busiest device ran no command.
+---@field copy_rate? number The bytes that this device reads and writes in a second when it only copies, as measured.
+---@field devices clw.ProfileDevice[] Each device that was used, the busiest first.
+---@field untimed integer Commands that are left out, since their queue was made with `profiling = false`.
+---@field unlisted integer Calls that are left out, since there were 4096 rows already.
+---@field [integer] clw.ProfileRow
+
+---One kernel, op at one line, kind of copy or kind of build.
+---@class clw.ProfileRow
+---@field name string Such as "blur", "ops.sum", "read" or "build".
+---@field kind "kernel"|"copy"|"build"
+---@field where string The script line of the longest call.
+---@field calls integer
+---@field seconds number Of all calls.
+---@field median number The seconds of one call; beyond 1023 calls, from a random sample of that many.
+---@field share number `seconds` over the report's.
+---@field bytes integer Of all calls: what they copied, or the size of their memory arguments.
+---@field rate? number Bytes in a second. A copy within the device counts its bytes twice, as read and as written.
+---@field kernel? string For an op, which of its kernels this is.
+---@field defines? string Those of the kernel's program, as in "TILE=16 UNROLL=4".
+---@field device clw.Device
+
+---One device in a profile.
+---@class clw.ProfileDevice
+---@field device clw.Device
+---@field idle number The share of the time, from 0 to 1, in which it ran no command.
+---@field copy_rate? number The bytes that it reads and writes in a second when it only copies.

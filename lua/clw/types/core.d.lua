@@ -383,6 +383,27 @@ function private.abandon(ctx) end
 ---Turns `protect` on for later contexts outside debug mode, unless their option or `CLW_PROTECT` says otherwise.
 function private.protect_by_default() end
 
+---Computes the deferred results that `finish` would, and waits for the work of all contexts.
+function private.settle() end
+
+---Adds up the commands and builds from now on, until it is stopped or closed.
+---@return userdata profiler
+function private.start_profile() end
+
+---@class clw.core.ProfileSums
+---@field seconds number
+---@field untimed integer
+---@field unlisted integer
+---@field [integer] {device: clw.Device, busy: number, [integer]: clw.ProfileRow}
+
+---@param profiler userdata
+---@return clw.core.ProfileSums
+function private.stop_profile(profiler) end
+
+---Keeps the context's work out of the trace, and out of the profiles that are running.
+---@param ctx clw.Context
+function private.untrace(ctx) end
+
 ---Frames of chunks whose name begins so are skipped when an error looks for the script's line.
 ---@param prefix string
 function private.set_library_root(prefix) end

@@ -64,6 +64,8 @@ commands.list = {
   },
   { name = "sanitize", operand = "SCRIPT [ARG...]", runs_script = true, options = {},
     about = "run a script, and find its kernels' faults on Oclgrind" },
+  { name = "profile", operand = "SCRIPT [ARG...]", runs_script = true, options = { JSON },
+    about = "run a script, and show where its time went" },
   { name = "repl", about = "start Lua with clw and a context, ctx", works_without_core = true, options = { DEVICE } },
 }
 

@@ -60,6 +60,18 @@ local function report_error(err, as_json)
   return STATUS_OF_CODE[err.code] or EXIT.failed
 end
 
+---Prints what a command came to.
+---@param as_json boolean?
+---@param outcome clw.internal.Outcome
+---@return integer status
+function cli.conclude(as_json, outcome)
+  local output = as_json and outcome.data and json.encode(outcome.data) or outcome.text
+  if output and not (io.stdout:write(output, "\n") and io.stdout:flush()) then
+    return report_error({ message = "cannot write the report", hint = "check where the output goes" }, false)
+  end
+  return outcome.status or EXIT.ok
+end
+
 ---@param argv string[] The words after `clw`.
 ---@return integer status
 function cli.main(argv)
@@ -70,11 +82,7 @@ function cli.main(argv)
   elseif not ok then
     error(outcome, 0)
   end
-  local output = as_json and outcome.data and json.encode(outcome.data) or outcome.text
-  if output and not (io.stdout:write(output, "\n") and io.stdout:flush()) then
-    return report_error({ message = "cannot write the report", hint = "check where the output goes" }, false)
-  end
-  return outcome.status or EXIT.ok
+  return cli.conclude(as_json, outcome)
 end
 
 return cli

@@ -214,7 +214,7 @@ local function from_source(ctx, main, wanted)
   local joined = unit.assemble(main, preludes, folders, table.concat(wanted.flags, " "), prepare)
   local program, data = run(ctx, {
     what = main.folder and ("build '%s'"):format(main.name) or "build the program",
-    input = { source = joined.text },
+    input = { source = joined.text, defines = wanted.defines:gsub("#define (%S+) ([^\n]*)\n", "%1=%2 "):match(".*%S") },
     options = joined.options,
     settings = wanted,
     unit = joined,
