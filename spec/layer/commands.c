@@ -94,6 +94,10 @@ ENQUEUE(clEnqueueFillImage, false, NULL,
 ENQUEUE(clEnqueueMigrateMemObjects, false, NULL,
         (cl_command_queue queue, cl_uint count, const cl_mem *objects, cl_mem_migration_flags flags),
         (queue, count, objects, flags))
+ENQUEUE(clEnqueueNativeKernel, false, NULL,
+        (cl_command_queue queue, void(CL_CALLBACK *function)(void *), void *data, size_t size, cl_uint count,
+         const cl_mem *objects, const void **places),
+        (queue, function, data, size, count, objects, places))
 ENQUEUE(clEnqueueMarkerWithWaitList, false, NULL, (cl_command_queue queue), (queue))
 ENQUEUE(clEnqueueBarrierWithWaitList, false, NULL, (cl_command_queue queue), (queue))
 

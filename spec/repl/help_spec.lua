@@ -165,7 +165,7 @@ describe("a misspelt name", function()
     local ctx = h.context()
     local x, checked = ctx:buffer("float", 4), 0
     local stand_ins = { ctx = ctx, start = 1, stop = 2, step = 1, num = 2, n_rows = 1, n_cols = 1, shape = 1,
-      expression = "x", variables = { x = x }, arrays = { x } }
+      axis = 1, expression = "x", variables = { x = x }, arrays = { x } }
     for _, op in ipairs(api.members(api.by_name["clw.ops"])) do
       local last = op.kind == "function" and op.params[#op.params]
       if last and last.name == "options" then

@@ -3,7 +3,7 @@
 -- `prepare(clw, ctx)` runs undisturbed and returns the script, which checks its own results. `pose` is for the layer.
 -- `builds`, `makes_context` and `copies_much` mark what can be slow.
 -- `first_use` gives each run a new Lua state, and no `ctx`.
--- `needs(device)` says whether it can run; where it cannot, the call that it is the `only_user_of` goes unused.
+-- `needs(device)` says whether it can run; where it cannot, the calls that it is the `only_user_of` go unused.
 local scenarios = {}
 
 local function expect(memory, ...)
@@ -153,6 +153,12 @@ end
 
 scenarios.launches = { prepare = launches }
 scenarios.launches_in_debug_mode = { prepare = launches, context = { debug = true } }
+scenarios.protected_launches = {
+  prepare = launches,
+  context = { protect = true },
+  only_user_of = "clEnqueueNativeKernel clSetMemObjectDestructorCallback",
+  needs = function(device) return require("clw.core").private.quirks(device).fixed_worker_threads end,
+}
 
 scenarios.events = {
   prepare = function(clw, ctx)

@@ -118,7 +118,9 @@ static size_t distance_of(const char *word, const char *name) {
   size_t edits = edit_distance(word, name), longer = clw_min(clw_max(strlen(word), strlen(name)), LONGEST_WORD);
   size_t distance = edits <= clw_max(longer / 3, longer > 1) ? edits * LONGEST_WORD : SIZE_MAX;
   // Part of a name ranks just behind a name with two slips, so "max_alloc" or "local_mem" finds its field.
-  bool is_part = strlen(word) >= 4 && strstr(name, word);
+  // So does most of a name with letters left out, such as "unorm8".
+  bool is_short_for = edits + strlen(word) == strlen(name) && edits < strlen(word);
+  bool is_part = strlen(word) >= 4 && (strstr(name, word) || is_short_for);
   return is_part ? clw_min(distance, (size_t)2 * LONGEST_WORD + strlen(name)) : distance;
 }
 
