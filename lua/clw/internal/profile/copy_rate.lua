@@ -27,7 +27,7 @@ end
 ---@param device clw.Device
 ---@return number? bytes_per_second
 local function measure(device)
-  local ctx <close> = clw.context { device = device, debug = false }
+  local ctx <close> = clw.context { device = device, debug = false, sanitize = false, protect = false }
   private.untrace(ctx)
   local kernel, rate, size = ctx:kernel(SOURCE), nil, FIRST_SIZE
   while size <= LAST_SIZE do
