@@ -30,7 +30,7 @@ write("dates", np.array(["2020-01-01"], "M8[D]"))
 write("deep", np.zeros((1,) * 9))
 fields = [("tag", "u1"), ("mass", "f8"), ("inner", [("ids", "i2", (3,))])]
 write("records", np.array([(1, 2.5, ([3, 4, 5],))] * 2, np.dtype(fields, align=True)))
-write("packed", np.zeros(2, fields))
+write("packed", np.array([(1, 2.5, ([3, 4, 5],))] * 2, fields))
 np.savez("archive.npz", a=np.zeros(2))
 ]=]
 
@@ -92,7 +92,14 @@ describe(".npy", function()
     it("loads aligned records as structs", function()
       local record = clw.open(folder .. "records.npy")[2]
       assert.same({ 1, 2.5, 5 }, { record.tag, record.mass, record.inner.ids[3] })
-      h.contains(h.raises("clw-unsupported", clw.load, folder .. "packed.npy").hint, "align=True")
+    end)
+
+    it("loads packed records, and saves them as they were", function()
+      local records, copy = clw.load(folder .. "packed.npy"), folder .. "packed-copy.npy"
+      assert.same({ 15, 2.5, 5 }, { records.element_size, records[2].mass, records[2].inner.ids[3] })
+      clw.save(copy, records)
+      local same = "import numpy, sys; a, b = map(numpy.load, sys.argv[1:]); print(a.dtype == b.dtype and all(a == b))"
+      assert.equal("True\n", h.python(same, { copy, folder .. "packed.npy" }).stdout)
     end)
 
     it("refuses by name what it cannot hold", function()

@@ -65,7 +65,7 @@ local function refuse_records(path, problem)
   fail.unsupported(
     path,
     "holds records that " .. problem,
-    "save them from NumPy with a native dtype made with align=True, or save each field as an array of its own"
+    "save them from NumPy in the native byte order, with plain names, or save each field as an array of its own"
   )
 end
 
@@ -109,10 +109,16 @@ local function read_record(path, entries, name)
   for field, offset in pairs(kept_offsets) do
     made = made and struct:offset(field) == offset
   end
-  if not made or struct.size ~= size then
-    refuse_records(path, "are packed more tightly than a struct in OpenCL C")
+  if made and struct.size == size then
+    return struct
   end
-  return struct
+  local named, placement = {}, { size = size, align = 1 }
+  for index, field in ipairs(fields) do
+    if not field.padding then
+      named[#named + 1], placement[#named + 1] = field, offsets[index]
+    end
+  end
+  return private.unnamed_struct(name, named, placement)
 end
 
 ---@param path string
