@@ -93,9 +93,9 @@ function event:fail() end
 ---One kernel, op at one line, kind of copy or kind of build.
 ---@class clw.ProfileRow
 ---@field name string Such as "blur", "ops.sum", "read" or "build".
----@field kind "kernel"|"copy"|"build"
+---@field kind "kernel"|"copy"|"build" Fills and maps count as copies.
 ---@field where string The script line of the longest call.
----@field calls integer
+---@field calls integer How many times it ran.
 ---@field seconds number Of all calls.
 ---@field median number The seconds of one call; beyond 1023 calls, from a random sample of that many.
 ---@field share number `seconds` over the report's.
@@ -103,10 +103,10 @@ function event:fail() end
 ---@field rate? number Bytes in a second. A copy within the device counts its bytes twice, as read and as written.
 ---@field kernel? string For an op, which of its kernels this is.
 ---@field defines? string Those of the kernel's program, as in "TILE=16 UNROLL=4".
----@field device clw.Device
+---@field device clw.Device Where it ran.
 
 ---One device in a profile.
 ---@class clw.ProfileDevice
----@field device clw.Device
+---@field device clw.Device Which one it is.
 ---@field idle number The share of the time, from 0 to 1, in which it ran no command.
 ---@field copy_rate? number The bytes that it reads and writes in a second when it only copies.
