@@ -2,7 +2,15 @@
 # SPECS picks the files, BUSTED_ARGS adds options such as --filter=NAME, and JOBS is how many files run at once.
 # SPEC_TIMEOUT is the seconds that a file may take. With STRICT=1 a skip fails unless spec/lacks/DRIVER.txt explains it.
 
-SPECS ?= $(sort $(wildcard spec/*_spec.lua spec/*/*_spec.lua))
+ALL_SPECS = $(sort $(wildcard spec/*_spec.lua spec/*/*_spec.lua))
+# These start first, so that no core is left alone with a long file at the end.
+SLOW_SPECS = $(filter spec/install_spec.lua spec/fault_spec.lua spec/ops/% spec/stream/% spec/check/% \
+  spec/tile/property_spec.lua spec/runtime/trace_spec.lua,$(ALL_SPECS))
+SPECS ?= $(SLOW_SPECS) $(filter-out $(SLOW_SPECS),$(ALL_SPECS))
+# These build many kernels to check which element goes where, and PoCL builds them sooner without its optimizer.
+# Only `make test` does so. Specs of rounding, or of the same bits by two routes, need the optimizer and stay out.
+UNOPTIMIZED_SPECS = $(patsubst %,spec/%_spec.lua,ops/stream stream/property stream/stream \
+  $(addprefix array/,compare creation cumulative indexing manipulation products scatter sorting views))
 DRIVER = pocl
 RUN_SPECS = $(LUA_ENV) LUA=$(LUA) CLW_SPEC_LUA=$(LUA) $(if $(STRICT),LACKS=spec/lacks/$(DRIVER).txt) \
   scripts/run_specs $(BUSTED_ARGS)
@@ -18,7 +26,7 @@ LUA_LIBS ?= -llua5.4
 spec-support: all $(LAYER) $(SUPPORT_MODULES) $(EMBEDDING_HOST)
 
 test: spec-support ## Run the specs on the default device
-	@$(RUN_SPECS) -- $(SPECS)
+	@UNOPTIMIZED="$(UNOPTIMIZED_SPECS)" $(RUN_SPECS) -- $(SPECS)
 
 soak: spec-support ## Run the specs with their exhaustive, long and huge cases
 	@CLW_SOAK=1 JOBS=$${JOBS:-1} SPEC_TIMEOUT=$${SPEC_TIMEOUT:-0} $(RUN_SPECS) -- $(SPECS)
