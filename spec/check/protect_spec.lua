@@ -42,6 +42,17 @@ local function dies(source)
 end
 
 describe("protect", function()
+  it("lets clw.tune skip a combination that strays, and raises that no more", function()
+    passes [[
+      local ctx = open {}
+      local x, y = ctx:buffer("float", 32), ctx:buffer("float", 32)
+      local result = clw.tune { context = ctx, source = SOURCE, name = "peek", groups = { 1 }, range = 1,
+        args = { x, y, 5000 } }
+      assert.equal("clw-kernel-fault", result.skipped[1].error.code)
+      ctx:finish()
+    ]]
+  end)
+
   it("names the parameter, the index and the line of a stray read or write, and goes on", function()
     local result = passes [[
       local ctx, k = open {}

@@ -118,6 +118,8 @@ function Runner:try(trial, deadline)
     trial.error = select(2, Runner.attempt(function() self:time(trial, kernel, deadline) end))
   end
   if trial.error then
+    -- Or the script's next `finish` would raise a failed launch again.
+    Runner.attempt(function() self.queue:finish() end)
     trial.seconds, trial.spread = nil, nil
   elseif not self.leader or trial.seconds < self.leader.seconds then
     self.leader = trial
