@@ -33,6 +33,20 @@ describe("a stream", function()
     h.raises("clw-invalid-argument", function() return s + s:rows(1, 3) end)
   end)
 
+  it("is cut into tiles as its array is, which is how a kernel writes it", function()
+    local double = ctx:kernel [[kernel void twice(global const float *x, global float *y) {
+      size_t i = get_global_id(1) * get_global_size(0) + get_global_id(0);
+      y[i] = 2 * x[i];
+    }]]
+    local out = ctx:stream(clw.array("float", { shape = array.shape }))
+    assert.matches("clw.tile.run", h.raises("clw-invalid-kernel-arg", double, 1, s:rows(1, 1), out).hint)
+    clw.tile.run(double, {}, s, out)
+    assert.equal(twice(buffer):read():tobytes(), out:read():tobytes())
+    assert.matches("s:copy", h.raises("clw-invalid-argument", clw.tile.run, double, {}, twice(s), out).hint)
+    clw.tile.run(double, {}, twice(s):copy(), clw.tile.output(out))
+    assert.equal(4 * array[#array], out[#out])
+  end)
+
   it("is read like other memory, and computes only what is asked for", function()
     local result = twice(s)
     assert.equal(3 * 4, traffic(function()

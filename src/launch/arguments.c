@@ -173,6 +173,15 @@ static bool bind_plainly(clw_arguments *arguments, const clw_parameter *paramete
   return true;
 }
 
+static const clw_view *compute_stream(lua_State *L, const clw_parameter *parameter, int index) {
+  if (parameter->kind != CLW_UNKNOWN_PARAMETER && !parameter->is_const) {
+    clw_fail(L, CLW_INVALID_KERNEL_ARG,
+             "declare the parameter `const` if the kernel only reads it; to write a stream's array, use clw.tile.run",
+             "%s: may write to a stream, which a launch can only read", parameter->title);
+  }
+  return clw_replace_by_buffer(L, index);
+}
+
 static void bind_memory(lua_State *L, clw_arguments *arguments, const clw_parameter *parameter, clw_binding *binding,
                         int index) {
   const clw_view *view = clw_to_view(L, index);
@@ -181,7 +190,7 @@ static void bind_memory(lua_State *L, clw_arguments *arguments, const clw_parame
     if (!clw_is_live(&view->object)) view->object.state->call = parameter->title;
     clw_check_live(L, &view->object);
     if (view->block->pending && !view->unseen) clw_compute(L, index);
-    if (clw_is_stream(view->block)) view = clw_replace_by_buffer(L, index);
+    if (clw_is_stream(view->block)) view = compute_stream(L, parameter, index);
     if (bind_plainly(arguments, parameter, binding, view)) return;
     part = *view;
   }

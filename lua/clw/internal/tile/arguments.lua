@@ -2,6 +2,7 @@
 local clw = require "clw"
 local checks = require "clw.internal.checks"
 local Stream = require "clw.internal.tile.stream"
+local streaming = require "clw.internal.array.streaming"
 
 local refuse = checks.refuse
 
@@ -37,6 +38,18 @@ local function is_host_array(value)
   return checks.class_of(value) == "memory" and (value.kind == "array" or value.kind == "pinned")
 end
 
+---A stream stands for its array. Passed whole, as a buffer is, it would give every tile its first rows.
+---@param value any
+---@param name string
+---@return any
+local function unstreamed(value, name)
+  if checks.class_of(value) ~= "memory" or value.kind ~= "stream" then return value end
+  checks.check_object(value, "memory", name)
+  return streaming.array_of(value)
+    or refuse(name .. " is the result of an operation on a stream, and has no array to cut",
+      "pass s:copy() to cut it into tiles, or ctx:buffer(s) to give every tile all of it")
+end
+
 ---@param role string
 ---@param array? clw.Memory
 ---@param uninitialized? boolean
@@ -53,6 +66,7 @@ end
 ---@return clw.tile.Marker
 function arguments.wrap(role, array, uninitialized)
   checks.check_object(array, "memory", "argument 1 of tile." .. role)
+  array = unstreamed(array, "argument 1 of tile." .. role)
   if not is_host_array(array) then
     refuse(("tile.%s takes a host array, not device memory (%s)"):format(role, array.kind),
       "pass a buffer bare: it reaches every tile whole")
@@ -163,8 +177,9 @@ end
 function arguments.sort(values, kernels, devices)
   local sources, streams, accumulates = {}, {}, false
   for position = 1, values.n do
-    local value, parameter = values[position], parameter_at(kernels, position)
+    local parameter = parameter_at(kernels, position)
     local name = ("argument %d"):format(position) .. (parameter.name and (" (%s)"):format(parameter.name) or "")
+    local value = unstreamed(values[position], name)
     local meaning = meanings[value] or is_host_array(value) and { array = value }
     if meaning and meaning.array then
       sources[position] = { stream = add_stream(streams, new_stream(meaning, name, parameter)) }
