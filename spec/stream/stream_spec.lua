@@ -47,6 +47,14 @@ describe("a stream", function()
     assert.equal(4 * array[#array], out[#out])
   end)
 
+  it("takes more buffers than fit, in a context that spills", function()
+    local spilling <close> = clw.context { budget = BUDGET, spill = true }
+    local length = BUDGET // 4 // 4
+    local total = spilling:stream(clw.array("float", { shape = { 4, length } }))
+    for value = 1, 8 do total = total + spilling:buffer("float", length):fill(value) end
+    assert.equal(clw.array("float", 4 * length):fill(36):tobytes(), total:read():tobytes())
+  end)
+
   it("is read like other memory, and computes only what is asked for", function()
     local result = twice(s)
     assert.equal(3 * 4, traffic(function()

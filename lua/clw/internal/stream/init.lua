@@ -18,6 +18,8 @@ local contents_of = private.streams.contents
 
 -- A result that takes more of the free memory would leave the tiles too little, and is a stream.
 local RESULT_SHARE = 0.75
+-- With `spill`, what the buffers of one tree may take besides the largest.
+local SPILLING_SHARE = 0.125
 local NEEDS_ALL = "it needs all of the stream on the device at once"
 
 ---@class clw.internal.Streams
@@ -58,11 +60,28 @@ local function as_recipe(work, node, shape)
   return views.reshape(later, shape or node.shape)
 end
 
+---Whether a tree must not grow: all of its buffers are on the device at once, where single steps could spill them.
+---@param context clw.Context
+---@param node clw.internal.Node
+---@return boolean
+local function crowds_the_budget(context, node)
+  if not context.spill then return false end
+  local seen, total, largest = {}, 0, 0
+  tree.each_load(node, function(load)
+    if seen[load.memory] or load.shape.count == 0 or load.streamed and not load.memory.held then return end
+    local least, greatest = tree.span(load)
+    local size = (greatest - least + 1) * types.size(load.dtype)
+    seen[load.memory], total, largest = true, total + size, math.max(largest, size)
+  end)
+  return total - largest > context.budget * SPILLING_SHARE
+end
+
 ---@param work clw.internal.Work
 ---@param node clw.internal.Node
 ---@return clw.Memory
 function streams.of_tree(work, node)
-  node = node.size > schedule.MOST_NODES and as_recipe(work, node) or sources.kept(work, node)
+  local is_full = node.size > schedule.MOST_NODES or crowds_the_budget(work.target.context, node)
+  node = is_full and as_recipe(work, node) or sources.kept(work, node)
   return private.new_stream(work.target.context, node.dtype, { table.unpack(node.shape) }, { node = node }, true)
 end
 
