@@ -19,7 +19,12 @@ local function needs(program)
 end
 
 describe("installing #install", function()
-  local folder, checkout
+  local folder, checkout, compiler_cache
+
+  -- The three rocks compile the same sources with the same flags. Where Debian's ccache is, that is done once.
+  setup(function()
+    compiler_cache = { PATH = "/usr/lib/ccache:" .. os.getenv("PATH"), CCACHE_DIR = h.shared_temp_dir() }
+  end)
 
   before_each(function()
     folder = h.temp_dir()
@@ -45,7 +50,7 @@ describe("installing #install", function()
 
   it("works with luarocks make", function()
     needs("luarocks")
-    shell(checkout, LUAROCKS:format("make rockspec/*.rockspec"))
+    shell(checkout, LUAROCKS:format("make rockspec/*.rockspec"), compiler_cache)
     assert_works(folder .. "/tree")
     h.contains(shell(folder, "tree/bin/clw --version"), require("clw").version)
   end)
@@ -53,7 +58,7 @@ describe("installing #install", function()
   it("works from a packed rock", function()
     needs("luarocks")
     shell(checkout, "make rock && mkdir ../download && cp build/*.src.rock ../download && rm -rf src lua build")
-    shell(folder .. "/download", LUAROCKS:format("install *.src.rock"))
+    shell(folder .. "/download", LUAROCKS:format("install *.src.rock"), compiler_cache)
     assert_works(folder .. "/tree")
   end)
 
@@ -64,7 +69,7 @@ describe("installing #install", function()
     local name = shell(checkout, "ls rockspec"):match("%S+")
     local rockspec = h.read_file(checkout .. "/rockspec/" .. name)
     h.write_file(folder .. "/download/" .. name, rockspec .. ("source.url = %q\n"):format("git+file://" .. checkout))
-    shell(folder .. "/download", LUAROCKS:format("build " .. name))
+    shell(folder .. "/download", LUAROCKS:format("build " .. name), compiler_cache)
     assert_works(folder .. "/tree")
   end)
 
