@@ -55,6 +55,17 @@ describe("a stream", function()
     assert.equal(clw.array("float", 4 * length):fill(36):tobytes(), total:read():tobytes())
   end)
 
+  it("leaves room beside its tiles for the buffers that each uses, in a context that spills", function()
+    local spilling <close> = clw.context { budget = BUDGET, spill = true }
+    local length = BUDGET // 4 * 3 // 4
+    local row, rows = spilling:buffer("float", length):fill(2), clw.array("float", { shape = { 4, length } })
+    local streamed = spilling:stream(rows)
+    streamed[{}] = streamed + row
+    local add = spilling:kernel "kernel void add(global float *x, global const float *y) { x[get_global_id(0)] += *y; }"
+    clw.tile.run(add, {}, rows:slice(1), row)
+    assert.equal(clw.array("float", #rows):fill(4):tobytes(), rows:tobytes())
+  end)
+
   it("is read like other memory, and computes only what is asked for", function()
     local result = twice(s)
     assert.equal(3 * 4, traffic(function()

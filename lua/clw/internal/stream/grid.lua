@@ -122,6 +122,15 @@ end
 ---@return integer
 function Grid:round(count) return self:cut_for(count).count end
 
+---@return clw.Memory[]
+function Grid:untiled()
+  local list = { self.job.output and self.job.output.buffer }
+  for _, input in ipairs(self.job.inputs) do
+    tree.each_load(input, function(load) list[#list + 1] = not load.streamed and load.memory or nil end)
+  end
+  return list
+end
+
 ---Whether a load is read at exactly the places to which its results go.
 ---@private
 ---@param load clw.internal.Node

@@ -125,6 +125,20 @@ end
 ---@return integer
 local function percent_of(bytes, percent) return bytes // 100 * percent + bytes % 100 * percent // 100 end
 
+---Spilling can make room of all buffers but those that the work on a tile uses whole.
+---@param task clw.internal.Tiled
+---@param ctx clw.Context
+---@param wanted integer
+---@return integer
+local function room_for_tiles(task, ctx, wanted)
+  local left, seen = ctx.budget, {}
+  for _, memory in ipairs(ctx.spill and task:untiled(ctx) or {}) do
+    local root, _, size = private.locate(memory)
+    if not seen[root] then seen[root], left = true, left - size end
+  end
+  return math.min(private.free_room(ctx, wanted), math.max(left, 0))
+end
+
 ---Goes by the budget if the peak of that plan is free, so that sums are the same from run to run. Otherwise it takes
 ---the task's share of what is free, or failing that all of it.
 ---@param task clw.internal.Tiled
@@ -134,7 +148,7 @@ local function percent_of(bytes, percent) return bytes // 100 * percent + bytes 
 ---@return boolean by_budget
 local function search(task, ctx, least)
   local wanted = task.options.rows and least or math.max(math.min(fastest_rows(task, ctx), task.total), least)
-  local safe, free = limits.of(ctx), private.free_room(ctx, 2 * new_plan(task, wanted, DEPTH).peak)
+  local safe, free = limits.of(ctx), room_for_tiles(task, ctx, 2 * new_plan(task, wanted, DEPTH).peak)
   local share = task.options.memory and SAFE_PERCENT or task.share or SAFE_PERCENT
   local found = plan_within(task, ctx, least, wanted, percent_of(ctx.budget, share), safe.safe_alloc)
   if found and found.peak + select(2, task:sizes(found.capacity)) <= percent_of(free, math.min(2 * share, SAFE_PERCENT))
@@ -151,7 +165,7 @@ end
 ---@param rows integer
 local function refuse(task, ctx, rows)
   local device, smallest = ctx.device, new_plan(task, rows, 1)
-  local free = ctx.budget - ctx:memory().used
+  local free = ctx.spill and room_for_tiles(task, ctx, 0) or ctx.budget - ctx:memory().used
   local err = { code = "clw-gpu-oom", device = device.name, limit = "global_mem_size" }
   err.requested, err.available = smallest.peak + select(2, task:sizes(smallest.capacity)), free
   local room, cure = ("%s of the %s budget is free"):format(text.size(free), text.size(ctx.budget)), "raise the budget"

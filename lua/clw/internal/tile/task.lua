@@ -31,6 +31,7 @@ local LOOP_PERCENT = 25
 ---@field keeps_tiles? boolean Its tiles can no longer shrink.
 ---@field queue? clw.Queue That of a loop's body, if not the default one.
 ---@field sizes fun(self, rows: integer): integer[], integer The bytes of each stream's part, and of the work on a tile.
+---@field untiled fun(self, ctx: clw.Context): clw.Memory[] The device memory that the work on a tile uses whole.
 ---@field round fun(self, rows: integer): integer A legal number of rows for a tile; no more, unless none is less.
 ---@field tile_at fun(self, first: integer, rows: integer, stop: integer): clw.internal.Tile
 ---@field turn fun(self, index: integer, tile: clw.internal.Tile, buffers: clw.Memory[]): any What a loop's body gets.
@@ -169,6 +170,18 @@ function Task:sizes(rows)
   local sizes = {}
   for at, stream in ipairs(self.streams) do sizes[at] = rows * stream.row_bytes end
   return sizes, 0
+end
+
+---@param ctx clw.Context
+---@return clw.Memory[]
+function Task:untiled(ctx)
+  local list = {}
+  for _, source in ipairs(self.kernels[1] and self.sources or {}) do
+    for _, object in ipairs(source.objects or {}) do
+      if checks.class_of(object) == "memory" and object.context == ctx then list[#list + 1] = object end
+    end
+  end
+  return list
 end
 
 ---A little under `rows`, so that the kernel gets a round count: it then has large groups to choose from, and tiles
