@@ -66,6 +66,15 @@ describe("a stream", function()
     assert.equal(clw.array("float", #rows):fill(4):tobytes(), rows:tobytes())
   end)
 
+  it("says so when its array has been released, and a copy outlives that", function()
+    local result, copy, first = twice(s), twice(s):copy(), array[1]
+    array:release()
+    for _, stream in ipairs { s, result } do
+      assert.matches("that a stream reads", h.raises("clw-released", stream.read, stream).message)
+    end
+    assert.equal(2 * first, copy[1])
+  end)
+
   it("is read like other memory, and computes only what is asked for", function()
     local result = twice(s)
     assert.equal(3 * 4, traffic(function()

@@ -1,7 +1,6 @@
 -- Streams as scripts hold them. src/memory/stream.c keeps what is in one, a host array or a tree, and asks here for its
 -- elements. The trees of array/ call in here wherever they meet a streamed node.
 local Target = require "clw.internal.array.target"
-local checks = require "clw.internal.checks"
 local clw = require "clw"
 local limits = require "clw.limits"
 local pass = require "clw.internal.stream.pass"
@@ -99,7 +98,7 @@ function streams.array_of(stream)
   local contents, offset = contents_of(stream)
   local dtype, array, first = stream.struct or stream.dtype, contents.array, offset
   if not array then return nil end
-  checks.check_object(array, "memory", "the array of the stream")
+  sources.check_live(array)
   if (array.struct or array.dtype) ~= dtype then
     array, first = array:reinterpret("uchar"):slice(offset * stream.element_size + 1):slice(1, stream.size), 0
     array = array:reinterpret(dtype)

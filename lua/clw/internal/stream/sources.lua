@@ -137,6 +137,14 @@ function sources.temporary(dtype, count)
   return clw.open(path, "w", { dtype = dtype, shape = { count } })
 end
 
+---@param array clw.Memory That of a stream.
+function sources.check_live(array)
+  if not array.released then return end
+  checks.refuse("the array or file that a stream reads was released",
+    "a stream reads it only when it is computed: release it after that, or keep the values with s:copy() first",
+    "clw-released")
+end
+
 ---Raises if an array has been written since the tree was made.
 ---@param work clw.internal.Work
 ---@param source clw.internal.Source
@@ -182,7 +190,7 @@ function sources.resolved(work, node, whole)
       recipe.write(sources.at(sources.destination(array), tree.index(recipe.shape)), table.unpack(recipe.inputs))
       source.array, source.recipe = array, nil
     end
-    checks.check_object(source.array, "memory", work.name .. ": the array of the stream")
+    sources.check_live(source.array)
     if source.watch then check_current(work, source) end
     return load
   end, function(source) return source.streamed and whole(source) or source end)
