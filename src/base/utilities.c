@@ -1,4 +1,5 @@
 // Small functions for scripts, and the base layer's services for lua/clw.
+#include <iconv.h>
 #include <stdio.h>
 
 #include "base/args.h"
@@ -60,6 +61,26 @@ static int private_format_size(lua_State *L) {
   return 1;
 }
 
+static int private_to_utf8(lua_State *L) {
+  size_t size = 0;
+  union {
+    const char *given;
+    char *next; // iconv only reads it.
+  } bytes = {luaL_checklstring(L, 1, &size)};
+  const char *encoding = luaL_checkstring(L, 2);
+  // Before the converter, which an error would leak. A character takes at least a byte, and in UTF-8 at most four.
+  size_t left = size, room = 4 * size;
+  char *text = lua_newuserdatauv(L, room, 0), *end = text;
+  iconv_t converter = iconv_open("UTF-8", encoding);
+  if ((intptr_t)converter == -1) return 0;
+  iconv(converter, &bytes.next, &left, &end, &room);
+  iconv(converter, NULL, NULL, &end, &room); // Some encodings hold a letter back, in case an accent follows.
+  iconv_close(converter);
+  lua_pushlstring(L, text, (size_t)(end - text));
+  lua_pushinteger(L, (lua_Integer)(size - left));
+  return 2;
+}
+
 static int private_class_of(lua_State *L) {
   const clw_object *object = clw_to_object(L, 1, NULL);
   lua_pushstring(L, object ? object->class->name : NULL);
@@ -90,6 +111,7 @@ void clw_open_utilities(lua_State *L) {
   static const luaL_Reg private_functions[] = {{"check_options", private_check_options},
                                                {"nearest", private_nearest},
                                                {"format_size", private_format_size},
+                                               {"to_utf8", private_to_utf8},
                                                {"class_of", private_class_of},
                                                {"check", private_check},
                                                {"set_library_root", private_set_library_root},

@@ -97,6 +97,13 @@ function private.nearest(word, names) end
 ---@return string
 function private.format_size(bytes) end
 
+---Decodes text, up to the first bytes that are no whole character. Gives nothing for an unknown encoding.
+---@param bytes string
+---@param encoding string As `iconv -l` names it. "UTF-16" follows the byte-order mark, and drops it.
+---@return string text
+---@return integer decoded How many of the bytes.
+function private.to_utf8(bytes, encoding) end
+
 ---Never raises.
 ---@param value any
 ---@return clw.core.ClassName?

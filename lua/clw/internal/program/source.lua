@@ -5,24 +5,14 @@ local source = {}
 
 local MAX_FILE_SIZE = 64 << 20
 
----@param bytes string without the byte-order mark
----@param unit_format string
----@return string
-local function from_utf16(bytes, unit_format)
-  local text = bytes:gsub("..", function(pair)
-    local unit = unit_format:unpack(pair)
-    return unit >= 0xD800 and unit <= 0xDFFF and "?" or utf8.char(unit)
-  end)
-  return text
-end
-
 ---Drops a byte-order mark and a DOS end-of-file mark, decodes UTF-16, and makes every line end in "\n".
 ---@param bytes string
 ---@return string
 function source.clean(bytes)
   local mark = bytes:sub(1, 2)
   if mark == "\xFF\xFE" or mark == "\xFE\xFF" then
-    bytes = from_utf16(bytes:sub(3), mark == "\xFF\xFE" and "<I2" or ">I2")
+    local text, decoded = private.to_utf8(bytes, "UTF-16")
+    bytes = text .. (#bytes - decoded > 1 and '\n#error "this text is not valid UTF-16"' or bytes:sub(decoded + 1))
   end
   local text = bytes:gsub("^\xEF\xBB\xBF", ""):gsub("\r\n?", "\n")
   if text:sub(-1) == "\26" then
