@@ -47,7 +47,7 @@ function clw.struct(name, fields) end
 
 ---Reads a `.npy` file, a binary PGM or PPM image, or raw bytes into a host array.
 ---@param path string
----@param options? clw.FileOptions
+---@param options? clw.LoadOptions
 ---@return clw.Memory
 function clw.load(path, options) end
 
@@ -62,7 +62,8 @@ function clw.open(path, mode, options) end
 ---Writes memory to a file, in the format that its extension names. The file appears whole or not at all.
 ---@param path string
 ---@param memory clw.Memory
-function clw.save(path, memory) end
+---@param options? clw.SaveOptions
+function clw.save(path, memory, options) end
 
 ---Makes the argument for a `local` pointer parameter.
 ---@param dtype clw.Dtype

@@ -203,6 +203,14 @@ function pointer:get() end
 ---@class clw.FileOptions
 ---@field dtype? clw.Dtype The element type.
 ---@field shape? number[] The length of each dimension.
+---@field format? clw.FileFormat Overrides the extension.
+
+---@alias clw.FileFormat "npy"|"npz"|"csv"|"tsv"|"txt"|"png"|"jpeg"|"jpg"|"pbm"|"pgm"|"ppm"|"pnm"|"raw"
+
+---@class clw.LoadOptions: clw.FileOptions
+
+---@class clw.SaveOptions
+---@field format? clw.FileFormat Overrides the extension.
 
 ---An element type: a scalar or vector name of OpenCL C ("float", "uchar4", "half"), a NumPy name such as "float32",
 ---"bool" (Lua booleans, which a kernel takes as uchar), or a struct.

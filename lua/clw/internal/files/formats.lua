@@ -9,7 +9,24 @@ local text = require "clw.internal.text"
 
 local formats = {}
 
-local BY_EXTENSION = { npy = npy, pgm = pnm, ppm = pnm, pnm = pnm }
+---A format that is read and written whole. Loading its module needs no optional library.
+---@class clw.internal.Codec
+---@field load_options table<string, clw.internal.Kind> besides `format`, `dtype` and `shape`
+---@field save_options table<string, clw.internal.Kind> besides `format`
+---@field load fun(opened: clw.internal.OpenFile, options: table): any
+---@field save fun(path: string, value: any, options: table)
+
+local CODECS = {
+  csv = "table", tsv = "table", txt = "table", npz = "npz",
+  png = "picture", jpeg = "picture", pbm = "picture", pgm = "picture", ppm = "picture", pnm = "picture",
+}
+
+---Formats whose numbers follow a header as they lie in memory. Binary PGM and PPM do; their other forms need the codec.
+local HEADERS = { npy = npy, pgm = pnm, ppm = pnm, pnm = pnm }
+
+local ALIASES = { jpg = "jpeg" }
+
+formats.option = checks.choice("npy", "npz", "csv", "tsv", "txt", "png", "jpeg", "jpg", "pbm", "pgm", "ppm", "pnm", "raw")
 
 ---Extensions that promise something other than raw numbers.
 local FOREIGN = {}
@@ -23,9 +40,118 @@ local function extension_of(path)
   return text.lower(path:match("%.(%w+)$") or "")
 end
 
+---@param format string?
+---@return clw.internal.Codec?
+function formats.codec(format)
+  local module = CODECS[format] and "clw.internal.files." .. CODECS[format]
+  return module and package.searchpath(module, package.path) and require(module) or nil
+end
+
+---@param given table options
+---@param kinds table<string, clw.internal.Kind>
+---@return boolean
+local function gives_any(given, kinds)
+  for name in pairs(kinds) do
+    if given[name] ~= nil and name ~= "dtype" and name ~= "shape" then
+      return true
+    end
+  end
+  return false
+end
+
+---Whether such memory is the bytes of a file, whatever the format that its name promises.
+---@param format string
+---@param dtype clw.Dtype
+---@param shape? integer[]
+---@return boolean
+local function is_file_bytes(format, dtype, shape)
+  if dtype == "bool" or format == "npz" or HEADERS[format] then
+    return false
+  end
+  return format == "pbm" or checks.type_facts(dtype).size == 1 and #(shape or {}) <= 1
+end
+
+---The format that the option or the extension names.
 ---@param path string
-local function refuse_archive(path)
-  fail.unsupported(path, "is an .npz archive", "use one .npy file for each array; unzip extracts them from an .npz")
+---@param option? string
+---@return string?
+function formats.named(path, option)
+  local name = option or extension_of(path)
+  name = ALIASES[name] or name
+  return (option or CODECS[name] or HEADERS[name]) and name or nil
+end
+
+---@param start string the first bytes of a file
+---@return string?
+local function recognize(start)
+  return start:find("^\x89PNG\r\n") and "png"
+    or start:find("^\xFF\xD8\xFF") and "jpeg"
+    or start:find("^P[1-6][%s#]") and "pnm"
+    or nil
+end
+
+---@param opened clw.internal.OpenFile
+---@return fun(offset: integer, length: integer): string
+local function reader(opened)
+  return function(offset, length)
+    return opened:read(offset, length)
+  end
+end
+
+---@param opened clw.internal.OpenFile
+---@param options clw.internal.FileOptions
+---@param given table all the options, unchecked
+---@return string format
+---@return clw.internal.Codec? codec unless the file has a layout
+function formats.for_loading(opened, options, given)
+  local start, format = opened:read(0, 8), formats.named(opened.path, options.format)
+  local codec = formats.codec(format)
+  if options.format then
+    format = format == "pbm" and pnm.recognizes(start) and "pnm" or format
+  elseif npy.recognizes(start) then
+    format = "npy"
+  elseif format == "npy" and start:find("^PK\3\4") then
+    fail.unsupported(opened.path, "is an .npz archive", 'read it with clw.load and {format = "npz"}')
+  elseif options.dtype and format and is_file_bytes(format, options.dtype, options.shape) then
+    format = codec and gives_any(given, codec.load_options) and format or "raw"
+  elseif CODECS[format] == "picture" or not format and not options.dtype then
+    local found = recognize(start)
+    format = found == "pnm" and HEADERS[format] and format or found or format
+  elseif CODECS[format] == "table" and not options.dtype and pnm.recognizes(start) then
+    -- A table may well start with a column named P5.
+    format = pcall(pnm.read_layout, opened.path, reader(opened), opened.size) and "pnm" or format
+  end
+  if HEADERS[format] == pnm and not start:find("^P[1-4]") then
+    return format, nil
+  end
+  if format == "npz" and not formats.codec(format) then
+    fail.unsupported(opened.path, "is an .npz archive", "use one .npy file for each array; unzip extracts them")
+  end
+  return format or "raw", formats.codec(format)
+end
+
+---@param path string
+---@param option? string `format`
+---@param dtype? clw.Dtype unless the value is no memory
+---@param shape? integer[]
+---@param given table all the options, unchecked
+---@return string format
+---@return clw.internal.Codec? codec unless the file has a layout
+function formats.for_saving(path, option, dtype, shape, given)
+  local format = formats.named(path, option) or "raw"
+  local codec = formats.codec(format)
+  if format == "npz" and not codec then
+    fail.unsupported(path, "is an .npz archive", "use one .npy file for each array")
+  end
+  if codec and dtype and not gives_any(given, codec.save_options) then
+    local scalar = checks.type_facts(dtype).scalar
+    if HEADERS[format] and dtype ~= "bool" and (scalar == "uchar" or scalar == "ushort") then
+      return format, nil
+    elseif not option and is_file_bytes(format, dtype, shape) then
+      return "raw", nil
+    end
+  end
+  return format, codec
 end
 
 ---Any file may be taken as a plain run of bytes, but not as numbers when its name says otherwise.
@@ -42,13 +168,15 @@ end
 
 ---@param path string
 ---@param file_size integer
----@param options {dtype: clw.Dtype?, shape: integer[]?}
+---@param options clw.internal.FileOptions
 ---@return clw.internal.Layout
 local function raw_layout(path, file_size, options)
   if not options.dtype then
     fail.argument(path, "is not a .npy, PGM or PPM file", 'to read it as raw bytes, give a type: {dtype = "float"}')
   end
-  check_raw(path, options.dtype, options.shape)
+  if not options.format then
+    check_raw(path, options.dtype, options.shape)
+  end
   local element = checks.type_facts(options.dtype)
   local where = { dtype = options.dtype, shape = { file_size // element.size }, offset = 0 }
   local needed = options.shape and layout.product(options.shape, element.size)
@@ -78,48 +206,48 @@ local function apply_dtype(path, where, dtype)
 end
 
 ---@param path string
----@param read fun(offset: integer, length: integer): string
----@param file_size integer
----@param options {dtype: clw.Dtype?, shape: integer[]?}
----@return clw.internal.Layout stored as the file describes itself
----@return clw.internal.Layout wanted with the options applied
-function formats.read_layout(path, read, file_size, options)
-  local start, extension = read(0, 8), extension_of(path)
-  local format = npy.recognizes(start) and npy
-    or BY_EXTENSION[extension]
-    or not options.dtype and pnm.recognizes(start) and pnm
-  if extension == "npz" and format ~= npy or start:find("^PK\3\4") and format == npy then
-    refuse_archive(path)
-  end
-  local stored = format and format.read_layout(path, read, file_size) or raw_layout(path, file_size, options)
-  layout.check_complete(path, stored, file_size)
-
+---@param stored clw.internal.Layout
+---@param options clw.internal.FileOptions
+---@return clw.internal.Layout wanted with the options `dtype` and `shape` applied
+function formats.apply_options(path, stored, options)
   local wanted = {}
   for key, value in pairs(stored) do
     wanted[key] = value
   end
-  if format and options.dtype then
+  if options.dtype and options.dtype ~= stored.dtype then
     apply_dtype(path, wanted, options.dtype)
   end
   if options.shape then
     layout.reshape(path, wanted, options.shape)
   end
-  return stored, wanted
+  return wanted
+end
+
+---@param opened clw.internal.OpenFile
+---@param format string
+---@param options clw.internal.FileOptions
+---@return clw.internal.Layout stored as the file describes itself
+function formats.read_layout(opened, format, options)
+  local path, header = opened.path, HEADERS[format]
+  local stored = header and header.read_layout(path, reader(opened), opened.size)
+    or raw_layout(path, opened.size, options)
+  layout.check_complete(path, stored, opened.size)
+  return stored
 end
 
 ---The layout and header of a new file.
 ---@param path string
 ---@param dtype clw.Dtype
 ---@param shape integer[]
+---@param option? string `format`
 ---@return clw.internal.Layout
-function formats.plan(path, dtype, shape)
-  local extension = extension_of(path)
-  if extension == "npz" then
-    refuse_archive(path)
-  elseif BY_EXTENSION[extension] then
-    return BY_EXTENSION[extension].plan(path, dtype, shape)
+function formats.plan(path, dtype, shape, option)
+  local format = formats.named(path, option)
+  if HEADERS[format] then
+    return HEADERS[format].plan(path, dtype, shape, format)
+  elseif not option then
+    check_raw(path, dtype, shape)
   end
-  check_raw(path, dtype, shape)
   return { dtype = dtype, shape = shape, offset = 0, header = "" }
 end
 

@@ -11,7 +11,13 @@ local private = require("clw.core").private
 
 local files = {}
 
-local read_options = checks.options { dtype = checks.dtype, shape = checks.any }
+---@class clw.internal.FileOptions
+---@field format? string
+---@field dtype? clw.Dtype
+---@field shape? integer[]
+
+local LOAD_OPTIONS = { format = formats.option, dtype = checks.dtype, shape = checks.any }
+local SAVE_OPTIONS = { format = formats.option }
 
 ---@param path any
 ---@param call string
@@ -47,13 +53,21 @@ local function check_shape(path, given)
   return shape
 end
 
----@param path string
----@param options any
+---@param given any options
 ---@param call string
----@return {dtype: clw.Dtype?, shape: integer[]?}
-local function check_options(path, options, call)
-  check_path(path, call)
-  options = read_options(options, call)
+---@return string?
+local function format_option(given, call)
+  local format = type(given) == "table" and given.format or nil
+  return format and checks.argument(formats.option, format, "the option format", call)
+end
+
+---@param path string
+---@param given any
+---@param codec? clw.internal.Codec
+---@param call string
+---@return clw.internal.FileOptions
+local function check_options(path, given, codec, call)
+  local options = checks.options(codec and codec.load_options or {}, LOAD_OPTIONS)(given == nil and {} or given, call)
   local size = options.dtype ~= nil and checks.type_facts(options.dtype).size or 1
   local shape = options.shape ~= nil and check_shape(path, options.shape) or nil
   if shape and not layout.product(shape, size * 2) then
@@ -63,18 +77,18 @@ local function check_options(path, options, call)
       hint = "give a smaller shape",
     }
   end
-  return { dtype = options.dtype, shape = shape }
+  options.shape = shape
+  return options
 end
 
----@param opened clw.internal.OpenFile
----@param options table
----@return clw.internal.Layout stored
----@return clw.internal.Layout wanted
-local function read_layout(opened, options)
-  local function read(offset, length)
-    return opened:read(offset, length)
-  end
-  return formats.read_layout(opened.path, read, opened.size, options)
+---Checks what can be checked before the file is touched.
+---@param path any
+---@param given any
+---@param call string
+---@return clw.internal.FileOptions
+local function check_arguments(path, given, call)
+  check_path(path, call)
+  return check_options(path, given, formats.codec(formats.named(path, format_option(given, call))), call)
 end
 
 ---@param opened clw.internal.OpenFile
@@ -95,25 +109,55 @@ local function read_data(opened, where, array)
   end
 end
 
+---@param array clw.Memory
+---@param wanted clw.internal.Layout
+---@return clw.Memory the same numbers, with that type and shape
+local function arrange(array, wanted)
+  if wanted.tight or #array == 0 then
+    local numbers <close>, vectors = array, clw.array(wanted.dtype, { shape = wanted.shape })
+    if #vectors > 0 then
+      local matrix, rectangle = pieces.components(vectors)
+      matrix:write(numbers:reshape(#vectors, 3), rectangle)
+    end
+    return vectors
+  end
+  return array:reinterpret(wanted.dtype):reshape(wanted.shape)
+end
+
 ---@param path string
----@param options? clw.FileOptions
----@return clw.Memory
-function files.load(path, options)
-  local checked = check_options(path, options, "clw.load")
+---@param result any from a codec, which may itself have heeded `dtype`
+---@param options clw.internal.FileOptions
+---@return any
+local function conform(path, result, options)
+  if checks.class_of(result) ~= "memory" then
+    return result
+  end
+  local dtype, shape = result.struct or result.dtype, result.shape
+  local wanted = formats.apply_options(path, { dtype = dtype, shape = shape }, options)
+  local same = wanted.dtype == dtype and layout.describe(wanted.shape) == layout.describe(shape)
+  return same and result or arrange(result, wanted)
+end
+
+---@param path string
+---@param given? clw.LoadOptions
+---@return any
+function files.load(path, given)
+  local options = check_arguments(path, given, "clw.load")
   local opened <close> = disk.open(path, false)
-  local stored, wanted = read_layout(opened, checked)
-  local array = clw.array(wanted.dtype, { shape = wanted.shape }, { uninitialized = not wanted.tight })
-  if #array == 0 then
-    return array
-  elseif wanted.tight then
-    local numbers <close> = clw.array(stored.dtype, { shape = stored.shape }, { uninitialized = true })
-    read_data(opened, stored, numbers)
-    local matrix, rectangle = pieces.components(array)
-    matrix:write(numbers:reshape(#array, 3), rectangle)
-  else
+  local format, codec = formats.for_loading(opened, options, given or {})
+  options = check_options(path, given, codec, "clw.load")
+  if codec then
+    options.format = format
+    return conform(path, codec.load(opened, options), options)
+  end
+  local stored = formats.read_layout(opened, format, options)
+  local wanted = formats.apply_options(path, stored, options)
+  local made = wanted.tight and stored or wanted
+  local array = clw.array(made.dtype, { shape = made.shape }, { uninitialized = true })
+  if #array > 0 then
     read_data(opened, stored, array:reinterpret(stored.dtype):reshape(stored.shape))
   end
-  return array
+  return wanted.tight and arrange(array, wanted) or array
 end
 
 ---@param opened clw.internal.OpenFile
@@ -126,14 +170,15 @@ local function map(opened, where, writable)
 end
 
 ---@param path string
----@param options {dtype: clw.Dtype?, shape: integer[]?}
+---@param options clw.internal.FileOptions
 ---@return clw.Memory
 local function create(path, options)
   if not options.dtype or not options.shape then
     fail.argument(path, "needs a type and a shape to be created", 'add {dtype = "float", shape = {rows, columns}}')
   end
-  local where = formats.plan(path, options.dtype, options.shape)
-  local obstacle = layout.obstacle(where)
+  local format, codec = formats.for_saving(path, options.format, options.dtype, options.shape, {})
+  local where = formats.plan(path, options.dtype, options.shape, options.format or codec and format)
+  local obstacle = codec and ("the format %s is encoded"):format(format) or layout.obstacle(where)
   if obstacle then
     fail.unsupported(path, "could not be mapped: " .. obstacle, "fill a clw.array and write it with clw.save")
   end
@@ -151,7 +196,7 @@ function files.open(path, mode, options)
   if type(mode) == "table" and options == nil then
     mode, options = nil, mode
   end
-  local checked = check_options(path, options, "clw.open")
+  local checked = check_arguments(path, options, "clw.open")
   if mode == "w" then
     return create(path, checked)
   elseif mode ~= nil and mode ~= "r" and mode ~= "r+" then
@@ -159,7 +204,11 @@ function files.open(path, mode, options)
     fail.argument(path, problem, 'use "r" to read, "r+" to change it, or "w" to make it anew')
   end
   local opened <close> = disk.open(path, mode == "r+")
-  local _, where = read_layout(opened, checked)
+  local format, codec = formats.for_loading(opened, checked, options or {})
+  if codec then
+    fail.unsupported(path, ("cannot be mapped: the format %s is encoded"):format(format), "read it with clw.load")
+  end
+  local where = formats.apply_options(path, formats.read_layout(opened, format, checked), checked)
   local obstacle = layout.obstacle(where)
   if obstacle then
     fail.unsupported(path, "cannot be mapped: " .. obstacle, "read it with clw.load, which converts it")
@@ -168,11 +217,26 @@ function files.open(path, mode, options)
 end
 
 ---@param path string
----@param memory clw.Memory
-function files.save(path, memory)
+---@param memory any
+---@param given? clw.SaveOptions
+function files.save(path, memory, given)
   check_path(path, "clw.save")
+  if given == nil or checks.class_of(given) then -- the second result of the call that made the memory
+    given = {}
+  end
+  local dtype, shape
+  if checks.class_of(memory) == "memory" then
+    dtype, shape = memory.struct or memory.dtype, memory.shape
+  end
+  local option = format_option(given, "clw.save")
+  local format, codec = formats.for_saving(path, option, dtype, shape, type(given) == "table" and given or {})
+  local options = checks.options(codec and codec.save_options or {}, SAVE_OPTIONS)(given, "clw.save")
+  if codec then
+    options.format = format
+    return codec.save(path, memory, options)
+  end
   checks.check_object(memory, "memory", "what clw.save writes")
-  local writer <close> = Writer.new(path, memory.struct or memory.dtype, memory.shape)
+  local writer <close> = Writer.new(path, dtype, shape, option)
   if memory.kind == "stream" then
     require("clw.internal.stream").save(memory, writer)
   else

@@ -2,7 +2,6 @@
 local fail = require "clw.internal.files.fail"
 local layout = require "clw.internal.files.layout"
 local checks = require "clw.internal.checks"
-local text = require "clw.internal.text"
 
 local pnm = {}
 
@@ -103,9 +102,10 @@ end
 ---@param path string
 ---@param dtype clw.Dtype
 ---@param shape integer[]
+---@param extension string "pgm", "ppm" or "pnm"
 ---@return clw.internal.Layout
-function pnm.plan(path, dtype, shape)
-  local element, extension = checks.type_facts(dtype), text.lower(path:sub(-3))
+function pnm.plan(path, dtype, shape, extension)
+  local element = checks.type_facts(dtype)
   local channels = #shape == 2 and element.width or #shape == 3 and element.width == 1 and shape[3]
   local fits = channels == 1 and extension ~= "ppm" or channels == 3 and extension ~= "pgm"
   if not fits or element.scalar ~= "uchar" and element.scalar ~= "ushort" then

@@ -17,9 +17,10 @@ Writer.__index = Writer
 ---@param path string
 ---@param dtype clw.Dtype
 ---@param shape integer[]
+---@param format? string by default, that of the extension
 ---@return clw.internal.Writer
-function Writer.new(path, dtype, shape)
-  local where = formats.plan(path, dtype, shape)
+function Writer.new(path, dtype, shape, format)
+  local where = formats.plan(path, dtype, shape, format)
   local replacement = disk.replace(path, where.header, where.offset + layout.data_size(where))
   return setmetatable({ where = where, replacement = replacement }, Writer)
 end
