@@ -40,6 +40,7 @@ typedef struct launch {
   clw_kernel *kernel;
   clw_range range;
   clw_site site;
+  unsigned thread; // That launched it.
   stray read, write;
   bool crashed;
   size_t argument_count;
@@ -154,7 +155,8 @@ static void report_crash(const clw_trap *trap) {
   // A driver may compile a launch on a worker, where recursion overflows the compiler's own stack.
   bool may_be_compiling = stack || trap->signal == SIGABRT;
   launch *self = clw_may_be_worker(trap) ? find_culprit(0, may_be_compiling ? WAITING : STARTING) : NULL;
-  if (!self || self->crashed) return;
+  // The script's thread never waits in the driver, so it can run a kernel only while it hands it over.
+  if (!self || self->crashed || (self->event && self->thread == trap->thread)) return;
   self->crashed = true;
   say("clw: %s: kernel '%s' crashed the process (SIG%s)\n", clw_site_text(&self->site).text, self->kernel->name,
       clw_trap_name(trap));
@@ -242,6 +244,7 @@ static clw_observer *observe(lua_State *L, const clw_arguments *arguments, const
   self->kernel = clw_retain(arguments->kernel);
   self->range = *range;
   clw_find_site(L, &self->site);
+  self->thread = clw_os_thread_id();
   for (size_t i = 0; i < arguments->declared_from; i++) {
     const clw_parameter *parameter = arguments->accessors[i];
     const clw_access *access = &arguments->accesses[i];
