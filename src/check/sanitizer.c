@@ -12,6 +12,7 @@
 #include "base/args.h"
 #include "base/module.h"
 #include "check/simulation.h"
+#include "device/platform.h"
 #include "runtime/context.h"
 
 #define OCLGRIND "liboclgrind-rt-icd.so"
@@ -19,6 +20,9 @@
 // It stays loaded, so that every fork has it.
 static clIcdGetPlatformIDsKHR_fn load_oclgrind(lua_State *L) {
   static const char *const places[] = {"/usr/lib/oclgrind/" OCLGRIND, "/usr/lib64/oclgrind/" OCLGRIND, OCLGRIND};
+  // A process has one C++ library, and a driver may bring a newer one than the system's, which Oclgrind would load.
+  cl_uint platform_count = 0;
+  clw_platform_ids(L, &platform_count);
   const char *chosen = clw_environment("CLW_OCLGRIND");
   void *library = NULL;
   for (size_t i = 0; !library && i < (chosen ? 1 : CLW_COUNT(places)); i++)
