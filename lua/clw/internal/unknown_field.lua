@@ -17,9 +17,10 @@ return function(name, optional)
     end
     local names = require("clw.internal.text").keys(t)
     local nearest = name == "clw.ops" and CONSTANTS[key] or checks.nearest(key, names)
+    local suggestion = nearest and (" (did you mean '%s'?)"):format(nearest) or ""
     checks.raise {
       code = "clw-invalid-argument",
-      message = ("%s has no field '%s'%s"):format(name, key, nearest and (" (did you mean '%s'?)"):format(nearest) or ""),
+      message = ("%s has no field '%s'%s"):format(name, key, suggestion),
       hint = nearest and ("use '%s'"):format(nearest)
         or #names > LONGEST_LIST and ('clw.help("%s") lists what there is'):format(name)
         or "use one of: " .. table.concat(names, ", "),

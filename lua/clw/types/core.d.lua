@@ -393,8 +393,10 @@ function private.protect_by_default() end
 ---Computes the deferred results that `finish` would, and waits for the work of all contexts.
 function private.settle() end
 
+---@class clw.core.Profiler
+
 ---Adds up the commands and builds from now on, until it is stopped or closed.
----@return userdata profiler
+---@return clw.core.Profiler
 function private.start_profile() end
 
 ---@class clw.core.ProfileSums
@@ -403,7 +405,7 @@ function private.start_profile() end
 ---@field unlisted integer
 ---@field [integer] {device: clw.Device, busy: number, [integer]: clw.ProfileRow}
 
----@param profiler userdata
+---@param profiler clw.core.Profiler
 ---@return clw.core.ProfileSums
 function private.stop_profile(profiler) end
 

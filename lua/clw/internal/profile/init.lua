@@ -21,6 +21,10 @@ local function rate_of(row)
   return (row.kind == "copy" and row.name == "copy" and 2 or 1) * row.bytes / row.seconds
 end
 
+---@param a clw.ProfileRow
+---@param b clw.ProfileRow
+local function takes_longer(a, b) return a.seconds > b.seconds end
+
 ---@param sums clw.core.ProfileSums
 ---@return clw.ProfileReport
 function profile.report(sums)
@@ -36,7 +40,7 @@ function profile.report(sums)
     report.devices[index] = { device = rows.device, idle = math.max(1 - rows.busy / sums.seconds, 0),
       copy_rate = has_rates and copy_rate(rows.device) or nil }
   end
-  table.sort(report, function(a, b) return a.seconds > b.seconds end)
+  table.sort(report, takes_longer)
   local busiest = report.devices[1] or { idle = 1.0 }
   report.idle, report.copy_rate = busiest.idle, busiest.copy_rate
   return setmetatable(report, REPORT)
