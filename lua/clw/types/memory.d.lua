@@ -205,8 +205,10 @@ function pointer:get() end
 ---@field shape? number[] The length of each dimension.
 ---@field format? clw.FileFormat Overrides the extension.
 
+---The name of a format. "raw" is numbers with no header.
 ---@alias clw.FileFormat "npy"|"npz"|"csv"|"tsv"|"txt"|"png"|"jpeg"|"jpg"|"pbm"|"pgm"|"ppm"|"pnm"|"raw"
 
+---The options of `clw.load`. Each format takes only its own.
 ---@class clw.LoadOptions: clw.FileOptions
 
 ---@class clw.SaveOptions

@@ -26,7 +26,8 @@ local HEADERS = { npy = npy, pgm = pnm, ppm = pnm, pnm = pnm }
 
 local ALIASES = { jpg = "jpeg" }
 
-formats.option = checks.choice("npy", "npz", "csv", "tsv", "txt", "png", "jpeg", "jpg", "pbm", "pgm", "ppm", "pnm", "raw")
+formats.option =
+  checks.choice("npy", "npz", "csv", "tsv", "txt", "png", "jpeg", "jpg", "pbm", "pgm", "ppm", "pnm", "raw")
 
 ---Extensions that promise something other than raw numbers.
 local FOREIGN = {}
