@@ -51,15 +51,23 @@ h.raises, h.contains = checks.raises, checks.contains
 h.collect, h.list, h.sequence = checks.collect, checks.list, checks.sequence
 
 -- Only a test's own `pending` ends that test; the one that busted exports declares a new one.
-local running_test
+local running_test, lacked_before
 busted.subscribe({ "test", "start" }, function(test)
-  running_test = test
+  local lacked = lacked_before
+  running_test, lacked_before = test, nil
+  if lacked then test.run = function() h.needs(false, lacked) end end
+  return nil, true
+end)
+busted.subscribe({ "test", "end" }, function()
+  running_test = nil
   return nil, true
 end)
 
---- Ends the running test as pending unless the driver has `feature`.
+--- Ends the running test as pending unless the driver has `feature`. In `before_each`, it does so for the coming test.
 function h.needs(present, feature)
-  if not present then running_test.env.pending("the driver lacks " .. feature) end
+  if present then return end
+  if running_test then running_test.env.pending("the driver lacks " .. feature) end
+  lacked_before = lacked_before or feature
 end
 
 --- Declares a test that is too long or too large for every run, and exists only under CLW_SOAK=1.
