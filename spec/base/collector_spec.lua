@@ -102,6 +102,23 @@ describe("the collector", function()
     ]]
   end)
 
+  it("frees temporaries without visiting old objects after the heap has grown, and keeps the script's mode", function()
+    script.passes [[
+      collectgarbage("generational")
+      local ctx, heap = clw.context(), checks.list(200000, function(i) return { i } end)
+      local function churn() for _ = 1, 40 do ctx:buffer("uchar", 16 << 20) end end
+      local visited = false
+      local old = setmetatable({}, { __gc = function() visited = true end })
+      churn()
+      old = nil
+      churn()
+      assert(#heap > 0 and not visited and ctx:memory().peak < 200 << 20)
+      assert(collectgarbage("incremental") == "generational")
+      churn()
+      assert(visited and collectgarbage("incremental") == "incremental")
+    ]]
+  end)
+
   it("does not collect again and again for memory that is all in use", function()
     local ctx = h.context()
     h.needs(h.driver == "pocl", "lazy allocations")

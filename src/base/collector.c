@@ -1,5 +1,19 @@
 #include "base/collector.h"
 
+#if LUA_VERSION_NUM >= 505
+typedef size_t step_size;
+
+// Once the heap has grown, generational mode takes incremental steps, which free nothing young, until one of their
+// cycles ends; LUA_GCCOLLECT starts that cycle anew. Entering the mode collects fully too, and ends that phase.
+static int collect_fully(lua_State *L) {
+  return lua_gc(L, LUA_GCINC) == LUA_GCGEN ? lua_gc(L, LUA_GCGEN) : lua_gc(L, LUA_GCCOLLECT);
+}
+#else
+typedef int step_size;
+
+static int collect_fully(lua_State *L) { return lua_gc(L, LUA_GCCOLLECT); }
+#endif
+
 bool clw_collector_running(lua_State *L) { return lua_gc(L, LUA_GCISRUNNING) > 0; }
 
 // A full collection costs in proportion to the Lua heap, so the weight between two grows with the heap as well.
@@ -11,7 +25,7 @@ static void plan_next(lua_State *L, clw_state *state, size_t coming) {
 }
 
 bool clw_collect(lua_State *L) {
-  if (lua_gc(L, LUA_GCCOLLECT) < 0) return false;
+  if (collect_fully(L) < 0) return false;
   clw_state *state = clw_state_of(L);
   state->collections++;
   plan_next(L, state, 0);
@@ -21,7 +35,7 @@ bool clw_collect(lua_State *L) {
 void clw_collect_young(lua_State *L) {
   clw_state *state = clw_state_of(L);
   size_t claimed = state->weight - state->unclaimed_weight;
-  lua_gc(L, LUA_GCSTEP, 0);
+  lua_gc(L, LUA_GCSTEP, (step_size)0);
   state->collections += state->weight - state->unclaimed_weight < claimed;
 }
 
