@@ -1,5 +1,5 @@
-# The modules over libraries that clw can do without. src/optional/NAME.c becomes clw.optional.NAME if the libraries in
-# NAME_LIBS are there to link with, and is left out otherwise. lua/clw/internal/optional.lua loads them.
+# The modules over libraries that clw can do without. src/optional/NAME.c becomes clw.optional.NAME if its headers and the
+# libraries in NAME_LIBS are there, and is left out otherwise. lua/clw/internal/optional.lua loads them.
 
 lapack_LIBS ?= -llapack
 
@@ -7,8 +7,19 @@ OPTIONAL_MODULES = $(patsubst src/%.c,$(BUILD)/clw/%.so,$(sort $(wildcard src/op
 
 all: $(OPTIONAL_MODULES)
 
-$(BUILD)/clw/optional/%.so: src/optional/%.c $(FLAGS_STAMP)
+$(OPTIONAL_MODULES:$(BUILD)/clw/optional/%.so=$(BUILD)/stamps/optional/%): $(BUILD)/stamps/optional/%: FORCE | $(FIRST)
+	@$(call stamp,$($*_LIBS))
+
+# A module that is left out has no file, so the next make tries again. Any other error in its source fails the build.
+$(BUILD)/clw/optional/%.so: src/optional/%.c $(FLAGS_STAMP) $(BUILD)/stamps/optional/%
 	@mkdir -p $(@D) && rm -f $@
-	@if $(LINK_MODULE) -o $@.probe -x c /dev/null $($*_LIBS) 2>/dev/null; then \
-	  rm $@.probe && echo "  CC  $<" && $(COMPILE_MODULE) -shared -Wl,-z,nodelete $(LDFLAGS) -o $@ $< $($*_LIBS); \
+	@if ! $(COMPILE_MODULE) -w -M -MP -MT $@ -MF $(@:.so=.d) $< 2>/dev/null; then \
+	  echo "  --  $< is left out: its library's headers are missing"; \
+	elif ! $(LINK_MODULE) -o $@.probe -x c /dev/null $($*_LIBS) 2>/dev/null; then \
+	  echo "  --  $< is left out: there is no $($*_LIBS)"; \
+	else \
+	  rm $@.probe && echo "  CC  $<" && \
+	  $(COMPILE_MODULE) $(LIBFLAG) -Wl,-z,nodelete $(LDFLAGS) -o $@ $< $($*_LIBS); \
 	fi
+
+-include $(OPTIONAL_MODULES:.so=.d)
