@@ -2,12 +2,15 @@
 
 BUILD ?= build
 CFLAGS ?= -O2 -g
+LIBFLAG ?= -shared
+# The interpreter to build for: Lua 5.4 or 5.5.
 LUA ?= lua5.4
 # Tools that come from conda-forge are installed here.
 TOOLS ?= .tools
 
-# Looked up on first use, because `make deps` may install the headers during this same run.
-LUA_INCDIR ?= $(eval LUA_INCDIR := $(shell scripts/find_lua_headers))$(LUA_INCDIR)
+# Looked up on first use, because `make deps` may install Lua during this same run.
+LUA_INCDIR ?= $(eval LUA_INCDIR := $(shell scripts/find_lua_headers $(LUA)))$(LUA_INCDIR)
+LUA_VERSION = $(eval LUA_VERSION := $(shell $(LUA) -E -e 'print(_VERSION:sub(5))'))$(LUA_VERSION)
 
 WARNINGS = -Wall -Wextra -Wpedantic -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wpointer-arith -Wwrite-strings \
   -Wformat=2 -Wundef -Wvla -Werror=implicit-function-declaration $(if $(WERROR),-Werror)
@@ -15,7 +18,7 @@ C_OPTIONS = -std=c11 $(WARNINGS) $(addprefix -isystem ,$(LUA_INCDIR)) $(CPPFLAGS
 COMPILE = $(CC) $(C_OPTIONS) -pthread $(CFLAGS)
 COMPILE_MODULE = $(COMPILE) -fPIC -fvisibility=hidden -fno-plt
 # nodelete: a driver's thread may still run one of the module's callbacks after lua_close has unloaded it.
-LINK_MODULE = $(CC) -shared -pthread -Wl,-z,nodelete $(CFLAGS) $(LDFLAGS)
+LINK_MODULE = $(CC) $(LIBFLAG) -pthread -Wl,-z,nodelete $(CFLAGS) $(LDFLAGS)
 OPENCL_LIBS ?= -lOpenCL
 
 CORE = $(BUILD)/clw/core.so
@@ -25,9 +28,10 @@ KERNELS = $(sort $(wildcard kernels/*.cl))
 KERNEL_MODULE = $(BUILD)/lua/clw/internal/kernel_sources.lua
 
 # Scripts started by a target load clw from the checkout and $(BUILD), before any installed copy.
-LUA_ENV = env -u LUA_PATH_5_4 -u LUA_CPATH_5_4 \
-  LUA_PATH="$(CURDIR)/lua/?.lua;$(CURDIR)/lua/?/init.lua;$(abspath $(BUILD))/lua/?.lua;$(CURDIR)/?.lua;$${LUA_PATH_5_4:-$${LUA_PATH:-;}}" \
-  LUA_CPATH="$(abspath $(BUILD))/?.so;$${LUA_CPATH_5_4:-$${LUA_CPATH:-;}}"
+LUA_SUFFIX = $(subst .,_,$(LUA_VERSION))
+LUA_ENV = env -u LUA_PATH_$(LUA_SUFFIX) -u LUA_CPATH_$(LUA_SUFFIX) \
+  LUA_PATH="$(CURDIR)/lua/?.lua;$(CURDIR)/lua/?/init.lua;$(abspath $(BUILD))/lua/?.lua;$(CURDIR)/?.lua;$${LUA_PATH_$(LUA_SUFFIX):-$${LUA_PATH:-;}}" \
+  LUA_CPATH="$(abspath $(BUILD))/?.so;$${LUA_CPATH_$(LUA_SUFFIX):-$${LUA_CPATH:-;}}"
 RUN_LUA = $(LUA_ENV) $(LUA)
 
 # With -j, `make deps test` and `make clean all` must still do their first goal first.
@@ -44,7 +48,7 @@ FLAGS_STAMP = $(BUILD)/stamps/flags
 all: $(CORE) $(KERNEL_MODULE) ## Build the library into build/
 
 $(FLAGS_STAMP): FORCE | $(FIRST)
-	@$(call stamp,$(COMPILE_MODULE) $(LINK_MODULE) $(OPENCL_LIBS))
+	@$(call stamp,$(LUA_VERSION) $(COMPILE_MODULE) $(LINK_MODULE) $(OPENCL_LIBS))
 
 $(BUILD)/stamps/sources: FORCE | $(FIRST)
 	@$(call stamp,$(CORE_SOURCES) $(KERNELS))

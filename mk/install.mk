@@ -1,8 +1,8 @@
 # Installing without LuaRocks, the part of it that the rockspec uses, and packing a rock.
 
 PREFIX ?= /usr/local
-LUADIR ?= $(PREFIX)/share/lua/5.4
-LIBDIR ?= $(PREFIX)/lib/lua/5.4
+LUADIR ?= $(PREFIX)/share/lua/$(LUA_VERSION)
+LIBDIR ?= $(PREFIX)/lib/lua/$(LUA_VERSION)
 BINDIR ?= $(PREFIX)/bin
 
 ROCKSPEC = $(wildcard rockspec/*.rockspec)
@@ -12,21 +12,18 @@ ARCHIVE = $(word 1,$(subst -, ,$(ROCK)))-$(word 2,$(subst -, ,$(ROCK)))
 
 .PHONY: install install-modules uninstall rock
 
+# The shell does not expand the ~ of PREFIX=~/x everywhere, and make's own functions split paths at spaces.
+install_files = scripts/install_files $(1) $(LUA) $(call quote,$(BUILD)) $(call quote,$(DESTDIR)) \
+  $(call quote,$(LUADIR)) $(call quote,$(LIBDIR)) $(call quote,$(BINDIR))
+
 install: install-modules ## Install the library and the clw command under PREFIX
-	install -D -m 755 bin/clw "$(DESTDIR)$(BINDIR)/clw"
+	@$(call install_files,command)
 
 install-modules: all
-	install -D -m 755 $(CORE) "$(DESTDIR)$(LIBDIR)/clw/core.so"
-	@for module in $(OPTIONAL_MODULES:$(BUILD)/%=%); do \
-	  [ ! -f "$(BUILD)/$$module" ] || install -D -m 755 "$(BUILD)/$$module" "$(DESTDIR)$(LIBDIR)/$$module" || exit; \
-	done
-	install -D -m 644 $(KERNEL_MODULE) "$(DESTDIR)$(LUADIR)/clw/internal/kernel_sources.lua"
-	@for file in $(patsubst lua/%,%,$(shell find lua -name '*.lua')); do \
-	  install -D -m 644 lua/$$file "$(DESTDIR)$(LUADIR)/$$file" || exit; \
-	done
+	@$(call install_files,modules) $(OPTIONAL_MODULES:$(BUILD)/%=%)
 
 uninstall: ## Remove what install put under PREFIX
-	rm -rf "$(DESTDIR)$(LIBDIR)/clw" "$(DESTDIR)$(LUADIR)/clw" "$(DESTDIR)$(BINDIR)/clw"
+	@$(call install_files,remove)
 
 # A source rock is a zip of the rockspec and its archive. `luarocks pack` would want the archive at an absolute URL.
 rock: | $(FIRST) ## Pack the sources into build/clw-VERSION.src.rock

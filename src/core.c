@@ -5,7 +5,7 @@
 #include "runtime/ending.h"
 #include "runtime/trace.h"
 
-#define CLW_VERSION "0.1.0"
+#define CLW_VERSION "0.2.0"
 
 // clang-format off
 static void (*const openers[])(lua_State *) = {

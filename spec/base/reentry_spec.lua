@@ -83,12 +83,12 @@ local function with_interfering_finalizer(moment, interfere, fn)
       if active and cycles == moment then interfere() elseif active then arm() end
     end })
   end
-  collectgarbage("incremental", 1, 1000, 40)
+  checks.set_collector("incremental", 1, 1000, 40)
   collectgarbage()
   arm()
   local ok, err = pcall(fn)
   active = false
-  collectgarbage("incremental", 200, 100, 13)
+  checks.set_collector("incremental", 200, 100, 13)
   return ok, err, cycles >= moment
 end
 

@@ -30,8 +30,8 @@ describe("program:binary", function()
 
   it("is refused when cut, extended or altered anywhere", function()
     math.randomseed(4)
-    for at = 1, 60 do
-      at = at <= 30 and at or math.random(#bytes)
+    for round = 1, 60 do
+      local at = round <= 30 and round or math.random(#bytes)
       refused(bytes:sub(1, at - 1))
       refused(bytes:sub(1, at - 1) .. string.char(bytes:byte(at) ~ 1 << math.random(0, 7)) .. bytes:sub(at + 1))
     end

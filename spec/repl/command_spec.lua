@@ -113,7 +113,7 @@ describe("clw repl", function()
   it("is the standard interpreter with clw and ctx, and survives an error", function()
     local typed = 'x = ctx:buffer("int", {1, 2})\nx.szie\nx\nclw.help("clw.now")\nos.exit(7)\n'
     local result = command.run({ "repl" }, { stdin = typed, status = 7 })
-    h.contains(result.stdout, "Lua 5.4", "ctx = clw.context", "clw.buffer<int>[2] {1, 2}", "monotonic")
+    h.contains(result.stdout, _VERSION, "ctx = clw.context", "clw.buffer<int>[2] {1, 2}", "monotonic")
     h.contains(result.stderr, "did you mean 'size'?")
   end)
 

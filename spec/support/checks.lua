@@ -47,6 +47,21 @@ function checks.collect()
   for _ = 1, 3 do collectgarbage() end
 end
 
+local COLLECTOR_PARAMETERS = {
+  incremental = { "pause", "stepmul", "stepsize" },
+  generational = { "minormul", "minormajor" },
+}
+
+--- `collectgarbage(mode, ...)` as in Lua 5.4. Lua 5.5 ignores those parameters, and has its step size in bytes.
+function checks.set_collector(mode, ...)
+  collectgarbage(mode, ...)
+  if _VERSION == "Lua 5.4" then return end
+  for i, value in ipairs { ... } do
+    local name = COLLECTOR_PARAMETERS[mode][i]
+    collectgarbage("param", name, name == "stepsize" and 1 << math.min(value, 30) or value)
+  end
+end
+
 --- A list of `count` values, where the one at `i` is `value(i)` if that is a function, or else `value`.
 function checks.list(count, value)
   local list = {}

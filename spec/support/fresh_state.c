@@ -47,7 +47,11 @@ static int refusing(lua_State *L) {
 static int run(lua_State *L) {
   const char *source = luaL_checkstring(L, 1);
   Heap heap = {0};
+#if LUA_VERSION_NUM >= 505
+  lua_State *fresh = lua_newstate(allocate, &heap, 0);
+#else
   lua_State *fresh = lua_newstate(allocate, &heap);
+#endif
   if (!fresh) return luaL_error(L, "not enough memory");
   luaL_openlibs(fresh);
   int status = luaL_loadstring(fresh, source);

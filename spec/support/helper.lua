@@ -122,7 +122,7 @@ end
 
 local function environment_script(overrides)
   local env = { LUA_PATH = absolute_templates(package.path), LUA_CPATH = absolute_templates(package.cpath) }
-  env.LUA_PATH_5_4, env.LUA_CPATH_5_4 = false, false
+  env.LUA_PATH_5_4, env.LUA_CPATH_5_4, env.LUA_PATH_5_5, env.LUA_CPATH_5_5 = false, false, false, false
   for name, value in pairs(overrides or {}) do env[name] = value end
   local lines = {}
   for name, value in pairs(env) do

@@ -240,7 +240,7 @@ return function(first, last, steps, context_options)
   local k = kernels.of(ctx)
   for seed = first, last do
     math.randomseed(seed)
-    collectgarbage(table.unpack(COLLECTORS[seed % 2 + 1]))
+    checks.set_collector(table.unpack(COLLECTORS[seed % 2 + 1]))
     local ok, err = pcall(run_steps, ctx, k, steps)
     if not ok then error(("seed %d, %s"):format(seed, tostring(err)), 0) end
     checks.collect()

@@ -3,7 +3,7 @@
 
 ---OpenCL for Lua: `local clw = require "clw"`.
 ---@class clw
----@field version string The version of clw, such as "0.1.0".
+---@field version string The version of clw, such as "0.2.0".
 ---@field null clw.Pointer The null pointer.
 ---@field limits clw.limits
 ---@field tile clw.tile

@@ -20,8 +20,8 @@ function process.lua_command(argv, source)
     first = first - 1
   end
   local paths = ("package.path, package.cpath = %q, %q"):format(package.path, package.cpath)
-  return ("%s -e %s -e %s"):format(process.quote(first < 0 and argv[first] or "lua5.4"), process.quote(paths),
-    process.quote(source))
+  local interpreter = first < 0 and argv[first] or "lua" .. _VERSION:sub(5)
+  return ("%s -e %s -e %s"):format(process.quote(interpreter), process.quote(paths), process.quote(source))
 end
 
 ---Runs a shell line.

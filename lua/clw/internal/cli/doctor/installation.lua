@@ -38,7 +38,7 @@ function installation.explain_core(problem)
     return { problem = "the OpenCL loader " .. lacking .. reason, cure = INSTALL_THE_LOADER }
   end
   return { problem = "clw's C module does not load: " .. reason,
-    cure = "build clw again on this machine, against Lua 5.4 and a current OpenCL loader" }
+    cure = ("build clw again on this machine, against %s and a current OpenCL loader"):format(_VERSION) }
 end
 
 ---Where the loader looks for drivers: a folder, one .icd file or one library.
