@@ -7,6 +7,12 @@ local TYPES = {
   complex64 = "float2", complex128 = "double2",
 }
 
+local function plain(record)
+  local fields = {}
+  for name, value in pairs(record) do fields[name] = value end
+  return fields
+end
+
 local WRITE_SAMPLES = [=[
 import os, sys, numpy as np
 os.chdir(sys.argv[1])
@@ -31,7 +37,21 @@ write("deep", np.zeros((1,) * 9))
 fields = [("tag", "u1"), ("mass", "f8"), ("inner", [("ids", "i2", (3,))])]
 write("records", np.array([(1, 2.5, ([3, 4, 5],))] * 2, np.dtype(fields, align=True)))
 write("packed", np.array([(1, 2.5, ([3, 4, 5],))] * 2, fields))
-np.savez("archive.npz", a=np.zeros(2))
+names = ["long", "sepal length (cm)", "\u00e9t\u00e9", "it's \"a\\b\"\n*/", "2nd", "switch", "padding_2", "x" * 80]
+write("latin", np.array([tuple(range(8))], [(name, "i2") for name in names]))
+write("greek", np.array([(1, 2)], [("\u03b1", "f4"), (("A title", "beta"), "f4")]))
+fields = [("tag", "u1"), ("z", "c8"), ("w", "c16", (2,)), ("on", "?")]
+write("complex", np.array([(1, 2 + 3j, (4j, 5), True)] * 2, np.dtype(fields, align=True)))
+write("complex-packed", np.array([(1, 2 + 3j, (4j, 5), True)] * 2, fields))
+write("complex-only", np.array([(2 + 3j,)] * 2, fields[1:2]))
+write("labelled", np.array([(1, "a")], [("id", "i4"), ("label", "U1")]))
+spellings = {str(name) for name in [*np.sctypeDict, *np.typecodes["All"], "float", "int", "complex", "bool"]}
+with open("spellings.txt", "w") as file:
+  for name in spellings:
+    for spelling in [name] + [order + name for order in "<>=|"]:
+      try: dtype = np.dtype(spelling)
+      except (TypeError, ValueError): continue
+      print(spelling, dtype.name, np.ones(1, dtype).tobytes().hex() if dtype.kind in "biufc" else "", file=file)
 ]=]
 
 describe(".npy", function()
@@ -102,14 +122,66 @@ describe(".npy", function()
       assert.equal("True\n", h.python(same, { copy, folder .. "packed.npy" }).stdout)
     end)
 
+    it("loads records with any field names or a complex field, and saves them as they were", function()
+      local latin = clw.load(folder .. "latin.npy")
+      assert.same({ long = 0, ["sepal length (cm)"] = 1, ["été"] = 2, ["it's \"a\\b\"\n*/"] = 3, ["2nd"] = 4,
+        switch = 5, padding_2 = 6, [("x"):rep(80)] = 7 }, plain(latin[1]))
+      assert.same({ ["α"] = 1, beta = 2 }, plain(clw.open(folder .. "greek.npy")[1]))
+      local out, names = h.temp_dir() .. "/", { "latin", "greek", "complex", "complex-packed", "complex-only" }
+      for _, name in ipairs(names) do
+        local records = clw.load(folder .. name .. ".npy")
+        if name:find("complex") then assert.same({ 2, 3 }, { records[2].z[1], records[2].z[2] }) end
+        clw.save(out .. name .. ".npy", records)
+      end
+      h.python([[
+import sys, numpy as np
+for name in sys.argv[3:]:
+  theirs, ours = (np.load(folder + name + ".npy") for folder in sys.argv[1:3])
+  assert ours.dtype.names == theirs.dtype.names and ours.itemsize == theirs.itemsize, name
+  assert all((ours[field] == theirs[field]).all() for field in ours.dtype.names), name
+]], { folder, out, table.unpack(names) })
+    end)
+
+    it("gives a kernel the fields that OpenCL C cannot name by their positions", function()
+      local ctx, latin = h.context(), clw.load(folder .. "latin.npy")
+      local add = ctx:kernel("kernel void add(global record *r) { r->clw_field_1 = r->clw_field_6 + r->padding_2; }",
+        { types = { latin.struct } })
+      local records = ctx:buffer(latin)
+      add(1, records)
+      assert.equal(11, records:read()[1].long)
+    end)
+
+    it("takes every spelling of a type that NumPy takes", function()
+      local count = 0
+      for spelling, name, hex in h.read_file(folder .. "spellings.txt"):gmatch("(%S+) (%S+) (%x*)\n") do
+        local one = hex:gsub("..", function(digits) return string.char(tonumber(digits, 16)) end)
+        local path = with_header(("{'descr': '%s', 'fortran_order': False, 'shape': (1,)}"):format(spelling), one)
+        if TYPES[name] then
+          local array = clw.load(path)
+          assert.same({ TYPES[name], 1 }, { array.dtype, name:find("complex") and array[1][1] or array[1] }, spelling)
+          count = count + 1
+        else
+          h.raises("clw-unsupported", clw.load, path)
+        end
+      end
+      assert.is_true(count > 150)
+      local short = clw.load(with_header("{'descr': 'u1, <i2', 'fortran_order': False, 'shape': (1,)}", "\1\2\0"))
+      assert.same({ f0 = 1, f1 = 2 }, plain(short[1]))
+    end)
+
+    it("loads bool as uchar unless asked, and saves bool as NumPy's", function()
+      local mask, copy = clw.load(folder .. "bool-fortran.npy", { dtype = "bool" }), h.temp_dir() .. "/mask.npy"
+      assert.same({ "bool", true }, { mask.dtype, clw.open(folder .. "bool.npy", { dtype = "bool" })[1] })
+      clw.save(copy, mask)
+      h.contains(h.read_file(copy), "'descr': '|b1'", h.read_file(folder .. "bool.bytes"))
+    end)
+
     it("refuses by name what it cannot hold", function()
       for name, word in pairs { ["objects.npy"] = "object array", ["strings.npy"] = "holds strings",
-        ["dates.npy"] = "datetime", ["deep.npy"] = "9 dimensions", ["archive.npz"] = ".npz archive" } do
+        ["dates.npy"] = "datetime", ["deep.npy"] = "9 dimensions", ["labelled.npy"] = "field 'label'" } do
         h.contains(h.raises("clw-unsupported", clw.load, folder .. name).message, word)
         h.contains(h.raises("clw-unsupported", clw.open, folder .. name).message, word)
       end
-      local renamed = h.write_file(h.temp_dir() .. "/renamed.npy", h.read_file(folder .. "archive.npz"))
-      h.contains(h.raises("clw-unsupported", clw.load, renamed).message, ".npz archive")
     end)
 
     it("refuses a file that is cut anywhere as truncated", function()

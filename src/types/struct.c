@@ -57,27 +57,35 @@ const clw_member *clw_check_member(lua_State *L, const clw_dtype *type, int key,
            clw_did_you_mean(L, &nearest));
 }
 
-// The string is kept in the table at `names`.
-static const char *check_name(lua_State *L, int index, int names, const char *what) {
+static bool is_among(lua_State *L, const char *name, const char *words) {
+  bool found = strstr(words, clw_format(L, " %s ", name));
+  lua_pop(L, 1);
+  return found;
+}
+
+static bool is_plain_name(lua_State *L, const char *name) {
   static const char reserved[] = " void bool struct union enum typedef const global local constant private kernel "
                                  "if else for while do return unsigned signed ";
+  return clw_is_identifier(name) && !is_among(L, name, reserved) && !clw_find_c_dtype(name);
+}
+
+// The string is kept in the table at `names`.
+static const char *check_name(lua_State *L, int index, int names, const char *what, bool any) {
   const char *name = clw_check_string(L, index, what);
-  bool is_reserved = strstr(reserved, clw_format(L, " %s ", name)) || clw_find_c_dtype(name);
-  if (is_reserved || !clw_is_identifier(name))
-    clw_raise_expected(L, index, what, "a C identifier that is not a reserved word");
-  lua_copy(L, index, -1);
+  if (!any && !is_plain_name(L, name)) clw_raise_expected(L, index, what, "a C identifier that is not a reserved word");
+  lua_pushvalue(L, index);
   clw_append(L, names);
   return name;
 }
 
-static void read_member(lua_State *L, struct_object *self, int names) {
+static void read_member(lua_State *L, struct_object *self, int names, bool any_name) {
   int field = lua_gettop(L);
   size_t parts = lua_istable(L, field) ? clw_check_list(L, field, "a field") : 0;
   if (parts < 2 || parts > 3) clw_raise_expected(L, field, "each field", "a list {name, type} or {name, type, count}");
   clw_dtype *type = &self->type;
   clw_member *member = &self->members[type->member_count];
   for (int i = 1; i <= 3; i++) lua_geti(L, field, i);
-  member->name = check_name(L, field + 1, names, "a field's name");
+  member->name = check_name(L, field + 1, names, "a field's name", any_name);
   member->type = clw_check_dtype(L, field + 2);
   member->length = parts == 3 ? clw_check_count(L, field + 3, "a field's count", CLW_INVALID_ARGUMENT) : 0;
   if (parts == 3 && member->length == 0) clw_raise_expected(L, field + 3, "a field's count", "at least 1");
@@ -153,6 +161,25 @@ static void add_padding(lua_State *L, size_t from, size_t to) {
   lua_concat(L, 2);
 }
 
+// A field that OpenCL C cannot name goes by its position. Its own name follows, since equal sources are one type.
+static const char *push_declared_name(lua_State *L, const char *name, size_t position) {
+  static const char taken[] = " auto break case continue default extern goto inline register restrict sizeof static "
+                              "switch volatile true false generic pipe read_only write_only read_write vec_step "
+                              "NULL NAN INFINITY ";
+  if (is_plain_name(L, name) && !is_among(L, name, taken)) return lua_pushstring(L, name);
+  luaL_Buffer text;
+  luaL_buffinit(L, &text);
+  clw_format(L, "clw_field_%zu /* ", position);
+  luaL_addvalue(&text);
+  for (const unsigned char *byte = (const unsigned char *)name; *byte; byte++) {
+    clw_format(L, *byte >= ' ' && *byte <= '~' && !strchr("%*?\\", *byte) ? "%c" : "%%%02X", *byte);
+    luaL_addvalue(&text);
+  }
+  luaL_addstring(&text, " */");
+  luaL_pushresult(&text);
+  return lua_tostring(L, -1);
+}
+
 // Guarded, so that the sources of several structs can stand together.
 static void push_source(lua_State *L, const clw_dtype *type, bool placed) {
   lua_pushliteral(L, "");
@@ -165,8 +192,10 @@ static void push_source(lua_State *L, const clw_dtype *type, bool placed) {
   for (const clw_member *member = type->members; member < type->members + type->member_count; member++) {
     if (placed) add_padding(L, end, member->offset);
     end = member->offset + clw_max(member->length, 1) * member->type->size;
+    const char *name = push_declared_name(L, member->name, (size_t)(member - type->members) + 1);
     clw_format(L, member->length ? "  %s%s%s[%zu];\n" : "  %s%s%s;\n", member->type->c_name,
-               member->type->scalar == CLW_POINTER ? "" : " ", member->name, member->length);
+               member->type->scalar == CLW_POINTER ? "" : " ", name, member->length);
+    lua_remove(L, -2);
     lua_concat(L, 2);
   }
   if (placed) add_padding(L, end, type->size);
@@ -174,11 +203,11 @@ static void push_source(lua_State *L, const clw_dtype *type, bool placed) {
   lua_concat(L, 2);
 }
 
-static int push_defined(lua_State *L) {
+static int push_defined(lua_State *L, bool any_field_names) {
   enum { NAME = 1, FIELDS, LAYOUT, NAMES, STRUCT, STRUCTS, SOURCE };
   lua_settop(L, LAYOUT);
   lua_newtable(L);
-  const char *name = check_name(L, NAME, NAMES, "the struct's name");
+  const char *name = check_name(L, NAME, NAMES, "the struct's name", false);
   const clw_dtype *namesake = clw_find_dtype(L, name);
   if (namesake && namesake->scalar != CLW_STRUCT)
     clw_raise_expected(L, NAME, "the struct's name", "a name that no other type has");
@@ -189,7 +218,7 @@ static int push_defined(lua_State *L) {
       (clw_dtype){.name = name, .c_name = name, .scalar = CLW_STRUCT, .width = 1, .align = 1, .members = self->members};
   for (size_t i = 0; i < count; i++) {
     lua_geti(L, FIELDS, (lua_Integer)i + 1);
-    read_member(L, self, NAMES);
+    read_member(L, self, NAMES, any_field_names);
   }
   self->type.size = clw_round_up(self->type.size, self->type.align);
   bool placed = lua_istable(L, LAYOUT) && place_members(L, self, LAYOUT);
@@ -216,13 +245,15 @@ static int push_defined(lua_State *L) {
 
 static int lua_struct(lua_State *L) {
   lua_settop(L, 2);
-  push_defined(L);
+  push_defined(L, false);
   clw_push_registry_table(L, &structs_key, NULL);
   lua_pushvalue(L, -2);
   lua_setfield(L, -2, clw_to_struct(L, -1)->name);
   lua_pop(L, 1);
   return 1;
 }
+
+static int private_unnamed_struct(lua_State *L) { return push_defined(L, true); }
 
 static int struct_offset(lua_State *L) {
   const struct_object *self = clw_check(L, 1, &clw_struct_class, NULL);
@@ -269,7 +300,7 @@ const clw_class clw_struct_class = {
 void clw_open_structs(lua_State *L) {
   static const luaL_Reg functions[] = {{"struct", lua_struct}, {NULL, NULL}};
   // For structs that clw finds in sources and files, which must not take over a name that the script uses.
-  static const luaL_Reg private_functions[] = {{"unnamed_struct", push_defined}, {NULL, NULL}};
+  static const luaL_Reg private_functions[] = {{"unnamed_struct", private_unnamed_struct}, {NULL, NULL}};
   clw_add_private(L, private_functions);
   clw_define_class(L, &clw_struct_class);
   clw_add_public(L, functions);

@@ -1,6 +1,7 @@
 -- NumPy's type descriptions, to and from element types.
 local fail = require "clw.internal.files.fail"
 local layout = require "clw.internal.files.layout"
+local literal = require "clw.internal.files.literal"
 local checks = require "clw.internal.checks"
 local private = require("clw.core").private
 
@@ -14,30 +15,58 @@ local CODES = {}
 for code, name in pairs(TYPES) do
   CODES[name] = code
 end
-TYPES.b1, TYPES["?"], CODES.bool = "uchar", "uchar", "b1"
+TYPES.b1, CODES.bool = "uchar", "b1"
 
+---NumPy's other spellings of each code, on a 64-bit system.
+local SPELLINGS = {}
+for code, names in pairs {
+  b1 = "? bool bool_ bool8", i1 = "b byte int8", u1 = "B ubyte uint8", i2 = "h short int16", u2 = "H ushort uint16",
+  i4 = "i intc int32", u4 = "I uintc uint32",
+  i8 = "l q p n int int_ int0 intp long longlong int64", u8 = "L Q P N uint uint0 uintp ulong ulonglong uint64",
+  f2 = "e half float16", f4 = "f single float32", f8 = "d double float float_ float64",
+  c8 = "F csingle singlecomplex complex64", c16 = "D cdouble cfloat complex complex_ complex128",
+} do
+  for name in names:gmatch("%S+") do
+    SPELLINGS[name] = code
+  end
+end
+
+local SAVE_FIELDS = 'numpy.savez("out.npz", **{name: a[name] for name in a.dtype.names})'
+local STRINGS = { "strings", "number them: numpy.unique(a, return_inverse=True)[1]" }
+local EXTENDED = { "extended-precision floats (longdouble)", 'round them: a.astype("float64")' }
+local EXTENDED_COMPLEX = { "extended-precision complex numbers (clongdouble)", 'round them: a.astype("complex128")' }
+
+---By the first letter of the type: what it is, and how NumPy makes numbers of it.
 local FOREIGN = {
-  O = "an object array (pickled Python objects)", U = "strings", S = "strings", a = "strings", V = "untyped bytes",
-  M = "dates (datetime64)", m = "time spans (timedelta64)",
-  f = "extended-precision floats (longdouble)", c = "extended-precision complex numbers (clongdouble)",
+  O = { "an object array (pickled Python objects)", "join ragged rows: numpy.hstack(a)" },
+  U = STRINGS, S = STRINGS, a = STRINGS, f = EXTENDED, g = EXTENDED, c = EXTENDED_COMPLEX, G = EXTENDED_COMPLEX,
+  V = { "untyped bytes", 'take them as bytes: a.view("uint8")' },
+  M = { "dates (datetime64)", 'count their units: a.astype("int64")' },
+  m = { "time spans (timedelta64)", 'count their units: a.astype("int64")' },
 }
 
 ---@param path string
 ---@param text string such as "<f4"
+---@param field? string
 ---@return string dtype
 ---@return integer? swap
-local function read_simple(path, text)
+---@return boolean bool
+local function read_simple(path, text, field)
   local order, code = text:match("^([<>|=]?)(.*)")
+  code = SPELLINGS[code] or code
   local dtype = TYPES[code]
   if not dtype then
+    local what, cure = table.unpack(FOREIGN[code:match("^(%a)%A") or code] or { "unknown elements", "use a.astype" })
+    local place = field and ", in the field " .. fail.name(field) or ""
     fail.unsupported(
       path,
-      ("holds %s, of type '%s'"):format(FOREIGN[code:sub(1, 1)] or "unknown elements", fail.excerpt(text)),
-      "convert it to a numeric type in NumPy, with astype, and save it again"
+      ("holds %s, of type '%s'%s"):format(what, fail.excerpt(text), place),
+      field and "save the fields apart, which loads the others: " .. SAVE_FIELDS
+        or "save it again from NumPy as numbers; for example, " .. cure
     )
   end
   local unit = checks.type_facts(checks.type_facts(dtype).scalar).size
-  return dtype, unit > 1 and order:find("[<>]") and order ~= layout.NATIVE_ORDER and unit or nil
+  return dtype, unit > 1 and order:find("[<>]") and order ~= layout.NATIVE_ORDER and unit or nil, code == "b1"
 end
 
 ---@param dtype table from `checks.type_facts`
@@ -62,11 +91,7 @@ end
 ---@param path string
 ---@param problem string
 local function refuse_records(path, problem)
-  fail.unsupported(
-    path,
-    "holds records that " .. problem,
-    "save them from NumPy in the native byte order, with plain names, or save each field as an array of its own"
-  )
+  fail.unsupported(path, "holds records that " .. problem, "save the fields apart in NumPy: " .. SAVE_FIELDS)
 end
 
 ---@param path string
@@ -75,21 +100,33 @@ end
 ---@return clw.Struct
 local function read_record(path, entries, name)
   local fields, offsets, size, align = {}, {}, 0, 1
+  local names = {}
+  for _, entry in ipairs(entries) do
+    if type(entry) == "table" then
+      entry[1] = type(entry[1]) == "table" and entry[1][2] or entry[1] -- after its title
+      entry[3] = math.type(entry[3]) and { entry[3] } or entry[3]
+      names[entry[1] or ""] = true
+    end
+  end
   for index, entry in ipairs(entries) do
     local well_formed = type(entry) == "table" and type(entry[1]) == "string" and descr.is_shape(entry[3] or {})
     local count = well_formed and layout.product(entry[3] or {})
     local padding = count and entry[1] == "" and type(entry[2]) == "string" and entry[2]:match("^|?V(%d%d?%d?%d?%d?)$")
     if padding then
-      fields[index] = { "padding_" .. index, "uchar", math.tointeger(tonumber(padding)), padding = true }
+      local unused = "padding_" .. index
+      while names[unused] do
+        unused = unused .. "0"
+      end
+      fields[index] = { unused, "uchar", math.tointeger(tonumber(padding)), padding = true }
     elseif count then
-      local dtype, swap = descr.read(path, entry[2], name .. "_" .. index)
+      local dtype, swap = descr.read(path, entry[2], name .. "_" .. index, entry[1])
       fields[index] = { entry[1], dtype, entry[3] and count }
       align = math.max(align, checks.type_facts(dtype).align)
       if swap then
         refuse_records(path, "are in another byte order")
       end
     else
-      refuse_records(path, "have titles or malformed fields")
+      refuse_records(path, "have malformed fields")
     end
     offsets[index], size = size, size + checks.type_facts(fields[index][2]).size * (fields[index][3] or 1)
   end
@@ -124,11 +161,19 @@ end
 ---@param path string
 ---@param value any as parsed from the header
 ---@param name string for a struct
+---@param field? string that has this type
 ---@return clw.Dtype dtype
 ---@return integer? swap the size of each number, if its bytes are in the other order
-function descr.read(path, value, name)
-  if type(value) == "string" then
-    return read_simple(path, value)
+---@return boolean? bool whether its `uchar` stands for NumPy's `bool`
+function descr.read(path, value, name, field)
+  if type(value) == "string" and value:find("^[^,()]+,[^()]*$") then -- "f4, i4" is short for the fields f0 and f1
+    local entries = {}
+    for code in value:gmatch("[^,%s]+") do
+      entries[#entries + 1] = { "f" .. #entries, code }
+    end
+    return read_record(path, entries, name)
+  elseif type(value) == "string" then
+    return read_simple(path, value, field)
   elseif type(value) ~= "table" or value.entries then
     fail.damaged(path, "has a damaged header: its descr is neither a type nor a list of fields")
   end
@@ -172,7 +217,8 @@ function descr.write(path, dtype)
     -- The unused component of a lone 3-vector is padding; in an array of them it has to be shown.
     shape[#shape + 1], size = width == 3 and count and 4 or width, width == 3 and not count and size // 4 * 3 or size
     pad_to(dtype:offset(name))
-    entries[#entries + 1] = ("('%s', %s%s)"):format(name, text, shape[1] and ", " .. descr.tuple(shape) or "")
+    local lengths = shape[1] and ", " .. descr.tuple(shape) or ""
+    entries[#entries + 1] = ("(%s, %s%s)"):format(literal.quote(name), text, lengths)
     filled = dtype:offset(name) + size
   end
   pad_to(dtype.size)

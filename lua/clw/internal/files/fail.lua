@@ -33,4 +33,12 @@ function fail.excerpt(text)
   return (tostring(text):sub(1, 40):gsub("[^ -~]", "?"))
 end
 
+---A name from a file, quoted and safe to show.
+---@param name string
+---@return string
+function fail.name(name)
+  local shown = utf8.len(name) and name:sub(1, (utf8.offset(name, 61) or 0) - 1):gsub("%c", "?") or fail.excerpt(name)
+  return "'" .. shown .. "'"
+end
+
 return fail

@@ -11,6 +11,7 @@ local layout = {}
 ---@field swap? integer the size of each number, if its bytes are in the other order
 ---@field fortran? boolean the first index varies fastest
 ---@field tight? boolean 3-vectors lack the fourth component that pads them in memory
+---@field bool? boolean the file calls its bytes booleans
 ---@field header? string for a file that is to be written
 
 layout.MAX_DIMENSIONS = 8

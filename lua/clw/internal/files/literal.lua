@@ -1,4 +1,4 @@
--- Parses the Python literals of a .npy header: dicts, lists, tuples, strings, whole numbers, True and False.
+-- The Python literals of a .npy header: dicts, lists, tuples, strings, whole numbers, True and False.
 local literal = {}
 
 local MAX_DEPTH = 32
@@ -10,6 +10,35 @@ local CONSTANTS = { True = true, False = false }
 ---@return integer
 local function skip_space(text, at)
   return text:find("[^ \t\r\n]", at) or #text + 1
+end
+
+local ESCAPES = {
+  a = "\a", b = "\b", f = "\f", n = "\n", r = "\r", t = "\t", v = "\v", ["\\"] = "\\", ["'"] = "'", ['"'] = '"',
+}
+local CODE_DIGITS = { x = 2, u = 4, U = 8 }
+
+---@param text string
+---@param at integer of the opening quote
+---@return string? value
+---@return integer at
+local function parse_string(text, at)
+  local parts, run = {}, ("^([^\\%s]*)(.?)()"):format(text:sub(at, at))
+  at = at + 1
+  while true do
+    local stop
+    parts[#parts + 1], stop, at = text:match(run, at)
+    if stop ~= "\\" then
+      return stop ~= "" and table.concat(parts) or nil, at
+    end
+    local letter = text:sub(at, at)
+    local digits = text:match("^" .. ("%x"):rep(CODE_DIGITS[letter] or 0), at + 1) or ""
+    local code = tonumber(digits, 16)
+    local character = ESCAPES[letter] or code and code <= 0x10FFFF and utf8.char(code)
+    if not character then
+      return nil, at
+    end
+    parts[#parts + 1], at = character, at + 1 + #digits
+  end
 end
 
 local parse_value
@@ -57,7 +86,7 @@ function parse_value(text, at, depth)
     value, after = text:match("^(%d+)L?()", at) -- Python 2 marked long integers
     value = #value <= 19 and math.type(tonumber(value)) == "integer" and tonumber(value) or nil
   elseif text:find("^u?['\"]", at) then
-    value, after = select(2, text:match("^u?(['\"])(.-)%1()", at))
+    value, after = parse_string(text, text:match("^u?()", at))
   else
     value, after = text:match("^(%a*)()", at)
     value = CONSTANTS[value]
@@ -74,6 +103,12 @@ function literal.parse(text)
     return nil, at
   end
   return value, at
+end
+
+---@param text string in UTF-8
+---@return string
+function literal.quote(text)
+  return "'" .. text:gsub("[\0-\31'\\\127]", function(byte) return ("\\x%02x"):format(byte:byte()) end) .. "'"
 end
 
 return literal

@@ -3,6 +3,7 @@ local descr = require "clw.internal.files.descr"
 local fail = require "clw.internal.files.fail"
 local layout = require "clw.internal.files.layout"
 local literal = require "clw.internal.files.literal"
+local private = require("clw.core").private
 
 local npy = {}
 
@@ -25,7 +26,8 @@ end
 local function read_header_text(path, read)
   local start = read(0, 12)
   if not npy.recognizes(start) and start ~= MAGIC:sub(1, #start) then
-    fail.io(path, "is not a .npy file", "write it with numpy.save; raw bytes need another extension and a dtype")
+    local hint = 'write it with numpy.save; if it is raw numbers, give {format = "raw", dtype = "float"} or their type'
+    fail.io(path, "is not a .npy file", hint)
   elseif #start < 12 then
     fail.damaged(path, ("is truncated: it has only %d bytes"):format(#start))
   end
@@ -41,7 +43,7 @@ local function read_header_text(path, read)
   if #text < length then
     fail.damaged(path, ("is truncated: it ends after %d of its header's %d bytes"):format(#text, length))
   end
-  return text, first - 1 + length
+  return major < 3 and private.to_utf8(text, "LATIN1") or text, first - 1 + length
 end
 
 ---@param path string
@@ -56,7 +58,7 @@ function npy.read_layout(path, read)
   elseif entries.descr == nil or type(entries.fortran_order) ~= "boolean" or not descr.is_shape(entries.shape) then
     fail.damaged(path, "has a damaged header: it lacks a valid descr, fortran_order or shape")
   end
-  local dtype, swap = descr.read(path, entries.descr, "record")
+  local dtype, swap, bool = descr.read(path, entries.descr, "record")
   if #entries.shape > layout.MAX_DIMENSIONS then
     local problem = ("has %d dimensions; the limit is %d"):format(#entries.shape, layout.MAX_DIMENSIONS)
     fail.unsupported(path, problem, "reshape it in NumPy and save it again")
@@ -66,7 +68,7 @@ function npy.read_layout(path, read)
     long_dimensions = long_dimensions + (length > 1 and 1 or 0)
   end
   local fortran = entries.fortran_order and long_dimensions > 1
-  return { dtype = dtype, shape = entries.shape, offset = offset, swap = swap, fortran = fortran }
+  return { dtype = dtype, shape = entries.shape, offset = offset, swap = swap, fortran = fortran, bool = bool }
 end
 
 ---@param path string
@@ -81,7 +83,7 @@ function npy.plan(path, dtype, shape)
     fail.unsupported(path, "would have too many dimensions to be read back", "reshape the memory first")
   end
   local text = ("{'descr': %s, 'fortran_order': False, 'shape': %s, }"):format(description, descr.tuple(stored))
-  local major = #text < 0xFFFF - DATA_ALIGNMENT and 1 or 2
+  local major = text:find("[\128-\255]") and 3 or #text < 0xFFFF - DATA_ALIGNMENT and 1 or 2
   local before = #MAGIC + 2 + LENGTH_FORMATS[major]:packsize()
   text = text .. (" "):rep(-(before + #text + 1) % DATA_ALIGNMENT) .. "\n"
   local header = MAGIC .. string.char(major, 0) .. LENGTH_FORMATS[major]:pack(#text) .. text
