@@ -259,6 +259,23 @@ describe("files", function()
       assert.equal("link", lfs.symlinkattributes(folder .. "link.npy", "mode"))
       assert.same({ 5, "rw-r-----" }, { clw.load(target)[1], lfs.attributes(target, "permissions") })
     end)
+
+    it("follows links to a file that is not there yet, and replaces none of them", function()
+      assert(lfs.mkdir(folder .. "in") and lfs.link("../new.npy", folder .. "in/near.npy", true))
+      assert(lfs.link(folder .. "in/near.npy", folder .. "far.npy", true))
+      clw.save(folder .. "far.npy", clw.array("int", { 5 }))
+      assert.equal(5, clw.load(folder .. "new.npy")[1])
+      os.remove(folder .. "new.npy")
+      clw.open(folder .. "far.npy", "w", { dtype = "int", shape = 1 })[1] = 6
+      assert.equal(6, clw.load(folder .. "new.npy")[1])
+      for name, target in pairs { ["loop.npy"] = "loop.npy", ["lost.npy"] = "no/where.npy" } do
+        assert(lfs.link(target, folder .. name, true))
+        h.raises("clw-io", clw.save, folder .. name, clw.array("int", 1))
+      end
+      for _, name in ipairs { "far.npy", "in/near.npy", "loop.npy", "lost.npy" } do
+        assert.equal("link", lfs.symlinkattributes(folder .. name, "mode"))
+      end
+    end)
   end)
 
   it("are read or refused with a clw error, however they are damaged", function()

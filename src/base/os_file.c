@@ -25,7 +25,7 @@ _Static_assert(CLW_PATH_SIZE >= PATH_MAX, "realpath writes up to PATH_MAX bytes"
 #define MADV_POPULATE_WRITE 23
 #endif
 
-enum { NAME_ATTEMPTS = 1000 };
+enum { NAME_ATTEMPTS = 1000, MOST_LINKS = 40 };
 
 static const char *reason(int error) {
   return error ? strerror(error) : NULL; // NOLINT(concurrency-mt-unsafe): known errors have constant texts
@@ -38,6 +38,22 @@ const char *clw_os_file_info(const char *path, clw_file_info *info) {
   info->size = (uint64_t)status.st_size;
   if (!realpath(path, info->real_path)) snprintf(info->real_path, sizeof info->real_path, "%s", path);
   return NULL;
+}
+
+void clw_os_follow_links(const char *path, char target[CLW_PATH_SIZE]) {
+  snprintf(target, CLW_PATH_SIZE, "%s", path);
+  struct stat status;
+  if (stat(path, &status) != 0 && errno != ENOENT) return; // A loop, or a link that the system forbids to follow.
+  for (int count = 0; count < MOST_LINKS; count++) {
+    char link[CLW_PATH_SIZE];
+    ssize_t length = readlink(target, link, sizeof link);
+    if (length <= 0) return;
+    const char *slash = strrchr(target, '/');
+    size_t kept = link[0] != '/' && slash ? (size_t)(slash - target) + 1 : 0;
+    if (kept + (size_t)length >= CLW_PATH_SIZE) return;
+    memcpy(target + kept, link, (size_t)length);
+    target[kept + (size_t)length] = '\0';
+  }
 }
 
 const char *clw_os_file_id(FILE *file, clw_file_id *id) {

@@ -17,6 +17,9 @@ typedef struct clw_file_info {
 
 const char *clw_os_file_info(const char *path, clw_file_info *info);
 
+// Where a file would appear if it were made through `path`, which may be a link to one that is not there yet.
+void clw_os_follow_links(const char *path, char target[CLW_PATH_SIZE]);
+
 // The same for every name of one file, for as long as it is open or mapped.
 typedef struct clw_file_id {
   uint64_t device, inode;

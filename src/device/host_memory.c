@@ -46,15 +46,13 @@ bool clw_take_host_room(clw_state *state, size_t size, bool sparse) {
   return size <= room;
 }
 
-void clw_raise_no_host_room(lua_State *L, size_t size) {
+void clw_raise_no_host_room(lua_State *L, size_t size, const char *hint) {
+  if (!hint) hint = "release what is no longer needed, or keep the data in a file and map it with clw.open";
   clw_host_room room = clw_ask_host_room(clw_state_of(L));
   bool contained = room.container_limit != CLW_UNKNOWN_SIZE;
   const char *place =
       contained ? clw_format(L, " within the container's limit of %s", CLW_SIZE(room.container_limit)) : "";
-  clw_error error = {.code = CLW_HOST_OOM,
-                     .requested = size,
-                     .available = room.bytes,
-                     .hint = "release what is no longer needed, or keep the data in a file and map it with clw.open"};
+  clw_error error = {.code = CLW_HOST_OOM, .requested = size, .available = room.bytes, .hint = hint};
   clw_raise(L, &error, "cannot allocate %s of host memory: only %s is free%s", CLW_SIZE(size), CLW_SIZE(room.bytes),
             place);
 }

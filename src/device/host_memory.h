@@ -17,7 +17,7 @@ clw_host_room clw_ask_host_room(clw_state *state);
 // container `sparse` memory always passes, since much of it may never be touched.
 bool clw_take_host_room(clw_state *state, size_t size, bool sparse);
 
-// After that has said no.
-_Noreturn void clw_raise_no_host_room(lua_State *L, size_t size);
+// After that has said no. The hint may be NULL.
+_Noreturn void clw_raise_no_host_room(lua_State *L, size_t size, const char *hint);
 
 #endif

@@ -13,7 +13,7 @@ static void allocate_ordinary(lua_State *L, clw_block *block, size_t size) {
     if (has_room && (block->host = clw_os_allocate(size))) break;
     if (clw_reclaim(L, step)) continue;
     if (has_room) clw_raise_no_host_memory(L, size);
-    clw_raise_no_host_room(L, size);
+    clw_raise_no_host_room(L, size, NULL);
   }
   clw_set_weight(block, size + sizeof *block);
 }

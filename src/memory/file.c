@@ -6,6 +6,7 @@
 #include "base/copy_threads.h"
 #include "base/module.h"
 #include "base/os_file.h"
+#include "device/host_memory.h"
 #include "memory/mapped_file.h"
 #include "memory/view.h"
 
@@ -53,6 +54,24 @@ static int private_file_info(lua_State *L) {
   lua_pushinteger(L, (lua_Integer)info.size);
   lua_pushstring(L, info.real_path);
   return 3;
+}
+
+static int private_follow_links(lua_State *L) {
+  char target[CLW_PATH_SIZE];
+  const char *path = luaL_checkstring(L, 1);
+  clw_os_follow_links(path, target);
+  lua_pushstring(L, strlen(path) < sizeof target ? target : path);
+  return 1;
+}
+
+// For contents that are certain to be filled, unlike an array's.
+static int private_check_host_room(lua_State *L) {
+  size_t size = clw_check_count(L, 1, "the size", CLW_INVALID_SIZE);
+  const char *hint = luaL_checkstring(L, 2);
+  for (int step = 0; !clw_take_host_room(clw_state_of(L), size, false); step++) {
+    if (!clw_reclaim(L, step)) clw_raise_no_host_room(L, size, hint);
+  }
+  return 0;
 }
 
 static int close_stream(lua_State *L) {
@@ -211,6 +230,8 @@ static int private_place_fortran(lua_State *L) {
 void clw_open_files(lua_State *L) {
   static const luaL_Reg methods[] = {{"evict", memory_evict}, {NULL, NULL}};
   static const luaL_Reg functions[] = {{"file_info", private_file_info},
+                                       {"follow_links", private_follow_links},
+                                       {"check_host_room", private_check_host_room},
                                        {"create_replacement", private_create_replacement},
                                        {"read_file", private_read_file},
                                        {"write_file", private_write_file},

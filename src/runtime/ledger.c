@@ -213,7 +213,7 @@ static void obtain_or_raise(lua_State *L, clw_context *context, clw_allocation *
     if (no_room && !supply->on_host ? clw_reclaim_for(L, context, &step)
                                     : (no_room || no_host_room) && clw_reclaim(L, step++))
       continue;
-    if (status == NO_HOST_ROOM && supply->on_host) clw_raise_no_host_room(L, size);
+    if (status == NO_HOST_ROOM && supply->on_host) clw_raise_no_host_room(L, size, NULL);
     if (status == NO_HOST_ROOM) clw_raise_refused_memory(L, context, size, CL_SUCCESS, NULL);
     if (no_room) clw_raise_refused_memory(L, context, size, status, supply->call);
     clw_raise_status(L, status, supply->call, context->device->name);

@@ -316,6 +316,16 @@ function private.create_kernel(program, name, params, handle) end
 ---@return string real_path
 function private.file_info(path) end
 
+---Where a file would appear if it were made through `path`, which may be a link to one that is not there yet.
+---@param path string
+---@return string
+function private.follow_links(path) end
+
+---Raises unless the host has the memory to fill so many bytes.
+---@param size integer
+---@param hint string
+function private.check_host_room(size, hint) end
+
 ---Makes a file of `size` reserved bytes beside `target`, and writes its header.
 ---@param target string
 ---@param header string

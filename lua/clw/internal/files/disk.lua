@@ -91,7 +91,8 @@ end
 function disk.replace(path, header, size, to_map)
   local kind, _, real_path = private.file_info(path)
   refuse_special(path, kind or "file")
-  local replacement = setmetatable({ path = path, size = size, target = kind and real_path or path }, OpenFile)
+  local target = kind and real_path or private.follow_links(path)
+  local replacement = setmetatable({ path = path, size = size, target = target }, OpenFile)
   local made, reason = private.create_replacement(replacement.target, header, size, replacement, to_map)
   if not made then
     replacement:__close()
