@@ -2,6 +2,7 @@
 # libraries in NAME_LIBS are there, and is left out otherwise. lua/clw/internal/optional.lua loads them.
 
 lapack_LIBS ?= -llapack
+zip_LIBS ?= -lzip
 
 OPTIONAL_MODULES = $(patsubst src/%.c,$(BUILD)/clw/%.so,$(sort $(wildcard src/optional/*.c)))
 

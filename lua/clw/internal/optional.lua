@@ -3,6 +3,7 @@ local checks = require "clw.internal.checks"
 
 local LIBRARIES = {
   lapack = { title = "LAPACK", package = "liblapack-dev" },
+  zip = { title = "libzip", package = "libzip-dev" },
 }
 
 ---@param name string As in src/optional/NAME.c.

@@ -45,13 +45,14 @@ function clw.array(dtype, init, options) end
 ---@return clw.Struct
 function clw.struct(name, fields) end
 
----Reads a `.npy` file, a binary PGM or PPM image, or raw bytes into a host array.
+---Reads a `.npy` file, a table, a picture or raw bytes into a host array, or an `.npz` archive into a table of them.
 ---@param path string
 ---@param options? clw.LoadOptions
----@return clw.Memory
+---@return clw.Memory|table<string, clw.Memory>
 function clw.load(path, options) end
 
----Maps a file into memory as a host array, so it may be larger than memory. The formats are those of `clw.load`.
+---Maps a file into memory as a host array, so it may be larger than memory. It takes `.npy` files, binary PGM and
+---PPM, and raw bytes.
 ---@param path string
 ---@param mode? "r"|"r+"|"w" Read (the default), update in place, or create.
 ---@param options? clw.FileOptions
@@ -61,7 +62,7 @@ function clw.open(path, mode, options) end
 
 ---Writes memory to a file, in the format that its extension names. The file appears whole or not at all.
 ---@param path string
----@param memory clw.Memory
+---@param memory clw.Memory|table<string, clw.Memory> A table of arrays for an `.npz` archive.
 ---@param options? clw.SaveOptions
 function clw.save(path, memory, options) end
 

@@ -210,8 +210,10 @@ function pointer:get() end
 
 ---The options of `clw.load`. Each format takes only its own.
 ---@class clw.LoadOptions: clw.FileOptions
+---@field members? string|string[] Of an `.npz` archive: the arrays to read. Default: all.
 
 ---@class clw.SaveOptions
+---@field compress? boolean Deflates the members of an `.npz` archive.
 ---@field format? clw.FileFormat Overrides the extension.
 
 ---An element type: a scalar or vector name of OpenCL C ("float", "uchar4", "half"), a NumPy name such as "float32",

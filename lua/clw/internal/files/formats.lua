@@ -1,10 +1,13 @@
 -- Chooses a file's format, and reconciles what the file says with the caller's options.
 local descr = require "clw.internal.files.descr"
 local fail = require "clw.internal.files.fail"
+local foreign = require "clw.internal.files.foreign"
 local layout = require "clw.internal.files.layout"
 local npy = require "clw.internal.files.npy"
 local pnm = require "clw.internal.files.pnm"
+local raw = require "clw.internal.files.raw"
 local checks = require "clw.internal.checks"
+local core = require "clw.core"
 local text = require "clw.internal.text"
 
 local formats = {}
@@ -29,10 +32,10 @@ local ALIASES = { jpg = "jpeg" }
 formats.option =
   checks.choice("npy", "npz", "csv", "tsv", "txt", "png", "jpeg", "jpg", "pbm", "pgm", "ppm", "pnm", "raw")
 
----Extensions that promise something other than raw numbers.
-local FOREIGN = {}
+---Extensions under which a file is never raw numbers, unless the option `format` says so. It may still be raw bytes.
+local NEVER_NUMBERS = {}
 for extension in ("bmp csv gif gz h5 hdf5 jpeg jpg json mat parquet pkl png tif tiff tsv txt wav zip"):gmatch("%S+") do
-  FOREIGN[extension] = true
+  NEVER_NUMBERS[extension] = true
 end
 
 ---@param path string
@@ -60,16 +63,39 @@ local function gives_any(given, kinds)
   return false
 end
 
----Whether such memory is the bytes of a file, whatever the format that its name promises.
----@param format string
 ---@param dtype clw.Dtype
 ---@param shape? integer[]
 ---@return boolean
-local function is_file_bytes(format, dtype, shape)
-  if dtype == "bool" or format == "npz" or HEADERS[format] then
+local function is_flat_bytes(dtype, shape)
+  return checks.type_facts(dtype).size == 1 and #(shape or {}) <= 1
+end
+
+---Whether such memory stands for the bytes of a file, whatever the format that its name promises.
+---@param format? string
+---@param dtype clw.Dtype
+---@param shape? integer[]
+---@return boolean
+local function stays_raw(format, dtype, shape)
+  if not CODECS[format] or HEADERS[format] or format == "npz" or dtype == "bool" then
     return false
   end
-  return format == "pbm" or checks.type_facts(dtype).size == 1 and #(shape or {}) <= 1
+  return format == "pbm" or is_flat_bytes(dtype, shape)
+end
+
+---Raises for an option that only a format takes, where neither the name nor the option `format` gives one.
+---@param path string
+---@param given table all the options, unchecked
+---@param kinds "load_options"|"save_options"
+function formats.refuse_orphan_options(path, given, kinds)
+  for name in pairs(given) do
+    for _, format in ipairs(name ~= "dtype" and name ~= "shape" and { "csv", "npz", "png" } or {}) do
+      local codec = formats.codec(format)
+      if codec and codec[kinds][name] then
+        local problem = ("has a name that gives no format with the option %s"):format(name)
+        fail.argument(path, problem, ('add format = "%s"'):format(format))
+      end
+    end
+  end
 end
 
 ---The format that the option or the extension names.
@@ -87,8 +113,16 @@ end
 local function recognize(start)
   return start:find("^\x89PNG\r\n") and "png"
     or start:find("^\xFF\xD8\xFF") and "jpeg"
-    or start:find("^P[1-6][%s#]") and "pnm"
+    or (pnm.recognizes(start) or start:find("^P[1-4]%s*[%s#][%d#]") or start:find("^P[1-4]#")) and "pnm"
+    or start:find("^PK\3\4") and #start > 30 and start:sub(31, 30 + ("<I2"):unpack(start, 27)):find("%.npy$") and "npz"
     or nil
+end
+
+---@param start string
+---@return boolean
+local function looks_like_text(start)
+  return start:find("^\xFF\xFE.%z") ~= nil or start:find("^\xFE\xFF%z") ~= nil
+    or not start:find("[\0-\8\14-\25\27-\31]") and start:find("%d") ~= nil
 end
 
 ---@param opened clw.internal.OpenFile
@@ -99,36 +133,60 @@ local function reader(opened)
   end
 end
 
+---Raises for a file that is in a format that clw lacks, or that is text under a name that does not say so.
+---@param path string
+---@param start string
+---@param named? string the format that its extension names
+local function refuse_other_contents(path, start, named)
+  local name, hint = foreign.identify(path, start, extension_of(path))
+  if name then
+    (HEADERS[named] and fail.io or fail.unsupported)(path, ("is %s, which clw does not read"):format(name), hint)
+  elseif (not named or named == "npy" or named == "npz") and looks_like_text(start) then
+    local refuse = named and fail.io or fail.argument
+    refuse(path, "holds text, which its name does not say", 'to read it as a table of numbers, give {format = "txt"}')
+  end
+end
+
+---@param opened clw.internal.OpenFile
+---@param start string
+---@param options clw.internal.FileOptions without `format`
+---@param given table all the options, unchecked
+---@return string? format
+local function detect(opened, start, options, given)
+  local path, dtype = opened.path, options.dtype
+  local named, found = formats.named(path), recognize(start)
+  local codec = formats.codec(named)
+  if npy.recognizes(start) then
+    return "npy"
+  elseif dtype and stays_raw(named, dtype, options.shape) and not (codec and gives_any(given, codec.load_options)) then
+    return "raw"
+  elseif dtype and not named and (not NEVER_NUMBERS[extension_of(path)] or is_flat_bytes(dtype, options.shape)) then
+    return "raw"
+  elseif found == "pnm" and CODECS[named] == "table" then -- or a table whose first column is named P5
+    return not dtype and core.try(pnm.read_layout, path, reader(opened), opened.size) and found or named
+  elseif found or named == "npz" and start:find("^PK") then
+    return found or named
+  end
+  refuse_other_contents(path, start, named)
+  return named
+end
+
 ---@param opened clw.internal.OpenFile
 ---@param options clw.internal.FileOptions
 ---@param given table all the options, unchecked
 ---@return string format
 ---@return clw.internal.Codec? codec unless the file has a layout
 function formats.for_loading(opened, options, given)
-  local start, format = opened:read(0, 8), formats.named(opened.path, options.format)
-  local codec = formats.codec(format)
-  if options.format then
-    format = format == "pbm" and pnm.recognizes(start) and "pnm" or format
-  elseif npy.recognizes(start) then
-    format = "npy"
-  elseif format == "npy" and start:find("^PK\3\4") then
-    fail.unsupported(opened.path, "is an .npz archive", 'read it with clw.load and {format = "npz"}')
-  elseif options.dtype and format and is_file_bytes(format, options.dtype, options.shape) then
-    format = codec and gives_any(given, codec.load_options) and format or "raw"
-  elseif CODECS[format] == "picture" or not format and not options.dtype then
-    local found = recognize(start)
-    format = found == "pnm" and HEADERS[format] and format or found or format
-  elseif CODECS[format] == "table" and not options.dtype and pnm.recognizes(start) then
-    -- A table may well start with a column named P5.
-    format = pcall(pnm.read_layout, opened.path, reader(opened), opened.size) and "pnm" or format
+  local start = opened:read(0, foreign.START_SIZE)
+  local format = options.format and formats.named(opened.path, options.format)
+    or detect(opened, start, options, given) or "raw"
+  if HEADERS[format] == pnm and not start:find("^P[1-4]") or format == "pbm" and pnm.recognizes(start) then
+    return "pnm", nil
   end
-  if HEADERS[format] == pnm and not start:find("^P[1-4]") then
-    return format, nil
+  if CODECS[format] == "table" and not formats.codec(format) then
+    fail.unsupported(opened.path, "is a table", "use .npy")
   end
-  if format == "npz" and not formats.codec(format) then
-    fail.unsupported(opened.path, "is an .npz archive", "use one .npy file for each array; unzip extracts them")
-  end
-  return format or "raw", formats.codec(format)
+  return format, formats.codec(format)
 end
 
 ---@param path string
@@ -141,54 +199,15 @@ end
 function formats.for_saving(path, option, dtype, shape, given)
   local format = formats.named(path, option) or "raw"
   local codec = formats.codec(format)
-  if format == "npz" and not codec then
-    fail.unsupported(path, "is an .npz archive", "use one .npy file for each array")
-  end
   if codec and dtype and not gives_any(given, codec.save_options) then
     local scalar = checks.type_facts(dtype).scalar
     if HEADERS[format] and dtype ~= "bool" and (scalar == "uchar" or scalar == "ushort") then
       return format, nil
-    elseif not option and is_file_bytes(format, dtype, shape) then
+    elseif not option and stays_raw(format, dtype, shape) then
       return "raw", nil
     end
   end
   return format, codec
-end
-
----Any file may be taken as a plain run of bytes, but not as numbers when its name says otherwise.
----@param path string
----@param dtype clw.Dtype
----@param shape? integer[]
-local function check_raw(path, dtype, shape)
-  local extension = extension_of(path)
-  if FOREIGN[extension] and (checks.type_facts(dtype).size > 1 or shape and #shape > 1) then
-    local problem = ("names the format .%s, which clw does not read or write"):format(extension)
-    fail.unsupported(path, problem, "use .npy, .pgm or .ppm, or .bin for raw bytes")
-  end
-end
-
----@param path string
----@param file_size integer
----@param options clw.internal.FileOptions
----@return clw.internal.Layout
-local function raw_layout(path, file_size, options)
-  if not options.dtype then
-    fail.argument(path, "is not a .npy, PGM or PPM file", 'to read it as raw bytes, give a type: {dtype = "float"}')
-  end
-  if not options.format then
-    check_raw(path, options.dtype, options.shape)
-  end
-  local element = checks.type_facts(options.dtype)
-  local where = { dtype = options.dtype, shape = { file_size // element.size }, offset = 0 }
-  local needed = options.shape and layout.product(options.shape, element.size)
-  if needed and needed > file_size then
-    local problem = "is truncated, or the shape is wrong: %s %s takes %d bytes, and it has %d"
-    fail.io(path, problem:format(layout.describe(options.shape), element.name, needed, file_size), "check the shape")
-  elseif file_size % element.size ~= 0 then
-    local problem = "has %d bytes, which is no whole number of %s (%d bytes each)"
-    fail.io(path, problem:format(file_size, element.name, element.size), "check dtype, or whether it is truncated")
-  end
-  return where
 end
 
 ---@param path string
@@ -231,7 +250,7 @@ end
 function formats.read_layout(opened, format, options)
   local path, header = opened.path, HEADERS[format]
   local stored = header and header.read_layout(path, reader(opened), opened.size)
-    or raw_layout(path, opened.size, options)
+    or raw.read_layout(path, opened.size, options)
   layout.check_complete(path, stored, opened.size)
   return stored
 end
@@ -246,8 +265,9 @@ function formats.plan(path, dtype, shape, option)
   local format = formats.named(path, option)
   if HEADERS[format] then
     return HEADERS[format].plan(path, dtype, shape, format)
-  elseif not option then
-    check_raw(path, dtype, shape)
+  elseif not option and NEVER_NUMBERS[extension_of(path)] and not is_flat_bytes(dtype, shape) then
+    local problem = ("names the format .%s, which clw does not write"):format(extension_of(path))
+    fail.unsupported(path, problem, "save it as .npy, .npz, .csv or .png, or as .bin for raw numbers")
   end
   return { dtype = dtype, shape = shape, offset = 0, header = "" }
 end

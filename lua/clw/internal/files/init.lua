@@ -1,10 +1,9 @@
 -- clw.load, clw.open and clw.save.
-local clw = require "clw"
 local disk = require "clw.internal.files.disk"
 local fail = require "clw.internal.files.fail"
 local formats = require "clw.internal.files.formats"
 local layout = require "clw.internal.files.layout"
-local pieces = require "clw.internal.files.pieces"
+local reader = require "clw.internal.files.reader"
 local Writer = require "clw.internal.files.writer"
 local checks = require "clw.internal.checks"
 local private = require("clw.core").private
@@ -88,40 +87,11 @@ end
 ---@return clw.internal.FileOptions
 local function check_arguments(path, given, call)
   check_path(path, call)
-  return check_options(path, given, formats.codec(formats.named(path, format_option(given, call))), call)
-end
-
----@param opened clw.internal.OpenFile
----@param where clw.internal.Layout
----@param array clw.Memory
-local function read_data(opened, where, array)
-  local step = pieces.length(array, where.fortran)
-  local staging <close> = where.fortran and clw.array(where.dtype, math.min(step, #array), { uninitialized = true })
-  for first, last in pieces.each(#array, step) do
-    local piece <close> = staging and staging:slice(1, last - first + 1) or array:slice(first, last)
-    opened:check("read", private.read_file(opened.file, where.offset + (first - 1) * array.element_size, piece))
-    if where.swap then
-      private.swap_bytes(piece, where.swap)
-    end
-    if staging then
-      private.place_fortran(array, piece, first - 1)
-    end
+  local named = formats.named(path, format_option(given, call))
+  if not named and type(given) == "table" then
+    formats.refuse_orphan_options(path, given, "load_options")
   end
-end
-
----@param array clw.Memory
----@param wanted clw.internal.Layout
----@return clw.Memory the same numbers, with that type and shape
-local function arrange(array, wanted)
-  if wanted.tight or #array == 0 then
-    local numbers <close>, vectors = array, clw.array(wanted.dtype, { shape = wanted.shape })
-    if #vectors > 0 then
-      local matrix, rectangle = pieces.components(vectors)
-      matrix:write(numbers:reshape(#vectors, 3), rectangle)
-    end
-    return vectors
-  end
-  return array:reinterpret(wanted.dtype):reshape(wanted.shape)
+  return check_options(path, given, formats.codec(named), call)
 end
 
 ---@param path string
@@ -135,7 +105,7 @@ local function conform(path, result, options)
   local dtype, shape = result.struct or result.dtype, result.shape
   local wanted = formats.apply_options(path, { dtype = dtype, shape = shape }, options)
   local same = wanted.dtype == dtype and layout.describe(wanted.shape) == layout.describe(shape)
-  return same and result or arrange(result, wanted)
+  return same and result or reader.arrange(result, wanted)
 end
 
 ---@param path string
@@ -151,13 +121,9 @@ function files.load(path, given)
     return conform(path, codec.load(opened, options), options)
   end
   local stored = formats.read_layout(opened, format, options)
-  local wanted = formats.apply_options(path, stored, options)
-  local made = wanted.tight and stored or wanted
-  local array = clw.array(made.dtype, { shape = made.shape }, { uninitialized = true })
-  if #array > 0 then
-    read_data(opened, stored, array:reinterpret(stored.dtype):reshape(stored.shape))
-  end
-  return wanted.tight and arrange(array, wanted) or array
+  return reader.load(stored, formats.apply_options(path, stored, options), function(offset, piece)
+    opened:check("read", private.read_file(opened.file, offset, piece))
+  end)
 end
 
 ---@param opened clw.internal.OpenFile
@@ -229,6 +195,9 @@ function files.save(path, memory, given)
     dtype, shape = memory.struct or memory.dtype, memory.shape
   end
   local option = format_option(given, "clw.save")
+  if not formats.named(path, option) and type(given) == "table" then
+    formats.refuse_orphan_options(path, given, "save_options")
+  end
   local format, codec = formats.for_saving(path, option, dtype, shape, type(given) == "table" and given or {})
   local options = checks.options(codec and codec.save_options or {}, SAVE_OPTIONS)(given, "clw.save")
   if codec then
@@ -237,11 +206,7 @@ function files.save(path, memory, given)
   end
   checks.check_object(memory, "memory", "what clw.save writes")
   local writer <close> = Writer.new(path, dtype, shape, option)
-  if memory.kind == "stream" then
-    require("clw.internal.stream").save(memory, writer)
-  else
-    writer:write(1, memory)
-  end
+  writer:write_all(memory)
   writer:commit()
 end
 

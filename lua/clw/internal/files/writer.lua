@@ -66,6 +66,22 @@ function Writer:write(position, memory)
   end
 end
 
+---@param memory clw.Memory of the file's shape
+function Writer:write_all(memory)
+  if memory.kind == "stream" then
+    require("clw.internal.stream").save(memory, self)
+  else
+    self:write(1, memory)
+  end
+end
+
+---@param offset integer from the start of the data
+---@param length integer
+---@return string
+function Writer:read_back(offset, length)
+  return self.replacement:read(self.where.offset + offset, length)
+end
+
 function Writer:commit()
   self.replacement:commit()
 end
