@@ -1,6 +1,8 @@
 # The modules over libraries that clw can do without. src/optional/NAME.c becomes clw.optional.NAME if its headers and the
 # libraries in NAME_LIBS are there, and is left out otherwise. lua/clw/internal/optional.lua loads them.
 
+jpeg_LIBS ?= -ljpeg
+png_LIBS ?= -lpng
 lapack_LIBS ?= -llapack
 zip_LIBS ?= -lzip
 

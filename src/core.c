@@ -40,6 +40,7 @@ static void (*const openers[])(lua_State *) = {
     clw_open_atomics,
     clw_open_pointers,
     clw_open_files,
+    clw_open_pixels,
     clw_open_images,
     clw_open_samplers,
     clw_open_pipes,

@@ -51,7 +51,7 @@ describe("files", function()
       assert.equal("P5\n2 1\n255\n\0A", h.read_file(folder .. "new.pgm"))
     end)
 
-    it("are refused when damaged, in text form, or of the wrong shape", function()
+    it("are refused when damaged or of the wrong shape", function()
       for _, bytes in ipairs { "", "P5", "P5 2 2", "P5 2 2 255\nabc", "P6 99999999999 99999999999 255\n" } do
         h.contains(h.raises("clw-io", clw.load, file("bad.pgm", bytes)).message, "truncated")
       end
@@ -59,7 +59,6 @@ describe("files", function()
         "P5 #" .. ("x"):rep(70000) .. "\n1 1 255\nx", "P5\r\n2 1\r\n255\r\n\r\nx", "P5 \n2 1 \n255 \nab " } do
         h.raises("clw-io", clw.load, file("bad.pgm", bytes))
       end
-      h.contains(h.raises("clw-unsupported", clw.load, file("text.pgm", "P2 1 1 255\n7\n")), "ASCII")
       h.raises("clw-invalid-argument", clw.save, folder .. "a.pgm", clw.array("float", { { 1 } }))
       h.raises("clw-invalid-argument", clw.save, folder .. "a.pgm", clw.array("uchar", 4))
       h.raises("clw-invalid-argument", clw.save, folder .. "a.ppm", clw.array("uchar", { { 1 } }))
@@ -79,7 +78,7 @@ describe("files", function()
     end)
 
     it("are not written under the name of another format", function()
-      h.raises("clw-unsupported", clw.save, folder .. "image.png", clw.array("uchar", { { 1 } }))
+      h.raises("clw-unsupported", clw.save, folder .. "image.gif", clw.array("uchar", { { 1 } }))
       h.raises("clw-unsupported", clw.save, folder .. "a.NPZ", clw.array("uchar", 1))
       h.raises("clw-unsupported", clw.load, file("table.csv", "1,2\n"), { dtype = "float" })
       assert.equal("1,2\n", clw.load(folder .. "table.csv", { dtype = "uchar" }):tobytes())

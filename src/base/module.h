@@ -64,6 +64,7 @@ void clw_open_links(lua_State *L);
 void clw_open_atomics(lua_State *L);
 void clw_open_pointers(lua_State *L);
 void clw_open_files(lua_State *L);
+void clw_open_pixels(lua_State *L);
 void clw_open_images(lua_State *L);
 void clw_open_samplers(lua_State *L);
 void clw_open_pipes(lua_State *L);

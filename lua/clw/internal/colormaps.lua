@@ -69,11 +69,11 @@ colormaps.option = {
 local numbers = checks.list_of(checks.number())
 
 ---The option `range`. Gives {low, high} as floats; the higher may come first, which turns the colours round.
-colormaps.range = checks.kind("two different finite numbers, {low, high}", function(value)
+colormaps.range = checks.kind("two finite numbers, {low, high}", function(value)
   local ends = numbers.accept(value)
   if not ends or #ends ~= 2 then return nil end
   local low, high = ends[1] + 0.0, ends[2] + 0.0
-  return low ~= high and math.abs(high - low) < math.huge and { low, high } or nil
+  return math.abs(high - low) < math.huge and { low, high } or nil
 end)
 
 ---The nearest of 256 levels; values outside the range take its ends.

@@ -2,6 +2,8 @@
 local checks = require "clw.internal.checks"
 
 local LIBRARIES = {
+  jpeg = { title = "libjpeg", package = "libjpeg-dev" },
+  png = { title = "libpng", package = "libpng-dev" },
   lapack = { title = "LAPACK", package = "liblapack-dev" },
   zip = { title = "libzip", package = "libzip-dev" },
 }

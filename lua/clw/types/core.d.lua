@@ -374,6 +374,37 @@ function private.map_file(file, path, writable, offset, dtype, shape) end
 ---@param unit integer The size of a number.
 function private.swap_bytes(array, unit) end
 
+---Stores integers as a picture's samples.
+---@param samples clw.Memory
+---@param values clw.Memory
+---@return number? misfit The first value that does not fit.
+function private.copy_samples(samples, values) end
+
+---Stores the level of each value within a range, or its colour.
+---@param samples clw.Memory
+---@param values clw.Memory
+---@param low number
+---@param high number
+---@param colours? string Red, green and blue for each of 256 levels.
+function private.scale_samples(samples, values, low, high, colours) end
+
+---Stores a matrix of bytes as the rows of a binary PBM file; `unpack_bits` does the reverse.
+---@param bits clw.Memory
+---@param pixels clw.Memory
+function private.pack_bits(bits, pixels) end
+
+private.unpack_bits = private.pack_bits
+
+---Continues the samples of a plain Netpbm file with a piece of its text.
+---@param samples clw.Memory
+---@param filled integer
+---@param text string
+---@param largest integer
+---@return integer filled
+---@return string? unfinished To put before the next piece.
+---@return integer bad Without that, where a word is no sample.
+function private.parse_samples(samples, filled, text, largest) end
+
 ---Copies elements that are in Fortran order to their places in `array`.
 ---@param array clw.Memory
 ---@param piece clw.Memory

@@ -215,6 +215,9 @@ function pointer:get() end
 ---@class clw.SaveOptions
 ---@field compress? boolean Deflates the members of an `.npz` archive.
 ---@field format? clw.FileFormat Overrides the extension.
+---@field range? number[] For a picture: the values that become black and white, or the ends of the colour map.
+---@field colormap? string|(string|integer[])[] For a picture: a name such as "viridis", or a list of colours.
+---@field quality? integer For JPEG: from 1 to 100. Default: 90.
 
 ---An element type: a scalar or vector name of OpenCL C ("float", "uchar4", "half"), a NumPy name such as "float32",
 ---"bool" (Lua booleans, which a kernel takes as uchar), or a struct.

@@ -180,7 +180,7 @@ function formats.for_loading(opened, options, given)
   local start = opened:read(0, foreign.START_SIZE)
   local format = options.format and formats.named(opened.path, options.format)
     or detect(opened, start, options, given) or "raw"
-  if HEADERS[format] == pnm and not start:find("^P[1-4]") or format == "pbm" and pnm.recognizes(start) then
+  if HEADERS[format] == pnm and not pnm.is_encoded(start) or format == "pbm" and pnm.recognizes(start) then
     return "pnm", nil
   end
   if CODECS[format] == "table" and not formats.codec(format) then

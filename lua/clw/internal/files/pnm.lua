@@ -1,4 +1,4 @@
--- Binary PGM (grey) and PPM (colour) images, of 8 or 16 bits.
+-- The headers of Netpbm files, and the layout of binary PGM (grey) and PPM (colour). picture/netpbm.lua has the rest.
 local fail = require "clw.internal.files.fail"
 local layout = require "clw.internal.files.layout"
 local checks = require "clw.internal.checks"
@@ -7,18 +7,18 @@ local pnm = {}
 
 local MAX_HEADER_SIZE = 64 << 10
 local SWAP = layout.NATIVE_ORDER == "<" and 2 or nil
-local OTHER_KINDS = {
-  P1 = "a plain-text PBM bitmap",
-  P2 = "a plain-text (ASCII) PGM image",
-  P3 = "a plain-text (ASCII) PPM image",
-  P4 = "a PBM bitmap",
-  P7 = "a PAM image",
-}
+local OTHER_KINDS = { P7 = "a PAM picture", PF = "a PFM picture", Pf = "a PFM picture" }
 
 ---@param start string the first bytes of a file
 ---@return boolean
 function pnm.recognizes(start)
   return start:find("^P[56][%s#]") ~= nil
+end
+
+---@param start string the first bytes of a file
+---@return boolean whether it is text or bits, which have no layout
+function pnm.is_encoded(start)
+  return start:find("^P[1-4]") ~= nil or start:find("^[\xEF\xFE\xFF][\xBB\xFE\xFF]") ~= nil -- or a byte-order mark
 end
 
 ---@param head string
@@ -45,7 +45,7 @@ local function separator_length(path, rest, spare, tail)
   local line_end = rest:match("^[ \t]*\r?\n") or rest:match("^[ \t]*#[^\r\n]*\r?\n") or ""
   if rest:sub(1, 1) == "#" and #line_end ~= spare then
     return rest:find("[\r\n]") or spare + 1
-  elseif spare == 1 or pnm.recognizes(tail) then
+  elseif spare == 1 or tail:find("^P[4-6][%s#]") then
     return 1
   elseif #line_end == spare or spare <= #rest and rest:sub(1, spare):find("^%s*\n$") and tail:find("%S") then
     return spare
@@ -59,21 +59,30 @@ local function separator_length(path, rest, spare, tail)
   return 1
 end
 
+---@class clw.internal.PnmHeader
+---@field is_plain boolean the samples are text
+---@field dtype "bool"|"uchar"|"ushort"
+---@field shape integer[]
+---@field largest integer
+---@field length integer in bytes, to the end of its last number
+
 ---@param path string
 ---@param read fun(offset: integer, length: integer): string
 ---@param file_size integer
----@return clw.internal.Layout
-function pnm.read_layout(path, read, file_size)
+---@return clw.internal.PnmHeader
+function pnm.read_header(path, read, file_size)
   local head = read(0, MAX_HEADER_SIZE)
   local kind = head:sub(1, 2)
   if OTHER_KINDS[kind] then
-    fail.unsupported(path, "is " .. OTHER_KINDS[kind], "convert it to binary PGM (P5) or PPM (P6)")
-  elseif not pnm.recognizes(head) and #head > 2 then
-    fail.io(path, "is not a binary PGM or PPM image", "convert it to one; such a file starts with P5 or P6")
+    fail.unsupported(path, "is " .. OTHER_KINDS[kind], "convert it to PNG, PGM or PPM")
+  elseif not head:find("^P[1-6][%s#]") and #head > 2 then
+    local problem = ("is not a PBM, PGM or PPM picture: it starts with '%s'"):format(fail.excerpt(head:sub(1, 12)))
+    fail.io(path, problem, "the very first word of such a file is one of P1 to P6")
   end
 
+  local is_bitmap = kind == "P1" or kind == "P4"
   local numbers, at = {}, 3
-  for index, name in ipairs { "width", "height", "largest value" } do
+  for index, name in ipairs { "width", "height", not is_bitmap and "largest value" or nil } do
     numbers[index], at = next_number(head, math.min(at, #head + 1))
     if not numbers[index] and head:find("^%d*$", at) then
       local problem = ("has a header of over %d bytes"):format(MAX_HEADER_SIZE)
@@ -82,21 +91,44 @@ function pnm.read_layout(path, read, file_size)
       fail.damaged(path, ("has a damaged header: '%s' is no %s"):format(fail.excerpt(head:match("^%S*", at)), name))
     end
   end
-  local width, height, largest = table.unpack(numbers)
+  local width, height, largest = numbers[1], numbers[2], numbers[3] or 1
   if largest < 1 or largest > 0xFFFF then
     fail.damaged(path, ("has a damaged header: its largest value is %d, not 1 to 65535"):format(largest))
   end
-
-  local where = {
-    dtype = largest > 0xFF and "ushort" or "uchar",
-    swap = largest > 0xFF and SWAP or nil,
-    shape = { height, width, kind == "P6" and 3 or nil },
-    offset = at,
+  return {
+    is_plain = kind:find("[123]") ~= nil,
+    dtype = is_bitmap and "bool" or largest > 0xFF and "ushort" or "uchar",
+    shape = { height, width, (kind == "P3" or kind == "P6") and 3 or nil },
+    largest = largest,
+    length = at - 1,
   }
+end
+
+---@param path string
+---@param read fun(offset: integer, length: integer): string
+---@param file_size integer
+---@param header clw.internal.PnmHeader of a binary form
+---@return clw.internal.Layout where for a bitmap, of the bytes that hold its bits
+function pnm.locate_data(path, read, file_size, header)
+  local height, width = table.unpack(header.shape)
+  local where = { dtype = header.dtype, shape = header.shape, offset = header.length + 1 }
+  if header.dtype == "bool" then
+    where.dtype, where.shape = "uchar", { height, -(-width // 8) }
+  end
+  where.swap = header.dtype == "ushort" and SWAP or nil
   layout.check_complete(path, where, file_size)
-  local data_end = at + layout.data_size(where)
-  where.offset = at - 1 + separator_length(path, head:sub(at), file_size - data_end + 1, read(data_end, 8))
+  local data_end = where.offset + layout.data_size(where)
+  local rest = read(header.length, MAX_HEADER_SIZE - header.length)
+  where.offset = header.length + separator_length(path, rest, file_size - data_end + 1, read(data_end, 8))
   return where
+end
+
+---@param path string
+---@param read fun(offset: integer, length: integer): string
+---@param file_size integer
+---@return clw.internal.Layout
+function pnm.read_layout(path, read, file_size)
+  return pnm.locate_data(path, read, file_size, pnm.read_header(path, read, file_size))
 end
 
 ---@param path string
