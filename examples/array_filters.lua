@@ -1,5 +1,5 @@
 -- Blurs a dim and noisy picture of a disc, finds its edges with Sobel's filter, and equalizes its histogram.
---   lua5.4 examples/array_filters.lua [SIDE [OUTPUT.pgm]]
+--   lua5.4 examples/array_filters.lua [SIDE [OUTPUT.png]]
 local clw = require "clw"
 local ctx <close> = clw.context()
 local n = math.floor(tonumber(arg[1]) or 128)

@@ -1,6 +1,6 @@
 -- Lets heat spread from random spots over an insulated plate, and saves a picture of it. One kernel is written by hand,
 -- and clw.ops does the rest.
---   lua5.4 examples/heat_picture.lua [PICTURE.ppm [SIDE [STEPS]]]
+--   lua5.4 examples/heat_picture.lua [PICTURE.png [SIDE [STEPS]]]
 local clw = require "clw"
 local ops = clw.ops
 
@@ -27,17 +27,11 @@ print(("after %d steps the hottest point has %.1f degrees, and the mean is %.2f"
   ops.mean(plate)))
 assert(math.abs(left - 1) < 1e-3, "an insulated plate keeps its heat")
 
--- From black through red and yellow to white: the three colours rise one after the other.
-local pixels = ops.map([[
-  as_uint(convert_uchar4_sat(255 * (3 * t / hottest - (float4)(0, 1, 2, 0))))
-]], { t = plate, hottest = hottest }, { dtype = "uint" })
-local rgba = pixels:reinterpret("uchar"):reshape(side, side, 4)
-clw.save(path, rgba:read(clw.array("uchar", { shape = { side, side, 3 } }), { extent = { side, side, 3 } }))
-
-assert(clw.load(path)[3 * ops.argmax(plate) - 2] == 255, "the hottest point is bright")
+clw.save(path, plate, { range = { 0, hottest }, colormap = "inferno" })
+assert(clw.load(path)[3 * ops.argmax(plate) - 2] > 250, "the hottest point is bright")
 if arg[1] then
   print("saved " .. path)
 else
   os.remove(path)
-  print("name a .ppm file to keep the picture")
+  print("name a .png, .jpg or .ppm file to keep the picture")
 end

@@ -397,7 +397,7 @@ describe("pictures", function()
   it("hear Ctrl-C while a library is at work", function()
     local pixels = reference(made .. "blank.png")
     for _, name in ipairs { "blank.png", "blank.jpg" } do
-      for _, call in ipairs { function() clw.load(made .. name) end, function() clw.save(folder .. name, pixels) end } do
+      for _, call in ipairs { { clw.load, made .. name }, { clw.save, folder .. name, pixels } } do
         local library, rows = require("clw.optional." .. (name:find("png") and "png" or "jpeg")), 0
         debug.sethook(function()
           local caller = debug.getinfo(3, "f")
@@ -407,7 +407,7 @@ describe("pictures", function()
             error("interrupted!")
           end
         end, "c")
-        local _, err = pcall(call)
+        local _, err = pcall(table.unpack(call))
         debug.sethook()
         h.contains(err, "interrupted")
       end
