@@ -13,6 +13,8 @@ local FORMATS = {
   { "tif", "TIFF", "II*\0\8\0\0\0" },
   { "gif", "GIF", "GIF89a\1\0" },
   { "wav", "WAV", "RIFF\36\0\0\0WAVEfmt " },
+  { "json", "JSON", '[{"x": 1}]' },
+  { "html", "web page", "\n<!doctype html>" },
   { "gz", "gzip", "\x1F\x8B\8\0\0\0\0\0" },
   { "zip", "zip archive", "PK\3\4" .. ("\0"):rep(22) .. "\5\0\0\0a.csv" },
 }
@@ -75,6 +77,7 @@ describe("a file in a format that clw lacks", function()
   it("is pointed to the option format if it is text", function()
     for _, contents in ipairs { "1.5\n2.5\n", "\xFF\xFE" .. ("1.5\n2.5\n"):gsub(".", "%0\0") } do
       h.contains(h.raises("clw-invalid-argument", clw.load, file("a.dat", contents)).hint, 'format = "txt"')
+      h.contains(h.raises("clw-unsupported", clw.load, file("a.mat", contents)), "MATLAB", 'format = "txt"')
       h.contains(h.raises("clw-io", clw.load, file("a.npy", contents)).hint, 'format = "txt"')
     end
   end)

@@ -5,6 +5,7 @@ local foreign = {}
 ---@field name string follows "is"
 ---@field extensions string
 ---@field magic? string[] patterns for the start of a file
+---@field is_text? boolean whether it may be text that none of the patterns match
 ---@field container? string the name of a format that it may be built on
 ---@field hint string in which FILE stands for the path, and UNPACKED for a name without its compression
 
@@ -39,7 +40,8 @@ local FORMATS = {
     hint = in_python("numpy, netCDF4",
       'numpy.savez("out.npz", **{k: numpy.asarray(v[:]) for k, v in netCDF4.Dataset(FILE).variables.items()})') },
   { name = "a FITS file", extensions = "fits fit fts", magic = { "^SIMPLE  =" },
-    hint = in_python("numpy, astropy.io.fits", 'numpy.save("out.npy", astropy.io.fits.getdata(FILE))') },
+    hint = in_python("numpy, astropy.io.fits", "a = astropy.io.fits.getdata(FILE); "
+      .. 'numpy.savez("out.npz", **({k: a[k] for k in a.dtype.names} if a.dtype.names else {"image": a}))') },
   { name = "an HDF5 file", extensions = "h5 hdf5 he5", magic = { "^\x89HDF\r\n", "^MATLAB 7%.3 MAT" },
     hint = in_python("numpy, h5py", "f = h5py.File(FILE); names = []; f.visit(names.append); "
       .. 'numpy.savez("out.npz", **{k: f[k][()] for k in names if isinstance(f[k], h5py.Dataset)})') },
@@ -51,9 +53,9 @@ local FORMATS = {
   { name = "a spreadsheet", extensions = "xlsx xlsm xls ods", container = "a zip archive",
     magic = { "^PK\3\4.*%[Content_Types%]", "^PK\3\4.*docProps/", "^PK\3\4.*spreadsheet", "^\xD0\xCF\x11\xE0" },
     hint = "save it as CSV, or " .. with_pandas "read_excel(FILE)" },
-  { name = "a JSON file", extensions = "json",
+  { name = "a JSON file", extensions = "json", magic = { '^%s*%[?%s*{%s*"' }, is_text = true,
     hint = "if it holds a table, " .. with_pandas "read_json(FILE)" },
-  { name = "a Python pickle", extensions = "pkl pickle",
+  { name = "a Python pickle", extensions = "pkl pickle", is_text = true,
     hint = "if you trust it, " .. in_python("numpy, pickle", 'numpy.save("out.npy", pickle.load(open(FILE, "rb")))') },
   { name = "an SQLite database", extensions = "sqlite sqlite3", magic = { "^SQLite format 3\0" },
     hint = 'export a table: sqlite3 -csv -header FILE "select * from TABLE" > out.csv' },
@@ -64,6 +66,10 @@ local FORMATS = {
   { name = "a GIF image", extensions = "gif", magic = { "^GIF8[79]a" }, hint = WITH_PILLOW },
   { name = "a BMP image", extensions = "bmp", magic = { "^BM....\0\0\0\0" }, hint = WITH_PILLOW },
   { name = "a WebP image", extensions = "webp", magic = { "^RIFF....WEBP" }, hint = WITH_PILLOW },
+  { name = "a web page", extensions = "html htm", magic = { "^%s*<![Dd]%a+ [Hh][Tt][Mm][Ll]", "^%s*<html" },
+    is_text = true, hint = "if FILE was downloaded, use the link to the raw file" },
+  { name = "a Git LFS pointer", extensions = "", magic = { "^version %S+\r?\noid sha256:" },
+    hint = "fetch what FILE stands for: git lfs pull" },
   { name = "a tar archive", extensions = "tar tgz", magic = { "^" .. ("."):rep(257) .. "ustar ? ?\0" },
     hint = "extract it, and load what it holds: tar -xf FILE" },
   { name = "compressed with gzip", extensions = "gz", magic = { "^\x1F\x8B\8" }, hint = unpack_with "gzip" },
@@ -91,16 +97,17 @@ end
 ---The first bytes count for more than the extension.
 ---@param path string
 ---@param start string
----@param extension? string
+---@param extension string
 ---@return string? name
 ---@return string? hint
+---@return boolean? likely even if the file is text
 function foreign.identify(path, start, extension)
   local by_magic, by_extension
   for _, format in ipairs(FORMATS) do
     for _, pattern in ipairs(format.magic or {}) do
       by_magic = by_magic or start:find(pattern) and format
     end
-    by_extension = extension and (" %s "):format(format.extensions):find(" " .. extension .. " ", 1, true) and format
+    by_extension = extension ~= "" and (" %s "):format(format.extensions):find(" " .. extension .. " ", 1, true) and format
       or by_extension
   end
   local is_inside = by_magic and by_extension and by_extension.container == by_magic.name
@@ -110,7 +117,7 @@ function foreign.identify(path, start, extension)
   end
   local inner = path:match("%.(%w+)%.%w+$") or not by_extension and path:match("%.(%w+)$")
   local names = { FILE = quote(path, format.hint), UNPACKED = inner and "unpacked." .. inner or "unpacked" }
-  return format.name, (format.hint:gsub("%u+", names))
+  return format.name, format.hint:gsub("%u+", names), by_magic ~= nil or format.is_text
 end
 
 return foreign

@@ -121,8 +121,8 @@ end
 ---@param start string
 ---@return boolean
 local function looks_like_text(start)
-  return start:find("^\xFF\xFE.%z") ~= nil or start:find("^\xFE\xFF%z") ~= nil
-    or not start:find("[\0-\8\14-\25\27-\31]") and start:find("%d") ~= nil
+  local is_utf16 = start:find("^\xFF\xFE.\0") or start:find("^\xFE\xFF\0")
+  return (is_utf16 or start:find("%w") and not start:find("[\0-\8\14-\25\27-\31]")) and true or false
 end
 
 ---@param opened clw.internal.OpenFile
@@ -138,12 +138,17 @@ end
 ---@param start string
 ---@param named? string the format that its extension names
 local function refuse_other_contents(path, start, named)
-  local name, hint = foreign.identify(path, start, extension_of(path))
-  if name then
-    (HEADERS[named] and fail.io or fail.unsupported)(path, ("is %s, which clw does not read"):format(name), hint)
-  elseif (not named or named == "npy" or named == "npz") and looks_like_text(start) then
+  local name, hint, likely = foreign.identify(path, start, extension_of(path))
+  local is_text = (not named or named == "npy" or named == "npz") and looks_like_text(start)
+  local as_table = 'to read it as a table of numbers, give {format = "txt"}'
+  if name and (likely or not is_text) then
+    local refuse = HEADERS[named] and fail.io or fail.unsupported
+    refuse(path, ("is %s, which clw does not read"):format(name), hint)
+  elseif name then
+    fail.unsupported(path, ("is named as if it were %s, but holds other text"):format(name), as_table)
+  elseif is_text then
     local refuse = named and fail.io or fail.argument
-    refuse(path, "holds text, which its name does not say", 'to read it as a table of numbers, give {format = "txt"}')
+    refuse(path, "holds text, which its name does not say", as_table)
   end
 end
 

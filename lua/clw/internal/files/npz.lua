@@ -158,7 +158,8 @@ function npz.load(opened, options)
   end
   local archive <close>, reason = optional("zip", "an .npz archive").open(opened.file)
   if not archive then
-    fail.damaged(path, "is truncated, damaged or no .npz archive: " .. reason)
+    local hint = "copy the file again, in binary mode; if NumPy can read it, save it again with numpy.savez"
+    fail.io(path, "is truncated, damaged or no .npz archive: " .. reason, hint)
   end
   local members, total = list_members(opened, archive), 0
   members = options.members and pick(path, members, options.members) or members

@@ -11,9 +11,8 @@ local raw = {}
 ---@return clw.internal.Layout
 function raw.read_layout(path, file_size, options)
   if not options.dtype then
-    local hint = 'if it is raw numbers, give their type: {dtype = "float"}; otherwise name its format: {format = "csv"}'
-    fail.argument(path, options.format and "needs a type to be read raw" or "is in no format that clw recognizes",
-      options.format and 'add one, such as dtype = "float"' or hint)
+    local problem = options.format and "needs a type to be read raw" or "is in no format that clw recognizes"
+    fail.argument(path, problem, 'if it is raw numbers, give their type, such as {dtype = "float"}')
   end
   local element = checks.type_facts(options.dtype)
   local where = { dtype = options.dtype, shape = { file_size // element.size }, offset = 0 }
