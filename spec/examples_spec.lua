@@ -18,6 +18,7 @@ describe("the example", function()
   for _, name in ipairs(files_in("examples")) do
     if name:find("%.lua$") and not name:find("^array_") then -- spec/array/examples_spec.lua runs those
       it(name .. " runs, checks its own result and leaves no file behind", function()
+        h.needs_modules_of(h.read_file("examples/" .. name))
         local folder = h.temp_dir()
         assert.not_equal("", run_example(name, folder).stdout)
         assert.same({}, files_in(folder))

@@ -40,6 +40,7 @@ local function has_anchor(path, anchor)
 end
 
 local function run_block(block, env)
+  h.needs_modules_of(block.source)
   local output = h.exits(h.run_lua(block.source, { cwd = h.temp_dir(), env = env })).stdout
   for promised in block.source:gmatch("%-%-> ([^\n]*)") do
     h.contains(output:gsub("%s+", " "), (promised:gsub("%s+", " ")))

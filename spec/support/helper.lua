@@ -70,6 +70,11 @@ function h.needs(present, feature)
   lacked_before = lacked_before or feature
 end
 
+--- Skips a test whose Lua source uses luv, on the Lua for which Debian has none.
+function h.needs_modules_of(source)
+  h.needs(_VERSION == "Lua 5.4" or not source:find('require "luv"', 1, true), "luv for Lua 5.5")
+end
+
 --- Declares a test that is too long or too large for every run, and exists only under CLW_SOAK=1.
 function h.soak_test(name, body)
   if h.soak then busted.it(name .. " #soak", body) end

@@ -8,6 +8,7 @@
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/eventfd.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
 #include <time.h>
@@ -96,6 +97,16 @@ void clw_monitor_wait(clw_monitor *monitor, double seconds) {
 }
 
 void clw_monitor_wake_all(clw_monitor *monitor) { pthread_cond_broadcast(&monitor->condition); }
+
+int clw_os_open_flag(void) { return eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK); }
+
+void clw_os_set_flag(int flag, bool set) {
+  eventfd_t count = 0;
+  if (set) eventfd_write(flag, 1);
+  else eventfd_read(flag, &count);
+}
+
+void clw_os_close_flag(int flag) { close(flag); }
 
 struct clw_thread {
   pthread_t id;

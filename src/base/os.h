@@ -31,6 +31,11 @@ clw_thread *clw_thread_start(void (*run)(void *data), void *data); // NULL on fa
 void clw_thread_join(clw_thread *thread);
 void clw_thread_detach(clw_thread *thread);
 
+// A descriptor that is readable while it is set. It never blocks, and other programs do not inherit it.
+int clw_os_open_flag(void); // -1 on failure, with errno.
+void clw_os_set_flag(int flag, bool set);
+void clw_os_close_flag(int flag);
+
 // Locks for what a process has only one of.
 typedef enum clw_process_lock {
   CLW_LOCK_DISCOVERY,

@@ -4,6 +4,7 @@
 
 #include "base/args.h"
 #include "runtime/event.h"
+#include "runtime/pollfd.h"
 #include "runtime/wait.h"
 
 static const char callbacks_key = 0;
@@ -24,6 +25,7 @@ void clw_make_callbacks_due(clw_command *command) {
   clw_scheduler *scheduler = clw_scheduler_of(command);
   clw_list_move_all(&scheduler->due_callbacks, &command->callbacks);
   scheduler->due_are_sorted = false;
+  clw_pollfd_update(scheduler);
 }
 
 int clw_add_callback(lua_State *L) {
@@ -43,6 +45,7 @@ int clw_add_callback(lua_State *L) {
   if (command->phase == CLW_DONE || command->counted.revoked) clw_make_callbacks_due(command);
   clw_follow_if_outside(command);
   clw_watch(command);
+  clw_pollfd_watch(command, CLW_ANY_END);
   lua_settop(L, 1);
   return 1;
 }
@@ -52,6 +55,7 @@ static uint64_t serial_of(clw_link *link) { return CLW_ITEM(link, callback, link
 // False if its context has been released.
 static bool run(lua_State *L, clw_scheduler *scheduler, int table, callback *due) {
   clw_list_remove(&due->link);
+  clw_pollfd_update(scheduler);
   lua_settop(L, table);
   lua_rawgetp(L, table, due);
   lua_pushnil(L);

@@ -11,6 +11,7 @@
 #include "runtime/callbacks.h"
 #include "runtime/failure.h"
 #include "runtime/held.h"
+#include "runtime/pollfd.h"
 #include "runtime/queue.h"
 #include "runtime/signal.h"
 #include "runtime/slice.h"
@@ -40,6 +41,7 @@ void clw_scheduler_close(clw_state *state) {
 
 static void destroy(clw_counted *counted) {
   clw_command *command = (clw_command *)counted;
+  if (command->interest) clw_pollfd_forget(command);
   // Only an event that C code controls can be left unended.
   if (command->phase != CLW_DONE) clw_list_remove(&command->link);
   if (command->phase == CLW_UNSET) clw_scheduler_of(command)->exported_user_count--;
@@ -88,6 +90,7 @@ static void set_busy(clw_queue *queue, bool busy) {
 
 void clw_command_end(clw_command *command, cl_int status) {
   bool pending = command->phase == CLW_HELD || command->phase == CLW_RUNNING;
+  if (command->interest) clw_pollfd_forget(command);
   if (command->observer) clw_dismiss_observer(command);
   if (command->phase == CLW_HELD) clw_leave_hold(command);
   if (command->phase == CLW_UNSET && command->exported) clw_scheduler_of(command)->exported_user_count--;
@@ -145,7 +148,9 @@ static void note_running(clw_command *command, clw_queue *queue) {
   // A wait flushes again if this fails.
   if (!clw_has_quirk(queue->device, CLW_QUIRK_STARTS_UNFLUSHED)) clw_queue_flush(queue);
   if (!clw_list_empty(&command->dependants)) clw_wake_dependants(command);
-  if (!clw_list_empty(&command->callbacks)) clw_watch(command);
+  if (clw_list_empty(&command->callbacks)) return;
+  clw_watch(command);
+  clw_pollfd_watch(command, CLW_ANY_END);
 }
 
 cl_int clw_give_to_driver(clw_command *command, clw_submit submit, const void *arguments) {

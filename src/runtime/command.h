@@ -40,6 +40,9 @@ typedef enum clw_phase {
   CLW_OUTSIDE, // A wrapped event of a command that clw did not enqueue.
 } clw_phase;
 
+// Which ends of a command give clw.poll work.
+typedef enum clw_interest { CLW_NO_INTEREST, CLW_FAILURE_ONLY, CLW_ANY_END } clw_interest;
+
 struct clw_command {
   clw_counted counted;
   clw_link link; // In its queue's running or held commands, or the scheduler's outside events.
@@ -62,6 +65,8 @@ struct clw_command {
   clw_observer *observer; // While the driver has it. One of its uses keeps this.
   clw_link dependants;    // held.c
   clw_link callbacks;     // callbacks.c
+  clw_link pollfd_link;   // pollfd.c; set only while there is an interest.
+  clw_interest interest;
   struct clw_trace_note *note;
   size_t use_count;
   clw_use uses[];
@@ -92,6 +97,8 @@ typedef struct clw_scheduler {
   clw_link due_callbacks; // callbacks.c
   bool due_are_sorted;
   size_t callback_depth;
+
+  struct clw_pollfd *pollfd; // pollfd.c
 
   clw_link exit_link; // ending.c
 
@@ -129,11 +136,18 @@ cl_int clw_give_to_driver(clw_command *command, clw_submit submit, const void *a
 cl_int clw_poll(clw_scheduler *scheduler);
 // The same with a flush first, for a script that asks: only then can every command be seen to end.
 void clw_catch_up(lua_State *L, clw_scheduler *scheduler);
+// The status of the query. Leaves `execution` as it is for a command that is known not to have ended.
+cl_int clw_ask_driver(const clw_command *command, cl_int *execution);
 // Brings an event that C code controls up to date, and has every poll do so while anything waits for it.
 cl_int clw_command_refresh(clw_command *command);
 void clw_follow_if_outside(clw_command *command);
 // Fails the running commands of queues whose device has gone: their events never change.
 void clw_fail_lost_queues(clw_scheduler *scheduler);
+
+// Whether C code controls its event.
+static inline bool clw_is_outside(const clw_command *command) {
+  return command->phase == CLW_OUTSIDE || (command->phase == CLW_UNSET && command->exported);
+}
 
 // Nothing runs, and so whatever is held waits for a user event.
 static inline bool clw_is_stuck(const clw_scheduler *scheduler) {

@@ -4,6 +4,7 @@
 #include "runtime/context.h"
 #include "runtime/failure.h"
 #include "runtime/held.h"
+#include "runtime/pollfd.h"
 #include "runtime/signal.h"
 #include "runtime/trace.h"
 #include "runtime/wait.h"
@@ -16,6 +17,7 @@ static clw_link exit_list = {&exit_list, &exit_list};
 static const char witness_key = 0;
 
 static void drain(clw_scheduler *scheduler) {
+  clw_pollfd_close(scheduler);
   clw_wait_quietly(scheduler, &(clw_wait){clw_has_settled, NULL, EXIT_SECONDS, false});
   clw_fail_held(scheduler);
   clw_recall_thread(scheduler);

@@ -7,6 +7,7 @@
 #include "runtime/batch.h"
 #include "runtime/event.h"
 #include "runtime/failure.h"
+#include "runtime/held.h"
 #include "runtime/memory_report.h"
 #include "runtime/slice.h"
 #include "runtime/wait.h"
@@ -190,6 +191,8 @@ clw_command *clw_enqueue(lua_State *L, const clw_request *request) {
   if (command) clw_borrow(L, command);
   else command = start(L, request);
   if (context) context->last_queue = queue;
+  // An event loop polls only when told to, so what the command waits for must be watched from now on.
+  if (command->phase == CLW_HELD && scheduler->pollfd) clw_move_held(scheduler);
   announce_writes(L, request);
   if (context && context->debug && command->phase == CLW_RUNNING) clw_await(L, command);
   return command;

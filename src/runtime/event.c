@@ -7,6 +7,7 @@
 #include "base/module.h"
 #include "runtime/callbacks.h"
 #include "runtime/failure.h"
+#include "runtime/pollfd.h"
 #include "runtime/queue.h"
 #include "runtime/signal.h"
 #include "runtime/user_event.h"
@@ -120,7 +121,9 @@ static int lua_wait_any(lua_State *L) {
 }
 
 static int lua_poll(lua_State *L) {
-  clw_catch_up(L, clw_state_of(L)->scheduler);
+  clw_scheduler *scheduler = clw_state_of(L)->scheduler;
+  clw_catch_up(L, scheduler);
+  clw_pollfd_rearm(scheduler);
   lua_pushinteger(L, (lua_Integer)clw_run_callbacks(L, false));
   return 1;
 }
@@ -309,7 +312,7 @@ const clw_class clw_event_class = {.name = "event",
 
 void clw_open_events(lua_State *L) {
   static const luaL_Reg functions[] = {
-      {"wait", lua_wait}, {"wait_any", lua_wait_any}, {"poll", lua_poll}, {NULL, NULL}};
+      {"wait", lua_wait}, {"wait_any", lua_wait_any}, {"poll", lua_poll}, {"pollfd", clw_get_pollfd}, {NULL, NULL}};
   static const luaL_Reg context_methods[] = {{"user_event", context_user_event}, {NULL, NULL}};
   clw_define_class(L, &clw_event_class);
   clw_define_printer(L, "profile");

@@ -11,6 +11,7 @@
 
 #include <string.h>
 
+#include "runtime/pollfd.h"
 #include "runtime/queue.h"
 #include "runtime/wait.h"
 
@@ -60,6 +61,7 @@ static void add_dependency(clw_hold *hold, clw_command *before, dependency_kind 
   *added = (dependency){.before = clw_retain(before), .after = hold->command, .kind = kind, .feeds = feeds};
   clw_list_append(&before->dependants, &added->link);
   clw_follow_if_outside(before);
+  if (feeds) clw_pollfd_watch(before, CLW_FAILURE_ONLY);
 }
 
 static void wake(clw_hold *hold) {
@@ -134,8 +136,10 @@ void clw_wake_dependants(clw_command *command) {
       doom(edge->after, CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST,
            command->cause ? command->cause : command->serial);
     }
+    if (edge->feeds) clw_pollfd_watch(command, CLW_FAILURE_ONLY);
     wake(edge->after->hold);
   }
+  clw_pollfd_update(clw_scheduler_of(command));
 }
 
 static bool is_open(const dependency *edge) {
@@ -157,6 +161,7 @@ static bool must_stay(clw_command *command) {
   clw_command *before = hold->dependencies[hold->first_open].before;
   set_behind_work(hold, before->phase == CLW_RUNNING || before->phase == CLW_OUTSIDE);
   clw_watch(before);
+  clw_pollfd_watch(before, CLW_ANY_END);
   return true;
 }
 
@@ -191,6 +196,7 @@ void clw_move_held(clw_scheduler *scheduler) {
     clw_list_remove(&hold->woken_link);
     move(hold->command);
   }
+  clw_pollfd_update(scheduler);
 }
 
 void clw_fail_held(clw_scheduler *scheduler) {

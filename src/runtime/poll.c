@@ -7,6 +7,7 @@
 #include "base/error.h"
 #include "runtime/failure.h"
 #include "runtime/held.h"
+#include "runtime/pollfd.h"
 #include "runtime/queue.h"
 #include "runtime/signal.h"
 
@@ -17,8 +18,7 @@ static cl_int ask_event(const clw_command *command, cl_event event, cl_int *exec
   return CL_SUCCESS;
 }
 
-// Leaves `execution` as it is for a command that is known not to have ended.
-static cl_int ask_driver(const clw_command *command, cl_int *execution) {
+cl_int clw_ask_driver(const clw_command *command, cl_int *execution) {
   if (clw_query_would_block(command)) return CL_SUCCESS;
   cl_int status = ask_event(command, command->event, execution);
   for (size_t i = 0; status == CL_SUCCESS && *execution == CL_COMPLETE && i < command->pieces.count; i++)
@@ -62,7 +62,7 @@ static void gather(harvest *found, clw_queue *queue) {
     clw_command *first = CLW_ITEM(link, clw_command, link), *fence = clw_fence_of(first);
     if (!fence) break;
     link = fence->link.next;
-    cl_int execution = CL_QUEUED, status = ask_driver(fence, &execution);
+    cl_int execution = CL_QUEUED, status = clw_ask_driver(fence, &execution);
     if (found->failed_query == CL_SUCCESS) found->failed_query = status;
     if (status != CL_SUCCESS || (execution > CL_COMPLETE && !queue->out_of_order)) break;
     if (execution > CL_COMPLETE) continue;
@@ -112,13 +112,9 @@ static cl_int poll_running(clw_scheduler *scheduler) {
   return found.failed_query;
 }
 
-static bool is_outside(const clw_command *command) {
-  return command->phase == CLW_OUTSIDE || (command->phase == CLW_UNSET && command->exported);
-}
-
 cl_int clw_command_refresh(clw_command *command) {
-  if (!is_outside(command)) return CL_SUCCESS;
-  cl_int execution = CL_QUEUED, status = ask_driver(command, &execution);
+  if (!clw_is_outside(command)) return CL_SUCCESS;
+  cl_int execution = CL_QUEUED, status = clw_ask_driver(command, &execution);
   if (status != CL_SUCCESS) {
     clw_scheduler_of(command)->failed_status = status;
     clw_scheduler_of(command)->failed_call = "clGetEventInfo";
@@ -131,7 +127,9 @@ cl_int clw_command_refresh(clw_command *command) {
 
 void clw_follow_if_outside(clw_command *command) {
   bool awaited = !clw_list_empty(&command->dependants) || !clw_list_empty(&command->callbacks);
-  if (awaited && is_outside(command)) clw_list_move(&clw_scheduler_of(command)->outside, &command->link);
+  if (!awaited || !clw_is_outside(command)) return;
+  clw_list_move(&clw_scheduler_of(command)->outside, &command->link);
+  clw_pollfd_watch(command, CLW_ANY_END);
 }
 
 cl_int clw_poll(clw_scheduler *scheduler) {

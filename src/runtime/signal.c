@@ -27,7 +27,7 @@ typedef struct clw_signal {
   bool closed;
 } clw_signal;
 
-static clw_signal *signal_of(clw_scheduler *scheduler) {
+clw_signal *clw_signal_of(clw_scheduler *scheduler) {
   if (scheduler->signal) return scheduler->signal;
   clw_signal *signal = malloc(sizeof *signal);
   if (!signal) return NULL;
@@ -62,7 +62,7 @@ static void CL_CALLBACK give_notice(cl_event event, cl_int status, void *data) {
 }
 
 void clw_ring_at_end(clw_command *command) {
-  clw_signal *signal = command->notice ? NULL : signal_of(clw_scheduler_of(command));
+  clw_signal *signal = command->notice ? NULL : clw_signal_of(clw_scheduler_of(command));
   clw_notice *notice = signal ? malloc(sizeof *notice) : NULL;
   if (!notice) return;
   *notice = (clw_notice){.signal = signal, .references = 2};
@@ -105,7 +105,7 @@ static void run_lent_thread(void *data) {
 }
 
 void clw_lend_thread(const clw_command *command) {
-  clw_signal *signal = signal_of(clw_scheduler_of(command));
+  clw_signal *signal = clw_signal_of(clw_scheduler_of(command));
   if (!signal) return;
   clw_monitor_enter(signal->monitor);
   if (!signal->thread && (signal->thread = clw_thread_start(run_lent_thread, signal))) signal->references++;
@@ -118,15 +118,25 @@ void clw_lend_thread(const clw_command *command) {
   clw_monitor_leave(signal->monitor);
 }
 
-bool clw_sleep(clw_scheduler *scheduler, double seconds) {
-  clw_signal *signal = signal_of(scheduler);
-  if (!signal) return false;
+void clw_ring(clw_signal *signal) {
   clw_monitor_enter(signal->monitor);
-  if (signal->rings == signal->rings_heard) clw_monitor_wait(signal->monitor, seconds);
-  bool rang = signal->rings != signal->rings_heard;
-  signal->rings_heard = signal->rings;
+  signal->rings++;
+  clw_monitor_wake_all(signal->monitor);
+  clw_monitor_leave(signal->monitor);
+}
+
+bool clw_listen(clw_signal *signal, uint64_t *rings_heard, double seconds) {
+  clw_monitor_enter(signal->monitor);
+  if (signal->rings == *rings_heard) clw_monitor_wait(signal->monitor, seconds);
+  bool rang = signal->rings != *rings_heard;
+  *rings_heard = signal->rings;
   clw_monitor_leave(signal->monitor);
   return rang;
+}
+
+bool clw_sleep(clw_scheduler *scheduler, double seconds) {
+  clw_signal *signal = clw_signal_of(scheduler);
+  return signal && clw_listen(signal, &signal->rings_heard, seconds);
 }
 
 void clw_recall_thread(clw_scheduler *scheduler) {

@@ -14,12 +14,8 @@
 #include "runtime/queue.h"
 #include "runtime/signal.h"
 
-// A callback may come before the status shows, or never, so sleeps are bounded, and short at first.
-#define SHORTEST_SLEEP 0.001
-#define LONGEST_SLEEP 0.05
-// Without callbacks, a wait does not sleep at all at first, and then for this share of its time so far.
+// Without callbacks, a wait does not sleep at all at first.
 #define SPIN_SECONDS 0.005
-#define POLLED_SLEEP_SHARE 0.01
 
 void clw_watch(clw_command *command) {
   if (command->phase == CLW_DONE || command->phase == CLW_HELD) return;
@@ -39,7 +35,7 @@ static void start_all(clw_scheduler *scheduler) {
   }
 }
 
-static void lend_thread(clw_scheduler *scheduler) {
+void clw_lend_thread_if_needed(clw_scheduler *scheduler) {
   if (scheduler->busy_count == 0) return;
   const clw_queue *queue = CLW_ITEM(scheduler->busy_queues.next, clw_queue, busy_link);
   const clw_command *first = CLW_ITEM(queue->running.next, clw_command, link);
@@ -80,7 +76,7 @@ static void check_interrupt(lua_State *L, lua_State *main_thread, hook before) {
 static bool wait_loop(lua_State *L, clw_scheduler *scheduler, const clw_wait *wait) {
   lua_State *main_thread = scheduler->state->main_thread;
   hook before = L ? hook_of(main_thread) : (hook){0};
-  double start = clw_os_now(), elapsed = 0, sleep = SHORTEST_SLEEP, probed = 0;
+  double start = clw_os_now(), elapsed = 0, sleep = CLW_SHORTEST_SLEEP, probed = 0;
   for (;;) {
     scheduler->failed_status = CL_SUCCESS;
     cl_int status = clw_poll(scheduler);
@@ -96,14 +92,14 @@ static bool wait_loop(lua_State *L, clw_scheduler *scheduler, const clw_wait *wa
     if (called) before = hook_of(main_thread);
     if (called || !clw_list_empty(&scheduler->woken) || (scheduler->polled_count && elapsed < SPIN_SECONDS)) continue;
     if (L) check_interrupt(L, main_thread, before);
-    if (scheduler->polled_count) sleep = fmin(sleep, elapsed * POLLED_SLEEP_SHARE);
-    lend_thread(scheduler);
+    if (scheduler->polled_count) sleep = fmin(sleep, elapsed * CLW_POLLED_SLEEP_SHARE);
+    clw_lend_thread_if_needed(scheduler);
     bool rang = clw_sleep(scheduler, fmin(sleep, wait->seconds - elapsed));
-    if (elapsed - probed >= 2 * LONGEST_SLEEP) {
+    if (elapsed - probed >= 2 * CLW_LONGEST_SLEEP) {
       probed = elapsed;
       clw_fail_lost_queues(scheduler);
     }
-    sleep = rang ? SHORTEST_SLEEP : fmin(2 * sleep, LONGEST_SLEEP);
+    sleep = rang ? CLW_SHORTEST_SLEEP : fmin(2 * sleep, CLW_LONGEST_SLEEP);
   }
 }
 

@@ -32,4 +32,7 @@ void clw_watch(clw_command *command);
 // A condition: everything has ended that can end without a user event being set.
 bool clw_has_settled(clw_scheduler *scheduler, void *unused);
 
+// For the drivers that need a thread in clWaitForEvents while the Lua thread is elsewhere.
+void clw_lend_thread_if_needed(clw_scheduler *scheduler);
+
 #endif

@@ -93,6 +93,11 @@ function clw.wait_any(events, seconds) end
 ---@return integer count How many ran.
 function clw.poll() end
 
+---A file descriptor that is readable while `clw.poll` has work, for event loops. It is the same at every call. Only wait
+---on it: clw reads and closes it.
+---@return integer descriptor
+function clw.pollfd() end
+
 ---Calls a function and catches clw's errors. Other errors pass through.
 ---@param fn function|clw.Kernel
 ---@param ... any Its arguments.
