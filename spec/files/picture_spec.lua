@@ -158,6 +158,7 @@ describe("pictures", function()
     for _, header in ipairs { "P4 3 2 ", "P4\r\n3 2\r\n", "P4#a\n3#b\n2#c\n" } do
       assert.same({ true, true, false, true, true, true }, clw.load(file("a.pbm", header .. " \n")):totable())
     end
+    h.contains(h.raises("clw-io", clw.load, file("a.pbm", "\xEF\xBB\xBFP4 1 1 x")), "saved as text")
   end)
 
   describe("that are damaged", function()

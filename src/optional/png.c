@@ -100,7 +100,7 @@ static int encode(lua_State *L) {
   size_t width = (size_t)get_integer(L, PICTURE, "width"), height = (size_t)get_integer(L, PICTURE, "height");
   size_t channels = (size_t)get_integer(L, PICTURE, "channels");
   int bits = (int)get_integer(L, PICTURE, "bits");
-  luaL_argcheck(L, channels >= 1 && channels <= 4, PICTURE, "wrong number of channels");
+  if (channels < 1 || channels > 4) return luaL_argerror(L, PICTURE, "wrong number of channels");
   size_t row_size = width * channels * (bits == 16 ? 2 : 1);
   const unsigned char *samples = get_samples(L, PICTURE, row_size * height);
 

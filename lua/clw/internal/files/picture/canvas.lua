@@ -33,7 +33,7 @@ local HOLDS = {
 
 local CHANNEL_NAMES = { "grey", "grey with alpha", "colour", "colour with alpha" }
 local IS_REAL = { half = true, float = true, double = true }
-local RANGE_HINT = "say which values are black and white, such as {range = {0, 1}} or {range = {m:min(), m:max()}}"
+local RANGE_HINT = "say which values are black and white, such as {range = {0, 1}}"
 
 ---@param path string
 ---@param memory clw.Memory
@@ -68,7 +68,7 @@ function Canvas.new(path, memory, options)
   local is_bitmap = is_bool and channels == 1 and not range and not colormap
   if format == "pbm" and not is_bitmap then
     fail.argument(path, "is a PBM bitmap, which holds only a matrix of bool, with no range or colormap",
-      "save a mask such as m:greater(0), or choose .png")
+      "choose .png, which holds greys and colours too")
   elseif colormap and channels > 1 then
     fail.argument(path, ("cannot take a colormap: the picture is %s already"):format(CHANNEL_NAMES[channels]),
       "leave out the option colormap")

@@ -19,14 +19,15 @@ local BITMAP_PIECE_SIZE = 8 << 20
 ---@param opened clw.internal.OpenFile
 ---@return clw.internal.Read
 ---@return integer size
+---@return boolean is_marked as text
 local function contents_of(opened)
   local start = opened:read(0, 3)
   if start:find("^\xFF\xFE") or start:find("^\xFE\xFF") then
     local text = private.to_utf8(opened:read(0, opened.size), "UTF-16")
-    return function(offset, length) return text:sub(offset + 1, offset + length) end, #text
+    return function(offset, length) return text:sub(offset + 1, offset + length) end, #text, true
   end
   local skipped = start == "\xEF\xBB\xBF" and 3 or 0
-  return function(offset, length) return opened:read(skipped + offset, length) end, opened.size - skipped
+  return function(offset, length) return opened:read(skipped + offset, length) end, opened.size - skipped, skipped > 0
 end
 
 ---@param read clw.internal.Read
@@ -85,11 +86,11 @@ end
 ---@param opened clw.internal.OpenFile
 ---@return clw.Memory
 function netpbm.load(opened)
-  local path, read, size = opened.path, contents_of(opened)
+  local path, read, size, is_marked = opened.path, contents_of(opened)
   local header = pnm.read_header(path, read, size)
   if header.is_plain then
     return load_plain(path, read, size, header)
-  elseif size ~= opened.size then
+  elseif is_marked then
     fail.damaged(path, "is a binary picture that was saved as text")
   end
   local start = pnm.locate_data(path, read, size, header).offset
