@@ -26,6 +26,7 @@ CORE_SOURCES = $(sort $(filter-out src/optional/%,$(wildcard src/*.c src/*/*.c))
 CORE_OBJECTS = $(CORE_SOURCES:%.c=$(BUILD)/obj/%.o)
 KERNELS = $(sort $(wildcard kernels/*.cl))
 KERNEL_MODULE = $(BUILD)/lua/clw/internal/kernel_sources.lua
+ERRORS_MODULE = $(BUILD)/lua/clw/internal/error_sections.lua
 
 # Scripts started by a target load clw from the checkout and $(BUILD), before any installed copy.
 LUA_SUFFIX = $(subst .,_,$(LUA_VERSION))
@@ -45,7 +46,7 @@ FLAGS_STAMP = $(BUILD)/stamps/flags
 .DELETE_ON_ERROR:
 .PHONY: all deps demo clean help FORCE
 
-all: $(CORE) $(KERNEL_MODULE) ## Build the library into build/
+all: $(CORE) $(KERNEL_MODULE) $(ERRORS_MODULE) ## Build the library into build/
 
 $(FLAGS_STAMP): FORCE | $(FIRST)
 	@$(call stamp,$(LUA_VERSION) $(COMPILE_MODULE) $(LINK_MODULE) $(OPENCL_LIBS))
@@ -67,6 +68,11 @@ $(KERNEL_MODULE): scripts/embed_kernels.lua $(KERNELS) $(BUILD)/stamps/sources
 	@mkdir -p $(@D)
 	@echo "  GEN $@"
 	@$(LUA) scripts/embed_kernels.lua $@ $(KERNELS)
+
+$(ERRORS_MODULE): scripts/embed_errors.lua docs/errors.md
+	@mkdir -p $(@D)
+	@echo "  GEN $@"
+	@$(LUA) scripts/embed_errors.lua $@ docs/errors.md
 
 deps: | $(filter clean,$(MAKECMDGOALS)) ## Install what is missing to build, run and test clw
 	@scripts/install_packages build optional test

@@ -3,6 +3,7 @@
 
 jpeg_LIBS ?= -ljpeg
 png_LIBS ?= -lpng
+editline_LIBS ?= -ledit
 lapack_LIBS ?= -llapack
 zip_LIBS ?= -lzip
 

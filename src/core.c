@@ -21,6 +21,7 @@ static void (*const openers[])(lua_State *) = {
     clw_open_memory_reports,
     clw_open_queues,
     clw_open_events,
+    clw_open_interrupts,
     clw_open_profiles,
     clw_open_dtypes,
     clw_open_structs,

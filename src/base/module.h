@@ -45,6 +45,7 @@ void clw_open_ledger(lua_State *L);
 void clw_open_memory_reports(lua_State *L);
 void clw_open_queues(lua_State *L);
 void clw_open_events(lua_State *L);
+void clw_open_interrupts(lua_State *L);
 void clw_open_profiles(lua_State *L);
 void clw_open_dtypes(lua_State *L);
 void clw_open_structs(lua_State *L);

@@ -8,6 +8,7 @@
 #include "base/os.h"
 #include "base/table.h"
 #include "program/cache.h"
+#include "runtime/interrupt.h"
 #include "runtime/trace.h"
 
 // Compiled code, and the compiler's state that drivers keep with it.
@@ -178,11 +179,14 @@ static int private_build_program(lua_State *L) {
   if (clw_push_option(L, INPUT, "defines")) job.program->defines = clw_copy_string(L, lua_tostring(L, -1));
   int64_t start = clw_trace_now();
   create(L, &job);
+  bool in_repl = clw_catches_interrupts(clw_state_of(L));
+  if (in_repl) clw_hold_interrupts(true);
   if (clw_has_quirk(context->device, CLW_QUIRK_BUILDS_WRITE_TO_STDERR)) {
     clw_os_filter_stderr(run_compiler, &job, is_not_chatter);
   } else {
     run_compiler(&job);
   }
+  if (in_repl) clw_hold_interrupts(false);
   if (context->traced) clw_record_build(L, context, job.call, job.program->defines, start, job.status);
   if (job.status == CL_SUCCESS) {
     const char *log = read_log(L, &job);

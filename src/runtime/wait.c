@@ -11,6 +11,7 @@
 #include "base/os.h"
 #include "runtime/callbacks.h"
 #include "runtime/failure.h"
+#include "runtime/interrupt.h"
 #include "runtime/queue.h"
 #include "runtime/signal.h"
 
@@ -61,13 +62,19 @@ static bool is_interpreters_hook(lua_State *L, hook now) {
   return !debugged;
 }
 
-static void check_interrupt(lua_State *L, lua_State *main_thread, hook before) {
+static bool take_hosts_interrupt(lua_State *L, lua_State *main_thread, hook before) {
   hook now = hook_of(main_thread);
   bool changed = now.function && now.function != before.function;
-  if (!changed && !is_interpreters_hook(L, now)) return;
+  if (!changed && !is_interpreters_hook(L, now)) return false;
   // The hook would raise a second error on top of this one.
   if (!changed) before = (hook){0};
   lua_sethook(main_thread, before.function, before.mask, before.count);
+  return true;
+}
+
+static void check_interrupt(lua_State *L, const clw_state *state, hook before) {
+  if (!(clw_catches_interrupts(state) ? clw_take_interrupt(L) : take_hosts_interrupt(L, state->main_thread, before)))
+    return;
   clw_fail(L, CLW_INTERRUPTED, "the work goes on in the background, and can be waited for again",
            "the wait was interrupted");
 }
@@ -91,7 +98,7 @@ static bool wait_loop(lua_State *L, clw_scheduler *scheduler, const clw_wait *wa
     if (elapsed >= wait->seconds) return called && wait->is_over(scheduler, wait->data);
     if (called) before = hook_of(main_thread);
     if (called || !clw_list_empty(&scheduler->woken) || (scheduler->polled_count && elapsed < SPIN_SECONDS)) continue;
-    if (L) check_interrupt(L, main_thread, before);
+    if (L) check_interrupt(L, scheduler->state, before);
     if (scheduler->polled_count) sleep = fmin(sleep, elapsed * CLW_POLLED_SLEEP_SHARE);
     clw_lend_thread_if_needed(scheduler);
     bool rang = clw_sleep(scheduler, fmin(sleep, wait->seconds - elapsed));

@@ -4,6 +4,7 @@ local checks = require "clw.internal.checks"
 local LIBRARIES = {
   jpeg = { title = "libjpeg", package = "libjpeg-dev" },
   png = { title = "libpng", package = "libpng-dev" },
+  editline = { title = "libedit", package = "libedit-dev" },
   lapack = { title = "LAPACK", package = "liblapack-dev" },
   zip = { title = "libzip", package = "libzip-dev" },
 }

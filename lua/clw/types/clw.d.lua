@@ -131,7 +131,7 @@ function clw.isatty(file) end
 function clw.wrap(kind, handle, options) end
 
 ---Prints the fields and methods of an object, or explains one function, field or table of options.
----@param topic? any An object, a function, or a name such as "tile.run", "ctx:buffer" or "Memory".
+---@param topic? any An object, a function, or a name such as "tile.run", "ctx:buffer", "Memory" or "clw-io".
 function clw.help(topic) end
 
 ---Calls `fn(...)`, waits for the work that it asked of any context, and says where the time went. The report prints as

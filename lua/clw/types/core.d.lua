@@ -454,6 +454,13 @@ function private.stop_profile(profiler) end
 ---@param ctx clw.Context
 function private.untrace(ctx) end
 
+---Like xpcall, from the main thread. Ctrl-C raises inside it, and is ignored everywhere else.
+---@alias clw.core.InterruptibleCall fun(fn: function, handler: function): boolean, ...
+
+---Takes SIGINT over for the rest of the process.
+---@return clw.core.InterruptibleCall
+function private.catch_interrupts() end
+
 ---Frames of chunks whose name begins so are skipped when an error looks for the script's line.
 ---@param prefix string
 function private.set_library_root(prefix) end

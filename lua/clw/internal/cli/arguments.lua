@@ -109,7 +109,7 @@ function arguments.parse(argv)
   end
   request.help = request.help or not (request.command or request.version)
   local operand = request.command and request.command.operand
-  if operand and not (request.operand or request.help or request.version) then
+  if operand and not (operand:find("^%[") or request.operand or request.help or request.version) then
     arguments.refuse(operand:match("%S+") .. " is missing", ("write clw %s %s"):format(request.command.name, operand))
   end
   request.device = tonumber(tostring(request.device):match("^%d+$")) or request.device

@@ -14,7 +14,7 @@ commands.EXIT = { ok = 0, failed = 1, usage = 2, no_device = 3 }
 ---@class clw.internal.Command
 ---@field name string
 ---@field about string
----@field operand? string
+---@field operand? string In brackets if it may be left out.
 ---@field options clw.internal.Option[]
 ---@field runs_script? boolean The words after its operand are the script's own.
 ---@field works_without_core? boolean
@@ -66,7 +66,14 @@ commands.list = {
     about = "run a script, and find its kernels' faults on Oclgrind" },
   { name = "profile", operand = "SCRIPT [ARG...]", runs_script = true, options = { JSON },
     about = "run a script, and show where its time went" },
-  { name = "repl", about = "start Lua with clw and a context, ctx", works_without_core = true, options = { DEVICE } },
+  {
+    name = "repl",
+    operand = "[SCRIPT [ARG...]]",
+    about = "start Lua with clw and a context, ctx, after running a script if one is given",
+    runs_script = true,
+    works_without_core = true,
+    options = { DEVICE, { flag = "--debug", key = "debug", about = "turn on debug mode, as CLW_DEBUG=1 does" } },
+  },
 }
 
 return commands

@@ -1,5 +1,6 @@
 -- Runs a command's SCRIPT in this interpreter, as `lua5.4 SCRIPT ARG...` would.
 local EXIT = require("clw.internal.cli.commands").EXIT
+local lexer = require "clw.internal.repl.lexer"
 
 local script = {}
 
@@ -11,16 +12,25 @@ local function describe(err)
   return (debug.traceback(tostring(err), 2):gsub("\n%s*%[C%]: in function 'xpcall'\n[^\n]*cli/script%.lua.*", ""))
 end
 
+---Raises what the command reports as a file that cannot be read.
+---@param path string
+---@return string source
+function script.read(path)
+  local file <close>, problem = io.open(path, "rb")
+  local source, reason
+  if file then source, reason = file:read("a") end
+  return source or error { code = "clw-io", hint = "give the path of a Lua script",
+    message = problem and "cannot open " .. problem or ("cannot read %s: %s"):format(path, reason) }
+end
+
 ---@param request clw.internal.Request
 ---@param finish fun(status: integer): integer Runs once however the script ends, and may change its exit status.
 ---@return integer status
 function script.run(request, finish)
   local path, words = request.operand, request.script_arguments
   local chunk, problem = loadfile(path)
-  if not chunk and tostring(problem):find("^cannot") then
-    error { code = "clw-io", message = problem, hint = "give the path of a Lua script" }
-  elseif not chunk then
-    io.stderr:write("clw: ", problem, "\n")
+  if not chunk then
+    io.stderr:write("clw: ", lexer.explain_cut_string(tostring(problem), script.read(path)), "\n")
     return EXIT.failed
   end
   local exit = os.exit

@@ -66,6 +66,11 @@ function pages.alias(alias)
   return ("%s = %s%s"):format(text.paint("bold", alias.name), short(alias.type), paragraph(alias.description))
 end
 
+---@param code clw.internal.Entry
+function pages.code(code)
+  return text.paint("bold", code.name) .. paragraph(code.description)
+end
+
 ---@param field clw.internal.Entry
 function pages.field(field)
   local type = short(field.type) .. (field.optional and " or nil" or "")

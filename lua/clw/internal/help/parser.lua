@@ -2,7 +2,7 @@
 local parser = {}
 
 ---@class clw.internal.Entry
----@field kind "class"|"alias"|"function"|"field"|"param"|"return"
+---@field kind "class"|"alias"|"function"|"field"|"param"|"return"|"code"
 ---@field name string
 ---@field description string
 ---@field type? string
@@ -14,6 +14,7 @@ local parser = {}
 ---@field separator? string Of a member: ":" for a method, else ".".
 ---@field params? clw.internal.Entry[]
 ---@field returns? clw.internal.Entry[]
+---@field overloads? string[] The types of a function's other forms.
 ---@field same_as? clw.internal.Entry Of a method: the function of clw.ops that it is.
 
 ---Splits "type and then words". A space is part of the type inside brackets or quotes, and next to `|`, `:` or `,`.
@@ -68,7 +69,7 @@ end
 ---@return clw.internal.Entry fn What the lines say about a function that follows them.
 local function read_comment(lines, types)
   local class, words = nil, {}
-  local fn = { kind = "function", name = "", params = {}, returns = {} }
+  local fn = { kind = "function", name = "", params = {}, returns = {}, overloads = {} }
   local function take_words()
     local joined = table.concat(words, " ")
     words = {}
@@ -92,6 +93,8 @@ local function read_comment(lines, types)
       add_member(class, named_entry("field", rest, take_words()))
     elseif tag == "param" then
       table.insert(fn.params, named_entry("param", rest, ""))
+    elseif tag == "overload" then
+      table.insert(fn.overloads, rest)
     elseif tag == "return" and rest ~= "nil" then
       table.insert(fn.returns, return_entry(rest))
     end

@@ -1,5 +1,6 @@
 -- Finds what clw.help was asked about.
 local api = require "clw.internal.help.api"
+local codes = require "clw.internal.help.codes"
 local private = require("clw.core").private
 local text = require "clw.internal.text"
 
@@ -45,6 +46,8 @@ for _, class in ipairs(api.types) do
   end
 end
 
+for name, code in pairs(codes) do add(by_name, name, code) end
+
 ---@param name string
 ---@return clw.internal.Entry[]
 local function named(name)
@@ -55,8 +58,8 @@ local function named(name)
     private.raise {
       code = "clw-invalid-argument",
       message = ("there is no help on '%s'"):format(name),
-      hint = name:find("^clw%-") and "each error code is explained in the manual's errors.md"
-        or (nearest and ("did you mean '%s'? "):format(nearest) or "") .. "clw.help() lists what there is",
+      hint = (nearest and ("did you mean '%s'? "):format(nearest) or "")
+        .. (name:find("^clw%-") and "the manual's errors.md lists the codes" or "clw.help() lists what there is"),
     }
   end
   -- "clw.context" and "Context" share a key, and their spelling tells them apart.
@@ -100,6 +103,10 @@ local function describing(value)
     end
   end
 end
+
+---Every name that there is help on.
+---@return string[]
+function topics.names() return table.move(suggestions, 1, #suggestions, 1, {}) end
 
 ---The entries that a name, an object or a function stands for. A bare name such as "read" may have several.
 ---@param topic any
