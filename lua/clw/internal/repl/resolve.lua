@@ -69,10 +69,9 @@ local function field_of(owner, key)
   for _, t in ipairs(tables_of(owner.value)) do
     if value == nil then value = rawget(t, key) end
   end
-  -- One object leads to another, as a kernel to its program, without asking the device.
-  if class and class.variable and private.class_of(owner.value) then
-    local read, object = pcall(function() return owner.value[key] end)
-    value = read and object or nil
+  -- The one field that is read, for the names of the program's kernels.
+  if key == "program" and private.class_of(owner.value) == "kernel" and not owner.value.released then
+    value = owner.value.program
   end
   local found = of_value(value)
   return { value = value, class = found.class or class, member = member or found.member, owner = owner }
