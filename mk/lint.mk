@@ -25,7 +25,7 @@ lint-shell: lint-tools
 	shellcheck $(SHELL_FILES)
 
 # The folders of src/, lowest first. Each uses only those before it.
-LAYERS = base device runtime types memory svm image program launch check optional
+LAYERS = base device runtime types memory table svm image program launch check optional
 
 lint-layers: $(CORE_OBJECTS)
 	@echo "  LAYERS"

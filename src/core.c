@@ -42,6 +42,8 @@ static void (*const openers[])(lua_State *) = {
     clw_open_pointers,
     clw_open_files,
     clw_open_pixels,
+    clw_open_table_scanner,
+    clw_open_table_printer,
     clw_open_images,
     clw_open_samplers,
     clw_open_pipes,

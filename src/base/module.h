@@ -66,6 +66,8 @@ void clw_open_atomics(lua_State *L);
 void clw_open_pointers(lua_State *L);
 void clw_open_files(lua_State *L);
 void clw_open_pixels(lua_State *L);
+void clw_open_table_scanner(lua_State *L);
+void clw_open_table_printer(lua_State *L);
 void clw_open_images(lua_State *L);
 void clw_open_samplers(lua_State *L);
 void clw_open_pipes(lua_State *L);

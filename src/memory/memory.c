@@ -141,6 +141,26 @@ static void get_label(lua_State *L, void *block) { lua_pushstring(L, ((clw_block
 
 static void get_path(lua_State *L, void *block) { lua_pushstring(L, ((clw_block *)block)->path); }
 
+// The names of a loaded table's columns, by its memory object. Few have any, so they are not worth a user value.
+static const char columns_key = 0;
+
+static void get_columns(lua_State *L, void *block) {
+  (void)block;
+  clw_push_registry_table(L, &columns_key, "k");
+  lua_pushvalue(L, 1);
+  lua_rawget(L, -2);
+  lua_remove(L, -2);
+}
+
+static int private_name_columns(lua_State *L) {
+  clw_peek_view(L, 1, "the memory");
+  lua_settop(L, 2);
+  clw_push_registry_table(L, &columns_key, "k");
+  lua_insert(L, 1);
+  lua_rawset(L, 1);
+  return 0;
+}
+
 static void get_mode(lua_State *L, void *target) {
   const clw_block *block = target;
   lua_pushstring(L, block->type->mode ? block->type->mode(block) : NULL);
@@ -252,23 +272,15 @@ static const clw_query queries[] = {
     CLW_MEMORY_QUERIES,
     {0},
 };
-static const clw_field fields[] = {{"size", get_size},
-                                   {"dtype", get_dtype},
-                                   {"struct", get_struct},
-                                   {"element_size", get_element_size},
-                                   {"shape", get_shape},
-                                   {"kind", get_kind},
-                                   {"readonly", get_readonly},
-                                   {"base", get_base},
-                                   {"offset", get_offset},
-                                   {"label", get_label},
-                                   {"path", get_path},
-                                   {"mode", get_mode},
-                                   {"access", get_access},
-                                   {"address", get_address},
-                                   {"context", clw_get_parent},
-                                   {"handle", get_handle},
-                                   {0}};
+static const clw_field fields[] = {{"size", get_size},         {"dtype", get_dtype},
+                                   {"struct", get_struct},     {"element_size", get_element_size},
+                                   {"shape", get_shape},       {"kind", get_kind},
+                                   {"readonly", get_readonly}, {"base", get_base},
+                                   {"offset", get_offset},     {"label", get_label},
+                                   {"path", get_path},         {"columns", get_columns},
+                                   {"mode", get_mode},         {"access", get_access},
+                                   {"address", get_address},   {"context", clw_get_parent},
+                                   {"handle", get_handle},     {0}};
 static const luaL_Reg metamethods[] = {
     {"__len", memory_len}, {"__eq", memory_eq}, {"__pairs", memory_pairs}, {NULL, NULL}};
 
@@ -286,8 +298,10 @@ const clw_class clw_memory_class = {.name = "memory",
                                     .set_element = clw_set_element};
 
 void clw_open_memory(lua_State *L) {
-  static const luaL_Reg private_functions[] = {
-      {"is_settled", private_is_settled}, {"make_readonly", private_make_readonly}, {NULL, NULL}};
+  static const luaL_Reg private_functions[] = {{"is_settled", private_is_settled},
+                                               {"make_readonly", private_make_readonly},
+                                               {"name_columns", private_name_columns},
+                                               {NULL, NULL}};
   clw_define_class(L, &clw_memory_class);
   clw_add_private(L, private_functions);
 }

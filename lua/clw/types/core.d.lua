@@ -411,6 +411,71 @@ function private.parse_samples(samples, filled, text, largest) end
 ---@param before integer How many elements came before the piece.
 function private.place_fortran(array, piece, before) end
 
+---@param memory clw.Memory
+---@param names? string[] What its field `columns` gives.
+function private.name_columns(memory, names) end
+
+---How the text of a table is split, and how far a pass over it has come.
+---@class clw.core.TableScan
+---@field separator? string Without one, a line is one cell.
+---@field decimal? string
+---@field booleans? boolean Whether true and false are numbers.
+---@field most? integer The records to survey, or the rows to read.
+---@field width? integer The cells that a row needs.
+---@field dry? boolean Whether rows that the matrix has no room for are only checked.
+---@field line? integer Where the next piece starts.
+---@field rows? integer Before that.
+---@field forms? table<string, clw.core.Finding> The first cell with each kind of decimal mark.
+---@field fault? clw.core.Finding What stopped the pass.
+---@field label? clw.core.Finding The first cell of the last row that is left out, and not empty.
+
+---@class clw.core.Finding
+---@field kind string
+---@field line integer
+---@field column integer
+---@field cell string
+
+---@class clw.core.Record
+---@field line integer
+---@field first integer Its bytes in the text, with `last`.
+---@field last integer
+---@field kinds string A letter for each cell.
+---@field comment boolean Whether it starts with #.
+---@field apart boolean Whether an empty record is above it.
+
+---@param text string
+---@param last boolean Whether the file ends with it.
+---@param scan clw.core.TableScan
+---@return clw.core.Record[]
+function private.survey_table(text, last, scan) end
+
+---@param text string
+---@param last boolean
+---@param scan clw.core.TableScan
+---@return string[] cells Of the first record.
+function private.split_record(text, last, scan) end
+
+---@param text string
+---@param last boolean
+---@param scan clw.core.TableScan
+---@return integer used The bytes that it has dealt with.
+---@return boolean? faulty Whether a quote is amiss in the last row that it counted.
+function private.count_rows(text, last, scan) end
+
+---@param text string
+---@param last boolean
+---@param scan clw.core.TableScan
+---@param places clw.Memory For each column of the file, its column in the matrix; 0 to leave it out, -1 if it is empty.
+---@param matrix clw.Memory
+---@return integer used
+function private.read_rows(text, last, scan, places, matrix) end
+
+---@param array clw.Memory
+---@param before integer The cells that are already written.
+---@param style {separator: string, decimal: string, width: integer}
+---@return string
+function private.print_cells(array, before, style) end
+
 ---@param kind string
 ---@param handle lightuserdata
 ---@param options? table

@@ -17,6 +17,7 @@
 ---@field context clw.Context The context that owns it; `nil` for a plain host array.
 ---@field label? string Its name in reports, errors and traces.
 ---@field path? string The file that it maps.
+---@field columns? string[] The names of the columns, if `clw.load` read it from a table that has them.
 ---@field address? integer Where host memory or SVM starts.
 ---@field mode? "coarse"|"fine"|"atomics"|"buffer" What `ctx:svm` got.
 ---@field access? "r"|"w"|"rw" What kernels may do with device memory.
@@ -211,6 +212,13 @@ function pointer:get() end
 ---The options of `clw.load`. Each format takes only its own.
 ---@class clw.LoadOptions: clw.FileOptions
 ---@field members? string|string[] Of an `.npz` archive: the arrays to read. Default: all.
+---@field columns? (string|integer)[] Of a table: the columns to read, by name in any case, or by number.
+---@field header? boolean|integer Of a table: whether it has names, or their line. By default, whether text stands above
+---the numbers.
+---@field rows? integer Of a table: the most rows to read.
+---@field separator? string Of a table: what parts the cells. `" "` is any run of spaces. By default it is found.
+---@field decimal? "."|"," Of a table: the decimal mark. The other one may then part thousands. By default it is found.
+---@field encoding? string Of a table that has no byte-order mark and is not UTF-8, such as `"windows-1252"`.
 
 ---@class clw.SaveOptions
 ---@field compress? boolean Deflates the members of an `.npz` archive.
@@ -218,6 +226,9 @@ function pointer:get() end
 ---@field range? number[] For a picture: the values that become black and white, or the ends of the colour map.
 ---@field colormap? string|(string|integer[])[] For a picture: a name such as "viridis", or a list of colours.
 ---@field quality? integer For JPEG: from 1 to 100. Default: 90.
+---@field columns? string[] Of a table: the names of the columns. By default, the memory's own `columns`.
+---@field separator? string Of a table: by default a comma in `.csv`, a tab in `.tsv` and a space in `.txt`.
+---@field decimal? "."|"," Of a table: the decimal mark. A comma makes the separator a semicolon, or a tab.
 
 ---An element type: a scalar or vector name of OpenCL C ("float", "uchar4", "half"), a NumPy name such as "float32",
 ---"bool" (Lua booleans, which a kernel takes as uchar), or a struct.
