@@ -61,16 +61,17 @@ describe("the collector", function()
         end
       end
       -- Dropped events pile up until a collection is due, so that level is reached first, with little in flight.
-      for _ = 1, 300 do
+      -- Lua 5.5 begins to leave them lying later.
+      for _ = 1, _VERSION == "Lua 5.4" and 300 or 600 do
         for _ = 1, 500 do k.add:launch(1, buffer, 1, 1) end
         ctx:finish()
       end
-      local before = checks.resident("VmHWM")
+      local before, warmed = checks.resident("VmHWM"), buffer[1]
       k.fill(1, ctx:buffer("int", 1), 1, 0, 20 * k.slow) -- the device falls behind at once
       launch(launches)
       local growth = checks.resident("VmHWM") - before
       assert(growth < 16e6, ("grew by %d MB"):format(growth // 1e6))
-      assert(buffer[1] == 150000 + launches)
+      assert(buffer[1] == warmed + launches and warmed % 150000 == 0)
     ]], { args = { h.soak and 1000000 or 100000 }, timeout = 600 })
   end)
 

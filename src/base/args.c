@@ -163,11 +163,27 @@ double clw_check_seconds(lua_State *L, int index, double fallback) {
   return seconds;
 }
 
+// Lua 5.4 gives {1, nil, 3} the length 3, and so its reader meets the nil. Lua 5.5 gives it 1, which would lose the
+// rest.
+static void check_nothing_follows(lua_State *L, int index, size_t length, const char *what) {
+  int top = lua_gettop(L);
+  clw_need_stack(L, 3);
+  bool is_own_length = luaL_getmetafield(L, index, "__len") == LUA_TNIL;
+  if (length) lua_pushinteger(L, (lua_Integer)length);
+  else lua_pushnil(L);
+  if (is_own_length && lua_next(L, index) && lua_isinteger(L, -2) && lua_tointeger(L, -2) > (lua_Integer)length) {
+    clw_fail(L, CLW_INVALID_ARGUMENT, "pass a list with no nil in it", "%s: item %zu of %s is nil, but more follow",
+             clw_state_of(L)->call, length + 1, what);
+  }
+  lua_settop(L, top);
+}
+
 size_t clw_list_length(lua_State *L, int index, const char *what) {
   if (!lua_istable(L, index)) clw_raise_expected(L, index, what, "a list");
   lua_len(L, index);
   size_t length = clw_check_count(L, -1, "a table's length", CLW_INVALID_SIZE);
   lua_pop(L, 1);
+  if (LUA_VERSION_NUM >= 505) check_nothing_follows(L, lua_absindex(L, index), length, what);
   return length;
 }
 

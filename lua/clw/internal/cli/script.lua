@@ -9,7 +9,7 @@ local script = {}
 local function describe(err)
   local metatable = getmetatable(err)
   if type(metatable) == "table" and metatable.__tostring then return tostring(err) end
-  return (debug.traceback(tostring(err), 2):gsub("\n%s*%[C%]: in function 'xpcall'\n[^\n]*cli/script%.lua.*", ""))
+  return (debug.traceback(tostring(err), 2):gsub("\n%s*%[C%]: in %a+ 'xpcall'\n[^\n]*cli/script%.lua.*", ""))
 end
 
 ---Raises what the command reports as a file that cannot be read.
