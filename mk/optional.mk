@@ -17,7 +17,7 @@ $(OPTIONAL_MODULES:$(BUILD)/clw/optional/%.so=$(BUILD)/stamps/optional/%): $(BUI
 # A module that is left out has no file, so the next make tries again. Any other error in its source fails the build.
 $(BUILD)/clw/optional/%.so: src/optional/%.c $(FLAGS_STAMP) $(BUILD)/stamps/optional/%
 	@mkdir -p $(@D) && rm -f $@
-	@if ! $(COMPILE_MODULE) -w -M -MP -MT $@ -MF $(@:.so=.d) $< 2>/dev/null; then \
+	@if ! $(COMPILE_MODULE) -w -E -MMD -MP -MT $@ -MF $(@:.so=.d) $< >/dev/null 2>&1; then \
 	  echo "  --  $< is left out: its library's headers are missing"; \
 	elif ! $(LINK_MODULE) -o $@.probe -x c /dev/null $($*_LIBS) 2>/dev/null; then \
 	  echo "  --  $< is left out: there is no $($*_LIBS)"; \

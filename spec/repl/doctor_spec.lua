@@ -20,11 +20,20 @@ describe("clw doctor, with a device,", function()
       ["svm atomics"] = expected(svm.atomics) }, results)
     assert.same({ clw.version, device.driver_version, {} },
       { report.versions.clw, report.devices[1].driver_version, report.findings })
+    local present = {}
+    for _, extra in ipairs(report.optional) do present[extra.name] = extra.present end
+    for name, library in pairs(require("clw.internal.optional").libraries) do
+      assert.equal(package.searchpath("clw.optional." .. name, package.cpath) ~= nil, present[library.title])
+    end
+    assert.equal(h.run("gnuplot --version").status == 0, present.gnuplot)
+    assert.equal(h.run("oclgrind --version").status == 0, present.Oclgrind)
   end)
 
   it("blames a bad variable, and skips what needs a context", function()
-    local shown = command.run({ "doctor" }, { env = { CLW_BUDGET = "plenty" }, status = FAILED }).stdout
+    local env = { CLW_BUDGET = "plenty", CLW_OCLGRIND = h.temp_dir() .. "/absent.so" }
+    local shown = command.run({ "doctor" }, { env = env, status = FAILED }).stdout
     h.contains(shown, "CLW_BUDGET=plenty", "the context test failed")
+    assert.matches("Oclgrind +missing: install oclgrind\n", shown)
     assert.matches("test buffer +skipped", shown)
   end)
 

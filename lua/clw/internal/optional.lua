@@ -25,4 +25,9 @@ local function optional(name, user)
   return result
 end
 
-return optional
+---@class clw.internal.Optional
+---@field libraries table<string, {title: string, package: string}>
+---@overload fun(name: string, user: string): table
+local callable = setmetatable({ libraries = LIBRARIES }, { __call = function(_, ...) return optional(...) end })
+
+return callable

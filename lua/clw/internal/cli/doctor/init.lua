@@ -1,6 +1,7 @@
 -- clw doctor. This process never calls a driver: children do, so that a crash or a hang is one more finding.
 local EXIT = require("clw.internal.cli.commands").EXIT
 local arguments = require "clw.internal.cli.arguments"
+local extras = require "clw.internal.cli.doctor.extras"
 local installation = require "clw.internal.cli.doctor.installation"
 local process = require "clw.internal.cli.process"
 local render = require "clw.internal.cli.doctor.render"
@@ -14,6 +15,7 @@ local VARIABLES = { "CLW_DEVICE", "CLW_BUDGET", "CLW_LIMITS", "CLW_DEBUG", "CLW_
 ---@class clw.internal.DoctorReport
 ---@field versions {clw: string?, lua: string, system: string}
 ---@field environment string[]
+---@field optional clw.internal.Extra[]
 ---@field drivers clw.internal.Driver[]
 ---@field platforms table[]
 ---@field devices table[]
@@ -26,7 +28,7 @@ local function new_report()
     environment[#environment + 1] = os.getenv(name) and name .. "=" .. os.getenv(name)
   end
   return { versions = { lua = _VERSION, system = (process.capture("uname -srm")) }, environment = environment,
-    drivers = {}, platforms = {}, devices = {}, findings = {} }
+    optional = {}, drivers = {}, platforms = {}, devices = {}, findings = {} }
 end
 
 ---@param device table From the survey; it gets `tests`.
@@ -77,6 +79,7 @@ local function examine(report, selector, run)
     findings[#findings + 1] = #report.drivers == 0 and installation.explain_no_platform(report.drivers) or nil
     return EXIT.no_device
   end
+  report.optional = extras(run)
 
   local found, child = survey.take(selector, run)
   if not found then

@@ -24,6 +24,17 @@ local function machine(report)
   return text.columns(rows, { wrap = true })
 end
 
+---@param extras clw.internal.Extra[]
+---@return string
+local function optional_section(extras)
+  local rows = {}
+  for index, extra in ipairs(extras) do
+    local cure = "missing: install " .. extra.package .. (extra.built_in and ", and then clw again" or "")
+    rows[index] = { extra.name, extra.present and text.paint("green", "present") or cure }
+  end
+  return text.paint("bold", "optional") .. "\n" .. text.indent(text.columns(rows, { wrap = true }), "  ")
+end
+
 ---@param device table
 ---@return string
 local function device_section(device)
@@ -52,6 +63,7 @@ end
 ---@return string
 return function(report)
   local sections, troubles = { machine(report) }, {}
+  sections[2] = #report.optional > 0 and optional_section(report.optional) or nil
   for _, device in ipairs(report.devices) do
     sections[#sections + 1] = device_section(device)
     for _, test in ipairs(device.tests) do
