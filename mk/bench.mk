@@ -1,6 +1,6 @@
 # Benchmarks. bench/NAME.lua runs as `make bench-NAME`; what it needs built is a prerequisite of that target.
 
-BENCHES = core tile ops files tables pictures tune
+BENCHES = core tile ops files npz tables pictures tune
 BENCH_TARGETS = $(BENCHES:%=bench-%)
 
 .PHONY: bench bench-deps $(BENCH_TARGETS)

@@ -237,8 +237,8 @@ end
 function Feed:next_piece(index)
   local memory, where = self.members[index].memory, self.members[index].where
   if not self.next_range then
-    -- A stream's tiles come in any order, so it goes through a temporary file, where 3-vectors also lose their padding.
-    if where.tight or memory.kind == "stream" and not require("clw.internal.stream").array_of(memory) then
+    -- A stream's results come in any order, so it goes through a temporary file, where 3-vectors also lose padding.
+    if where.tight or memory.kind == "stream" then
       self.spool = Writer.new(self.path, where.dtype, where.shape, "npy")
       self.spool:write_all(memory)
     end
@@ -267,6 +267,7 @@ function npz.save(path, arrays, options)
   for index, name in ipairs(text.keys(named)) do
     local memory = named[name]
     local where = npy.plan(path, memory.struct or memory.dtype, memory.shape)
+    memory = memory.kind == "stream" and require("clw.internal.stream").array_of(memory) or memory
     local size = where.offset + layout.data_size(where)
     members[index], total = { name = name .. ".npy", size = size, where = where, memory = memory }, total + size
   end
