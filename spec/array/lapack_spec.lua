@@ -38,6 +38,12 @@ describe("linear algebra by LAPACK", function()
     assert.same({ 1, 1 }, (ops.eigh(clw.array("bool", { { true, false }, { false, true } }))):totable())
   end)
 
+  it("takes pinned arrays as it takes other host arrays", function()
+    local a = ctx:pinned("float", { { 2, 0 }, { 0, 4 } })
+    local x = ops.solve(a, ctx:pinned("float", { 2, 8 }))
+    assert.same({ "array", { 1, 2 }, { 2, 4 } }, { x.kind, x:totable(), (ops.eigh(a)):totable() })
+  end)
+
   it("takes SVM and views, beside host arrays, on another queue", function()
     local a = ctx:svm("int", { 9, 2, 1, 1, 3 }, { fallback = true }):slice(2):reshape(2, 2)
     local x = ops.solve(a, clw.array("int", { 4, 7 }), { queue = ctx:queue() })

@@ -45,6 +45,13 @@ function checks.show(value)
   return #shown <= LONGEST_SHOWN and shown or "a long " .. lua_type
 end
 
+---Whether a value is memory that only the host holds: a plain or pinned array, or a map.
+---@param value any
+---@return boolean
+function checks.is_host_array(value)
+  return private.class_of(value) == "memory" and (value.kind == "array" or value.kind == "pinned")
+end
+
 ---What a value may be.
 ---@class clw.internal.Kind
 ---@field wanted string Follows "give" in a hint.

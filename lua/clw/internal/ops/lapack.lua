@@ -21,7 +21,7 @@ local function array(...) return require("clw").array(...) end
 ---@param memory any
 ---@return string
 local function admit(call, name, memory)
-  if checks.class_of(memory) ~= "memory" or memory.released or memory.kind ~= "array" then
+  if not checks.is_host_array(memory) or memory.released then
     return call:admit(name, memory)
   elseif not types.scalars[memory.dtype] then
     call:refuse(("%s holds %s, which is not a scalar type"):format(name, memory.dtype), "give an array of numbers")
@@ -69,7 +69,7 @@ end
 ---@param batch clw.internal.Shape
 ---@return string
 local function doubles_of(call, lapack, name, memory, batch)
-  local copy <close> = memory.kind ~= "array" and memory:read(nil, call:command()) or nil
+  local copy <close> = not checks.is_host_array(memory) and memory:read(nil, call:command()) or nil
   local doubles <close> = array("double", copy or memory)
   local bytes = doubles:tobytes()
   local bad = lapack.find_not_finite(bytes)
