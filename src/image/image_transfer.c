@@ -4,6 +4,7 @@
 #include "base/args.h"
 #include "image/image.h"
 #include "memory/rectangle.h"
+#include "memory/stream.h"
 #include "memory/transfer.h"
 #include "runtime/event.h"
 #include "runtime/wait.h"
@@ -202,14 +203,13 @@ static clw_command *copy(lua_State *L, clw_image *image, const clw_region *regio
   if (!clw_to_view(L, index)) {
     clw_raise_expected(L, index, what, to_other ? "memory or an image" : "memory, an image or a table of values");
   }
-  const clw_view *other = clw_check_view(L, index, what);
+  const clw_view *other = to_other ? clw_check_destination(L, index, what) : clw_check_view(L, index, what);
   size_t given = clw_count_channels(L, &image->format, other), pixels = clw_shape_count(&region->shape);
   if (given != pixels * image->format.channel_count) {
     clw_fail(L, CLW_INVALID_ARGUMENT, "pass every channel of every pixel, or pick fewer with `origin` and `extent`",
              "%s: the lengths differ: %zu pixels are %zu %s, and %s has %zu", clw_state_of(L)->call, pixels,
              pixels * image->format.channel_count, image->format.channel->name, what, given);
   }
-  if (to_other) clw_check_writable(L, other);
   if (clw_is_device_memory(other->block))
     clw_check_same_context(L, image->block.context, other->block->context, "the other memory");
   return clw_enqueue_pixels(L, image, region, other->block, other->offset, to_other, order, 0);
@@ -252,11 +252,13 @@ static int transfer(lua_State *L, bool reads, bool wait) {
   }
   clw_order order = clw_read_order(L, OPTIONS, image->block.context);
   clw_check(L, SELF, &clw_image_class, NULL); // Reading the options may have released it.
+  lua_pushvalue(L, reads ? OTHER : SELF);     // Kept apart, since a stream's array takes its place.
+  int result = lua_gettop(L);
   clw_command *command = copy(L, image, &region, OTHER, reads ? "the destination" : "the source", reads, order);
   if (temporary) clw_revoke(temporary);
   if (wait) {
     clw_await(L, command);
-    lua_pushvalue(L, reads ? OTHER : SELF);
+    lua_pushvalue(L, result);
   } else {
     clw_push_event(L, command);
   }

@@ -130,7 +130,7 @@ static void store(lua_State *L, const clw_view *view, size_t offset, const clw_m
 
 static int set_slowly(lua_State *L) {
   lua_settop(L, 3);
-  const clw_view *view = clw_check_destination(L, 1);
+  const clw_view *view = clw_check_destination(L, 1, NULL);
   store(L, view, clw_check_element(L, view, 2), &(clw_member){.type = view->dtype});
   return 0;
 }
@@ -165,7 +165,7 @@ static clw_member check_part(lua_State *L, const clw_dtype *type) {
 
 static int memory_set(lua_State *L) {
   lua_settop(L, 4);
-  const clw_view *view = clw_check_destination(L, 1);
+  const clw_view *view = clw_check_destination(L, 1, NULL);
   size_t offset = clw_check_element(L, view, 2);
   clw_member part = check_part(L, view->dtype);
   store(L, view, offset, &part);

@@ -7,7 +7,7 @@
 #include "base/collector.h"
 #include "base/module.h"
 #include "memory/links.h"
-#include "memory/view.h"
+#include "memory/stream.h"
 #include "runtime/wait.h"
 
 static void destroy_mapping(clw_counted *counted) { clw_drop(((clw_mapping *)counted)->copy); }
@@ -225,11 +225,15 @@ static clw_block *map_block(lua_State *L, const clw_view *view, unsigned mode, c
 
 static int memory_map(lua_State *L) {
   static const char *const names[] = {CLW_ORDER_OPTIONS, NULL};
-  const clw_view *view = clw_check_view(L, 1, NULL);
+  const clw_view *view = clw_check_view_or_stream(L, 1, NULL);
   int options = lua_istable(L, 2) ? 2 : 3;
   unsigned mode = options == 3 && !lua_isnoneornil(L, 2) ? clw_check_mode(L, 2, "mode") : CLW_READS | CLW_WRITES;
   clw_check_options(L, options, names);
-  if (mode & CLW_WRITES) clw_check_writable(L, view);
+  if ((mode & CLW_WRITES) && view->readonly) {
+    clw_fail(L, CLW_INVALID_ARGUMENT, "map it with mode \"r\", or map a writable copy from m:copy() or m:read()",
+             "map: the memory is read-only");
+  }
+  if (clw_is_stream(view->block)) view = clw_check_host_readable(L, 1, NULL);
   bool on_device = clw_is_device_memory(view->block);
   clw_order order = clw_read_order(L, options, on_device ? view->block->context : NULL);
   clw_view model = *view;

@@ -38,8 +38,8 @@ clw_view *clw_check_host_readable(lua_State *L, int index, const char *what) {
   return clw_is_stream(view->block) ? replace(L, index, "to_host") : view;
 }
 
-clw_view *clw_check_destination(lua_State *L, int index) {
-  clw_view *view = clw_check_view_or_stream(L, index, NULL);
+clw_view *clw_check_destination(lua_State *L, int index, const char *what) {
+  clw_view *view = clw_check_view_or_stream(L, index, what);
   clw_check_writable(L, view);
   return clw_is_stream(view->block) ? replace(L, index, "to_host") : view;
 }
@@ -80,7 +80,7 @@ static int private_watch(lua_State *L) {
   return 1;
 }
 
-static int watch_gc(lua_State *L) {
+static int end_watch(lua_State *L) {
   clw_list_remove(&((clw_write_watch *)luaL_checkudata(L, 1, watch_metatable))->link);
   return 0;
 }
@@ -110,7 +110,9 @@ void clw_open_streams(lua_State *L) {
   lua_pushcfunction(L, private_stream_contents);
   lua_setfield(L, -2, "contents");
   luaL_newmetatable(L, watch_metatable);
-  lua_pushcfunction(L, watch_gc);
+  lua_pushcfunction(L, end_watch);
   lua_setfield(L, -2, "__gc");
+  lua_pushcfunction(L, end_watch);
+  lua_setfield(L, -2, "__close");
   lua_pop(L, 2);
 }

@@ -19,7 +19,7 @@ clw_view *clw_replace_by_buffer(lua_State *L, int index);
 clw_view *clw_check_host_readable(lua_State *L, int index, const char *what);
 
 // clw_check_view for the memory that a method writes. A stream is replaced by its array.
-clw_view *clw_check_destination(lua_State *L, int index);
+clw_view *clw_check_destination(lua_State *L, int index, const char *what);
 
 // clw_check_view for a caller that deals with streams itself.
 clw_view *clw_check_view_or_stream(lua_State *L, int index, const char *what);

@@ -123,7 +123,7 @@ static int memory_fill(lua_State *L) {
   lua_settop(L, OPTIONS);
   clw_check_options(L, OPTIONS, names);
   lua_pushvalue(L, SELF); // The result, even if a stream's array takes its place.
-  const clw_view *view = clw_check_destination(L, SELF);
+  const clw_view *view = clw_check_destination(L, SELF, NULL);
   const clw_dtype *dtype = view->dtype;
   unsigned char *pattern = clw_scratch(L, dtype->size, 1);
   clw_encoding encoding = {CLW_INVALID_ARGUMENT,         "fill",  0,

@@ -3,7 +3,7 @@
 
 #include "base/args.h"
 #include "base/module.h"
-#include "memory/view.h"
+#include "memory/stream.h"
 #include "types/element.h"
 #include "types/number.h"
 
@@ -19,7 +19,7 @@ typedef struct cell {
 } cell;
 
 static cell check_cell(lua_State *L, bool writes) {
-  const clw_view *view = clw_check_view(L, 1, NULL);
+  const clw_view *view = clw_check_view_or_stream(L, 1, NULL);
   const char *mode = view->block->type->mode ? view->block->type->mode(view->block) : NULL;
   const char *call = clw_state_of(L)->call;
   if (!mode || strcmp(mode, "atomics") != 0) {

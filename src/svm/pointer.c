@@ -4,6 +4,7 @@
 
 #include "base/args.h"
 #include "base/module.h"
+#include "memory/stream.h"
 #include "svm/links.h"
 #include "svm/svm.h"
 
@@ -18,7 +19,7 @@ static void push_pointer(lua_State *L, clw_pointer model) {
 }
 
 static int memory_pointer(lua_State *L) {
-  const clw_view *view = clw_check_view(L, 1, NULL);
+  const clw_view *view = clw_check_view_or_stream(L, 1, NULL);
   if (!view->block->type->pointer_target) {
     clw_fail(L, CLW_INVALID_ARGUMENT, "make the memory with ctx:svm; for part of a buffer, pass m:slice(i)",
              "pointer: only SVM has pointers, and this is %s", clw_describe(L, 1));

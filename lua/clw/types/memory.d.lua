@@ -112,7 +112,7 @@ function memory:reinterpret(dtype) end
 function memory:overlaps(other) end
 
 ---Returns a host array over buffer or SVM memory. Until that is released, a command on the memory raises
----`clw-memory-mapped`.
+---`clw-memory-mapped`. A stream gives a view of its array, and a result of streams a copy, for reading only.
 ---@param mode? "r"|"w"|"rw" Default: "rw". All keep the contents.
 ---@param options? clw.CommandOptions
 ---@return clw.Memory
