@@ -104,6 +104,33 @@ describe("a stream", function()
     h.raises("clw-unsupported", s.sort, s)
   end)
 
+  it("is mapped as its array, and a result only for reading", function()
+    local older = twice(s)
+    do
+      local row <close> = s:rows(2, 2):map()
+      row[1] = 5
+    end
+    assert.same({ 5, 5 }, { array[9], s:map("r")[9] })
+    h.raises("clw-invalid-argument", older.read, older)
+    local result = twice(s)
+    h.contains(h.raises("clw-invalid-argument", result.map, result).hint, 'mode "r"', "m:copy()")
+    assert.same({ 10, 10 }, { result:map("r")[9], result:copy():map()[9] })
+  end)
+
+  it("takes an image's pixels into its array", function()
+    h.needs(ctx.device.image_support, "images")
+    local image <close> = ctx:image { width = 2, height = 1, format = "rgba", dtype = "float" }
+    image:write { 1, 2, 3, 4, 5, 6, 7, 8 }
+    assert.equal("stream", image:read(s:rows(2, 2)).kind)
+    assert.same({ 1, 2, 3, 4, 5, 6, 7, 8 }, array:rows(2, 2):slice(1):totable())
+    h.raises("clw-invalid-argument", image.read, image, twice(s):rows(2, 2))
+  end)
+
+  it("says that it has no atomics or pointers, however large it is", function()
+    h.contains(h.raises("clw-unsupported", s.atomic_add, s, 1, 1).message, "needs SVM")
+    h.contains(h.raises("clw-invalid-argument", s.pointer, s).message, "only SVM")
+  end)
+
   it("standardizes the columns of a file in three passes, with no temporary", function()
     local folder = h.temp_dir()
     clw.save(folder .. "/x.npy", array)
@@ -201,6 +228,28 @@ assert z.dtype == numpy.float32 and numpy.allclose(z, (x - x.mean(0, dtype=float
     older = twice(s)
     array:release()
     h.raises("clw-released", older.read, older)
+  end)
+
+  it("raises when a callback writes to its array during a pass", function()
+    local function write() array[#array] = 7 end
+    local where = "stream_spec.lua:" .. debug.getinfo(1, "l").currentline - 1
+    h.contains(h.raises("clw-invalid-argument", s.sum, s, { progress = write }).message, "out of date", where)
+    local err = h.raises("clw-invalid-argument", clw.ops.map, "x * 2", { x = s }, { out = s, progress = write })
+    h.contains(err.message, "out of date", where)
+    local waits = false
+    local function write_at_next_wait()
+      if not waits then ctx.default_queue:marker():on_complete(write) end
+      waits = true
+    end
+    h.contains(h.raises("clw-invalid-argument", s.sum, s, { progress = write_at_next_wait }).message, where)
+  end)
+
+  it("lets a callback read its array, write beside it, and write once all is read", function()
+    local want, front = buffer:rows(2) * 2, s:rows(2)
+    clw.ops.map("x * 2", { x = front }, { out = front, progress = function() array[1] = array[9] end })
+    same(array:rows(2), want)
+    local sum = s:sum()
+    assert.equal(sum, s:sum { progress = function(done, total) if done == total then array:fill(0) end end })
   end)
 
   it("keeps the values that a buffer had when it was made", function()

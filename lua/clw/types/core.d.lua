@@ -144,7 +144,7 @@ function private.defer(ctx, node, label, readonly, reserve) end
 ---@return clw.Memory
 function private.new_stream(ctx, dtype, shape, contents, readonly) end
 
----Something that learns of the next write to this host array.
+---Something that learns of the next write to this host array, until it is closed.
 ---@param array clw.Memory
 ---@return userdata
 function private.watch(array) end
@@ -155,7 +155,7 @@ function private.watch(array) end
 ---@return string? where
 function private.watched_write(watch) end
 
----Tells the watches of a host array that this call is about to write it.
+---Tells the watches of memory that this call is about to write it.
 ---@param array clw.Memory
 ---@param call string
 function private.announce_write(array, call) end

@@ -42,6 +42,18 @@ function pass.all_axes(shape)
   return axes
 end
 
+---A table whose fields are closed with it, or by calling it.
+---@return table
+function pass.holder()
+  local function close(held)
+    for name, value in pairs(held) do
+      local _ <close> = value
+      held[name] = nil
+    end
+  end
+  return setmetatable({}, { __close = close, __call = close })
+end
+
 ---@param own clw.internal.Shape
 ---@param box clw.internal.Box
 ---@return clw.internal.Shape
@@ -106,13 +118,22 @@ local function run_apart(work, job, visit)
   pass.store(work, views.reshape(sources.load(array), shape), to)
 end
 
+---The script's option `progress`. A function may not write to what is still to be read. It gets watches of its own,
+---since those of the sources also see what the pass itself writes.
 ---@param work clw.internal.Work
+---@param watched clw.internal.Source[]
 ---@return boolean|function|nil
-local function progress_of(work)
+local function progress_of(work, watched)
   local call = work --[[@as clw.internal.Call]]
   local asked = call.options and call.options.progress
   if asked == nil and call.streams then return false end
-  return asked
+  if type(asked) ~= "function" then return asked end
+  return function(done, total)
+    local watches <close> = pass.holder()
+    for at, source in ipairs(done < total and watched or {}) do watches[at] = private.watch(source.array) end
+    asked(done, total)
+    for at, watch in ipairs(watches) do sources.check_current(work, watched[at], watch) end
+  end
 end
 
 ---@param work clw.internal.Work
@@ -120,10 +141,8 @@ end
 ---@param visit clw.internal.Visit
 function pass.run(work, job, visit)
   if job.shape.count == 0 then return end
-  local context, inputs, loads, to = work.target.context, job.inputs, {}, job.output
-  local tables <close> = setmetatable({}, { __close = function(made)
-    for _, buffer in pairs(made) do buffer:release() end
-  end })
+  local context, inputs, loads, watched, to = work.target.context, job.inputs, {}, {}, job.output
+  local tables <close> = pass.holder()
   local function whole(source)
     tables[source] = tables[source] or pass.whole(work, source, "it picks elements of a stream by more than ranges")
     return results.load(tables[source])
@@ -131,23 +150,33 @@ function pass.run(work, job, visit)
   for at, input in ipairs(inputs) do
     inputs[at] = views.slice(sources.resolved(work, input, whole), {})
     tree.each_load(inputs[at], function(load)
-      if load.streamed and not loads[load] then loads[#loads + 1], loads[load] = load, true end
+      if not load.streamed or loads[load] then return end
+      local source = load.memory
+      loads[#loads + 1], loads[load] = load, true
+      if source.watch and not watched[source] then watched[#watched + 1], watched[source] = source, true end
     end)
   end
   job.order = job.order or pass.all_axes(job.shape)
 
   -- The uploads must wait too, since the events may be what writes the arrays.
   if work.wait then context.default_queue:marker({ wait = work.wait }):wait() end
-  local grid = Grid.new(work, job, loads, progress_of(work))
+  for _, source in ipairs(watched) do sources.check_current(work, source) end -- callbacks may have run by now
+  local grid = Grid.new(work, job, loads, progress_of(work, watched))
   if grid:overwrites_input() and not grid:protect_inputs(plan.first(grid, context).rows) then
     return run_apart(work, job, visit)
   end
-  if to and to.array and not to.writer then
+  if to and not to.writer then
     local least, greatest = tree.span(to.places)
-    private.announce_write(to.array:slice(least + 1, greatest + 1), work.name)
+    private.announce_write(assert(to.array or to.buffer):slice(least + 1, greatest + 1), work.name)
+  end
+  -- Events' callbacks run in the waits between the boxes.
+  local unwritten = {}
+  for _, source in ipairs(watched) do
+    if not private.watched_write(source.watch) then unwritten[#unwritten + 1] = source end
   end
 
   for box, located, out in drive.each(grid) do
+    for _, source in ipairs(unwritten) do sources.check_current(work, source) end
     local parts = {}
     for at, input in ipairs(inputs) do parts[at] = within(input, box, located) end
     if to and to.buffer and grid:completes(box) then

@@ -3,7 +3,6 @@
 local batches = require "clw.internal.ops.batches"
 local pass = require "clw.internal.stream.pass"
 local product = require "clw.internal.ops.product"
-local reduce = require "clw.internal.stream.reduce"
 local results = require "clw.internal.array.results"
 local schedule = require "clw.internal.array.schedule"
 local shapes = require "clw.internal.array.shapes"
@@ -50,7 +49,7 @@ local function store_product(call, a, b, to)
       + (b.size > 2 and all // extents[rank - 2] * types.size(b.dtype) or 0)
   end
 
-  local held <close> = reduce.holder()
+  local held <close> = pass.holder()
   pass.run(call, {
     shape = batches.shape(batch, m, n, k), inputs = inputs, scratch = scratch,
     output = sources.at(to, views.reshape(to.places, batches.shape(batch, m, n, 1))),

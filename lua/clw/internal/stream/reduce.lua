@@ -50,18 +50,6 @@ function reduce.scratch(lines)
   end
 end
 
----A table whose fields are closed with it, or by calling it.
----@return table
-function reduce.holder()
-  local function close(held)
-    for name, value in pairs(held) do
-      local _ <close> = value
-      held[name] = nil
-    end
-  end
-  return setmetatable({}, { __close = close, __call = close })
-end
-
 ---@param call clw.internal.Call
 ---@param reducer clw.internal.Reducer
 ---@param node clw.internal.Node With elements.
@@ -69,7 +57,7 @@ end
 ---@param to clw.internal.Destination
 function reduce.store(call, reducer, node, reduced, to)
   local lines, before = reduce.lines(node.shape, reduced), 0
-  local held <close> = reduce.holder()
+  local held <close> = pass.holder()
   pass.run(call, {
     shape = node.shape, inputs = { node }, output = sources.at(to, views.reshape(to.places, lines.shape)),
     order = lines.order, flat = reducers.INDEXED[reducer.op] and lines.along or nil, scratch = reduce.scratch(lines),

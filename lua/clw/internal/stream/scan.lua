@@ -25,7 +25,7 @@ local function store_scan(call, node, axis, to, op, exclusive)
     return pass.store(call, tree.scalar(op == "sum" and 0 or 1, to.dtype --[[@as string]], lines.shape),
       sources.at(to, views.slice(places, { [axis] = { 0, 1 } })))
   end
-  local held <close> = reduce.holder()
+  local held <close> = pass.holder()
   pass.run(call, {
     shape = node.shape, inputs = { node }, output = to, order = lines.order, flat = lines.along,
     scratch = reduce.scratch(lines),

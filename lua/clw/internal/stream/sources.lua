@@ -148,8 +148,9 @@ end
 ---Raises if an array has been written since the tree was made.
 ---@param work clw.internal.Work
 ---@param source clw.internal.Source
-local function check_current(work, source)
-  local call, where = private.watched_write(source.watch)
+---@param watch? userdata In place of the source's own.
+function sources.check_current(work, source, watch)
+  local call, where = private.watched_write(watch or source.watch)
   if not call then return end
   local path = source.array.path
   checks.refuse(("%s: the stream is out of date: after it was made, %s%s wrote to %s that it reads"):format(work.name,
@@ -191,7 +192,7 @@ function sources.resolved(work, node, whole)
       source.array, source.recipe = array, nil
     end
     sources.check_live(source.array)
-    if source.watch then check_current(work, source) end
+    if source.watch then sources.check_current(work, source) end
     return load
   end, function(source) return source.streamed and whole(source) or source end)
 end
