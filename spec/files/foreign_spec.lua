@@ -79,6 +79,8 @@ describe("a file in a format that clw lacks", function()
       h.contains(h.raises("clw-invalid-argument", clw.load, file("a.dat", contents)).hint, 'format = "txt"')
       h.contains(h.raises("clw-unsupported", clw.load, file("a.mat", contents)), "MATLAB", 'format = "txt"')
       h.contains(h.raises("clw-io", clw.load, file("a.npy", contents)).hint, 'format = "txt"')
+      h.contains(h.raises("clw-invalid-argument", clw.load, folder .. "a.dat", { header = false }).hint, '"csv"')
+      assert.same({ 1.5, 2.5 }, clw.load(folder .. "a.dat", { format = "txt" }):totable())
     end
   end)
 end)

@@ -153,11 +153,24 @@ describe("a misspelt name", function()
       ["tile.Options"] = function(options) clw.tile.run(kernel, options, array) end,
       ["tile.OutputOptions"] = function(options) clw.tile.output(array, options) end,
     }
+    local by_format = {
+      LoadOptions = clw.load,
+      SaveOptions = function(path, options) clw.save(path, array, options) end,
+    }
     for _, class in ipairs(api.types) do
       local name = class.name:sub(#"clw." + 1)
       local is_exempt = not name:find("Options$") or name:find("^ops%.")
-      assert(calls[name] ~= nil or is_exempt, "no call here takes " .. class.name)
+      assert(calls[name] ~= nil or by_format[name] or is_exempt, "no call here takes " .. class.name)
       if calls[name] then assert.same(options_of(class, calls[name])) end
+      if by_format[name] then -- each format lists only its own
+        local in_definitions, in_code = {}, {}
+        for _, option in ipairs(api.members(class)) do in_definitions[option.name] = true end
+        for _, path in ipairs { "x.npz", "x.csv", "x.jpg" } do
+          local hint = h.raises("clw-invalid-argument", by_format[name], path, { format_ = 1 }).hint
+          for option in hint:match("of: (.*)"):gmatch("[%w_]+") do in_code[option] = true end
+        end
+        assert.same(in_definitions, in_code, class.name)
+      end
     end
   end)
 

@@ -220,6 +220,7 @@ function pointer:get() end
 ---@field decimal? "."|"," Of a table: the decimal mark. The other one may then part thousands. By default it is found.
 ---@field encoding? string Of a table that has no byte-order mark and is not UTF-8, such as `"windows-1252"`.
 
+---The options of `clw.save`. Each format takes only its own.
 ---@class clw.SaveOptions
 ---@field compress? boolean Deflates the members of an `.npz` archive.
 ---@field format? clw.FileFormat Overrides the extension.

@@ -107,8 +107,8 @@ function foreign.identify(path, start, extension)
     for _, pattern in ipairs(format.magic or {}) do
       by_magic = by_magic or start:find(pattern) and format
     end
-    by_extension = extension ~= "" and (" %s "):format(format.extensions):find(" " .. extension .. " ", 1, true) and format
-      or by_extension
+    local is_named = extension ~= "" and (" %s "):format(format.extensions):find(" " .. extension .. " ", 1, true)
+    by_extension = is_named and format or by_extension
   end
   local is_inside = by_magic and by_extension and by_extension.container == by_magic.name
   local format = is_inside and by_extension or by_magic or by_extension

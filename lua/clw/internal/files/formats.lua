@@ -34,7 +34,7 @@ formats.option =
 
 ---Extensions under which a file is never raw numbers, unless the option `format` says so. It may still be raw bytes.
 local NEVER_NUMBERS = {}
-for extension in ("bmp csv gif gz h5 hdf5 jpeg jpg json mat parquet pkl png tif tiff tsv txt wav zip"):gmatch("%S+") do
+for extension in ("bmp gif gz h5 hdf5 json mat parquet pkl tif tiff wav zip"):gmatch("%S+") do
   NEVER_NUMBERS[extension] = true
 end
 
@@ -47,8 +47,7 @@ end
 ---@param format string?
 ---@return clw.internal.Codec?
 function formats.codec(format)
-  local module = CODECS[format] and "clw.internal.files." .. CODECS[format]
-  return module and package.searchpath(module, package.path) and require(module) or nil
+  return CODECS[format] and require("clw.internal.files." .. CODECS[format])
 end
 
 ---@param given table options
@@ -82,16 +81,15 @@ local function stays_raw(format, dtype, shape)
   return format == "pbm" or is_flat_bytes(dtype, shape)
 end
 
----Raises for an option that only a format takes, where neither the name nor the option `format` gives one.
+---Raises for an option of some format, where neither the name nor the option `format` gives one.
 ---@param path string
 ---@param given table all the options, unchecked
 ---@param kinds "load_options"|"save_options"
 function formats.refuse_orphan_options(path, given, kinds)
   for name in pairs(given) do
     for _, format in ipairs(name ~= "dtype" and name ~= "shape" and { "csv", "npz", "png" } or {}) do
-      local codec = formats.codec(format)
-      if codec and codec[kinds][name] then
-        local problem = ("has a name that gives no format with the option %s"):format(name)
+      if formats.codec(format)[kinds][name] then
+        local problem = ("has a name that gives no format, and the option %s needs one"):format(name)
         fail.argument(path, problem, ('add format = "%s"'):format(format))
       end
     end
@@ -187,9 +185,6 @@ function formats.for_loading(opened, options, given)
     or detect(opened, start, options, given) or "raw"
   if HEADERS[format] == pnm and not pnm.is_encoded(start) or format == "pbm" and pnm.recognizes(start) then
     return "pnm", nil
-  end
-  if CODECS[format] == "table" and not formats.codec(format) then
-    fail.unsupported(opened.path, "is a table", "use .npy")
   end
   return format, formats.codec(format)
 end

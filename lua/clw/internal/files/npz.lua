@@ -20,8 +20,10 @@ local npz = {
 -- The most that each method can give for one byte of the file. An array of zeros comes close to deflate's.
 local MAX_EXPANSION = { stored = 1, deflated = 1032 }
 local MAX_NAME_SIZE = 0xFFFF - #".npy"
-local PIECE_SIZE = 1 << 20
 local EMPTY_ARCHIVE = "PK\5\6" .. ("\0"):rep(18)
+
+-- A piece from the host stays in the cache on its way through libzip. One from a device or a map costs a call more.
+local PIECE_SIZE, LARGE_PIECE_SIZE = 64 << 10, 1 << 20
 
 ---For each table that `load` gave, the errors of the members that it lacks.
 ---@type table<table, table<string, table>>
@@ -242,8 +244,9 @@ function Feed:next_piece(index)
       self.spool = Writer.new(self.path, where.dtype, where.shape, "npy")
       self.spool:write_all(memory)
     end
+    local piece_size = (memory.kind == "array" and not memory.path) and PIECE_SIZE or LARGE_PIECE_SIZE
     self.next_range = self.spool and pieces.each(layout.data_size(where), PIECE_SIZE)
-      or pieces.each(#memory, math.max(PIECE_SIZE // memory.element_size, 1))
+      or pieces.each(#memory, math.max(piece_size // memory.element_size, 1))
     return where.header
   end
   local first, last = self.next_range()
