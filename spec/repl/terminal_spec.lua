@@ -64,7 +64,8 @@ describe("the REPL at a terminal", function()
 
   it("names the typed line and the kernel's, and drops the rest of the paste", function()
     local text = "k = ctx:kernel [[\nkernel void f(global int *x) {\n\tx[0] = y;\n}]]\nran = true\n"
-    h.contains(repl:type(pasted(text)), "stdin:1: clw-build-failed", "<source>:2:", "the rest of the paste")
+    local line = _VERSION == "Lua 5.4" and 1 or 4 -- Lua 5.5 puts the call where its string ends.
+    h.contains(repl:type(pasted(text)), "stdin:" .. line .. ": clw-build-failed", "<source>:2:", "rest of the paste")
     assert.equal("nil", repl:enter "ran")
   end)
 

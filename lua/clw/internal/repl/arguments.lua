@@ -29,9 +29,8 @@ end
 ---@return string[][]
 local function forms_of(callee, is_method)
   if callee.class and callee.class.name == "clw.Kernel" then return { { "clw.Range" } } end
-  local fn, forms = callee.member, {}
+  local fn, forms = callee.member and callee.member.same_as or callee.member, {}
   if not (fn and fn.params) then return forms end
-  if fn.same_as then fn = fn.same_as end
   forms[1] = { fn.separator == ":" and "self" or nil }
   for _, param in ipairs(fn.params) do table.insert(forms[1], param.type) end
   for _, overload in ipairs(fn.overloads or {}) do

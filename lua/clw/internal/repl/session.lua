@@ -96,7 +96,8 @@ function Session:compile(source)
   local expression, as_expression = self.scope:load("return " .. source, CHUNK_NAME)
   if expression and not source:find(";%s*$") then return expression end
   local statement, problem = self.scope:load(source, CHUNK_NAME)
-  if statement or expression then return statement or function() expression() end end
+  if statement then return statement end
+  if expression then return function() expression() end end
   ---@cast problem string
   ---@cast as_expression string
   if problem:find("<eof>$") or as_expression:find("<eof>$") then return nil end
