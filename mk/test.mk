@@ -9,7 +9,7 @@ SLOW_SPECS = $(filter spec/install_spec.lua spec/fault_spec.lua spec/ops/% spec/
 SPECS ?= $(SLOW_SPECS) $(filter-out $(SLOW_SPECS),$(ALL_SPECS))
 # These build many kernels to check which element goes where, and PoCL builds them sooner without its optimizer.
 # Only `make test` does so. Specs of rounding, or of the same bits by two routes, need the optimizer and stay out.
-UNOPTIMIZED_SPECS = $(patsubst %,spec/%_spec.lua,ops/stream stream/property stream/stream \
+UNOPTIMIZED_SPECS = $(patsubst %,spec/%_spec.lua,ops/stream seeing/device stream/property stream/stream \
   $(addprefix array/,compare creation cumulative indexing manipulation products scatter sorting views))
 DRIVER = pocl
 RUN_SPECS = $(LUA_ENV) LUA=$(LUA) CLW_SPEC_LUA=$(LUA) $(if $(STRICT),LACKS=spec/lacks/$(DRIVER).txt) \

@@ -33,6 +33,7 @@ static void (*const openers[])(lua_State *) = {
     clw_open_deferred_results,
     clw_open_streams,
     clw_open_strided,
+    clw_open_summary,
     clw_open_constructors,
     clw_open_transfers,
     clw_open_maps,

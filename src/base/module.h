@@ -57,6 +57,7 @@ void clw_open_snapshots(lua_State *L);
 void clw_open_deferred_results(lua_State *L);
 void clw_open_streams(lua_State *L);
 void clw_open_strided(lua_State *L);
+void clw_open_summary(lua_State *L);
 void clw_open_constructors(lua_State *L);
 void clw_open_transfers(lua_State *L);
 void clw_open_maps(lua_State *L);

@@ -9,6 +9,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/eventfd.h>
+#include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
 #include <time.h>
@@ -27,6 +28,14 @@ double clw_os_now(void) {
 }
 
 bool clw_os_is_terminal(FILE *file) { return isatty(fileno(file)) == 1; }
+
+bool clw_os_terminal_size(FILE *file, int *columns, int *lines) {
+  struct winsize size = {0};
+  ioctl(fileno(file), TIOCGWINSZ, &size);
+  *columns = size.ws_col;
+  *lines = size.ws_row;
+  return size.ws_col > 0 && size.ws_row > 0;
+}
 
 unsigned clw_os_process_id(void) { return (unsigned)getpid(); }
 

@@ -8,6 +8,7 @@
 
 double clw_os_now(void);
 bool clw_os_is_terminal(FILE *file);
+bool clw_os_terminal_size(FILE *file, int *columns, int *lines); // False if it has none.
 unsigned clw_os_process_id(void);
 unsigned clw_os_thread_id(void); // Safe in a signal handler.
 size_t clw_os_page_size(void);

@@ -25,6 +25,14 @@ static int lua_isatty(lua_State *L) {
   return 1;
 }
 
+static int private_terminal_size(lua_State *L) {
+  int columns = 0, lines = 0;
+  if (!clw_os_terminal_size(stdout, &columns, &lines)) return 0;
+  lua_pushinteger(L, columns);
+  lua_pushinteger(L, lines);
+  return 2;
+}
+
 // The strings stay alive in the list.
 static const char **to_names(lua_State *L, int list) {
   size_t count = clw_check_list(L, list, "the names");
@@ -113,6 +121,7 @@ void clw_open_utilities(lua_State *L) {
                                                {"format_size", private_format_size},
                                                {"to_utf8", private_to_utf8},
                                                {"class_of", private_class_of},
+                                               {"terminal_size", private_terminal_size},
                                                {"check", private_check},
                                                {"set_library_root", private_set_library_root},
                                                {NULL, NULL}};

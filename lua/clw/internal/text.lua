@@ -78,9 +78,10 @@ function text.count(count, noun)
   return ("%d %s%s"):format(count, noun, count == 1 and "" or "s")
 end
 
+---Whether `file` is a terminal, and NO_COLOR is not set.
 ---@param file file*
 ---@return boolean
-local function shows_colour(file)
+function text.shows_colour(file)
   local core = package.loaded["clw.core"]
   return core ~= nil and (os.getenv("NO_COLOR") or "") == "" and os.getenv("TERM") ~= "dumb"
     and io.type(file) == "file" and core.isatty(file)
@@ -92,7 +93,7 @@ end
 ---@param file? file* Where the text will go; stdout by default.
 ---@return string
 function text.paint(style, s, file)
-  if s == "" or not shows_colour(file or io.stdout) then
+  if s == "" or not text.shows_colour(file or io.stdout) then
     return s
   end
   return ("\27[%dm%s\27[0m"):format(STYLES[style], s)

@@ -66,6 +66,16 @@ function clw.open(path, mode, options) end
 ---@param options? clw.SaveOptions
 function clw.save(path, memory, options) end
 
+---Draws a matrix or a picture in the terminal, and tells its shape and range. A large one is reduced where it lies.
+---@param m clw.Memory|clw.Values Of the shape `{h, w}`, or `{h, w, 3}` or `{h, w, 4}` for a picture.
+---@param options? clw.ShowOptions
+function clw.show(m, options) end
+
+---Plots lines, points or bars with gnuplot, in the terminal or to a file. Long series are reduced where they lie.
+---@param series clw.PlotData|clw.Series|(clw.PlotData|clw.Series)[]
+---@param options? clw.PlotOptions
+function clw.plot(series, options) end
+
 ---Makes the argument for a `local` pointer parameter.
 ---@param dtype clw.Dtype
 ---@param count number Elements for each work-group.
@@ -158,6 +168,30 @@ local native = {}
 ---Returns all the driver's answers about the object as one printable table.
 ---@return table<string, any>
 function native:info() end
+
+---Options of `clw.show`.
+---@class clw.ShowOptions
+---@field range? number[] The values that get the first and the last colour. Default: those of what is drawn.
+---@field colormap? string|table For a matrix: "viridis" (the default), another name, or a list of colours.
+
+---Memory of any kind, or a list of numbers. As `y`, a matrix gives a series for each column.
+---@alias clw.PlotData clw.Memory|clw.Values
+
+---One series of `clw.plot`.
+---@class clw.Series
+---@field y clw.PlotData The values. NaN and infinities are left out.
+---@field x? clw.PlotData Their places; default: 1, 2, 3 and so on. For bars it may be their edges, one more than `y`.
+---@field label? string Its name in the legend.
+---@field color? clw.PlotData A value for each point, which sets its colour.
+---@field kind? "line"|"points"|"bars" Default: "points" with `color`, and otherwise "line".
+
+---Options of `clw.plot`.
+---@class clw.PlotOptions
+---@field title? string The text above the plot.
+---@field xlabel? string The name of the horizontal axis.
+---@field ylabel? string The name of the vertical axis.
+---@field log? "x"|"y"|"xy" The axes that are logarithmic. Values of 0 or less are left out there.
+---@field file? string A `.png`, `.svg` or `.pdf` file to write, whole or not at all, in place of the terminal.
 
 ---Options of `clw.wrap`.
 ---@class clw.WrapOptions

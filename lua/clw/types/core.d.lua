@@ -188,6 +188,26 @@ function private.renew(memory, kept, kernel, ...) end
 ---@param shape integer[]
 function private.copy_strided(to, to_places, from, from_places, shape) end
 
+---Adds numbers of a matrix to the least, greatest, sum and count of their blocks, where the guard's can be drawn too.
+---@param job table<"count"|"before"|"width"|"block_width"|"block_height"|"down"|"across", integer>
+---@param values clw.internal.HostPiece
+---@param guard clw.internal.HostPiece
+---@param tallies clw.Memory Four doubles for each block.
+function private.tally_blocks(job, values, guard, tallies) end
+
+---Marks the cells that points fall into; see internal/seeing/cells.lua.
+---@param job {count: integer, across: integer, down: integer, bands: integer}
+---@param x clw.internal.HostPiece
+---@param y clw.internal.HostPiece
+---@param color clw.internal.HostPiece
+---@param marks clw.Memory
+function private.mark_cells(job, x, y, color, marks) end
+
+---Of the standard output. Nothing unless that is a terminal.
+---@return integer? columns
+---@return integer? lines
+function private.terminal_size() end
+
 ---Makes this object, and the views taken from it later, read-only.
 ---@param memory clw.Memory
 function private.make_readonly(memory) end
