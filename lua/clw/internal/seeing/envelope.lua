@@ -50,7 +50,8 @@ local function cut(series, summarizer, first, count, length)
   blocks.color = color and series.kind ~= "points" and summarizer.means(color, block) or nil
   if x then blocks.x = { summarizer.extremes(x, block) } end
   for at = 1, x and 0 or block.across do
-    blocks.x[1][at], blocks.x[2][at] = first + (at - 1) * length + 1, first + (at < block.across and at * length or count)
+    blocks.x[1][at] = first + (at - 1) * length + 1
+    blocks.x[2][at] = first + (at < block.across and at * length or count)
   end
   return blocks
 end
