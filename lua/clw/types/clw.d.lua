@@ -48,7 +48,7 @@ function clw.struct(name, fields) end
 ---Reads a `.npy` file, a table, a picture or raw bytes into a host array, or an `.npz` archive into a table of them.
 ---@param path string
 ---@param options? clw.LoadOptions
----@return clw.Memory|table<string, clw.Memory>
+---@return clw.Memory|table
 function clw.load(path, options) end
 
 ---Maps a file into memory as a host array, so it may be larger than memory. It takes `.npy` files, binary PGM and

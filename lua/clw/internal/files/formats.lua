@@ -139,7 +139,7 @@ local function refuse_other_contents(path, start, named)
   local name, hint, likely = foreign.identify(path, start, extension_of(path))
   local is_text = (not named or named == "npy" or named == "npz") and looks_like_text(start)
   local as_table = 'to read it as a table of numbers, give {format = "txt"}'
-  if name and (likely or not is_text) then
+  if name and hint and (likely or not is_text) then
     local refuse = HEADERS[named] and fail.io or fail.unsupported
     refuse(path, ("is %s, which clw does not read"):format(name), hint)
   elseif name then

@@ -103,7 +103,7 @@ local function conform(path, result, options)
     return result
   end
   local dtype, shape = result.struct or result.dtype, result.shape
-  local wanted = formats.apply_options(path, { dtype = dtype, shape = shape }, options)
+  local wanted = formats.apply_options(path, { dtype = dtype, shape = shape, offset = 0 }, options)
   local same = wanted.dtype == dtype and layout.describe(wanted.shape) == layout.describe(shape)
   return same and result or reader.arrange(result, wanted)
 end

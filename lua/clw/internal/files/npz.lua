@@ -8,9 +8,11 @@ local pieces = require "clw.internal.files.pieces"
 local reader = require "clw.internal.files.reader"
 local Writer = require "clw.internal.files.writer"
 local checks = require "clw.internal.checks"
+local core = require "clw.core"
 local optional = require "clw.internal.optional"
 local text = require "clw.internal.text"
-local private = require("clw.core").private
+
+local private = core.private
 
 local npz = {
   load_options = { members = checks.one_or_list(checks.string) },
@@ -138,15 +140,15 @@ local function read_member(path, archive, member, keeps_bool)
     fail.unsupported(path, problem, "extract it with 7z x, and load the .npy file")
   end
   check_read(path, archive:start(member.index))
-  local read, result = pcall(read_array, path, archive, member, keeps_bool)
-  if read or type(result) == "table" and result.code == "clw-unsupported" then
+  local array, err = core.try(read_array, path, archive, member, keeps_bool)
+  if array or err.code == "clw-unsupported" then
     -- Only the checksum at the end tells a type that clw lacks from a damaged header.
     local size = 1
     while check_read(path, archive:read(size)) ~= "" do
       size = PIECE_SIZE
     end
   end
-  return read and result or error(result, 0)
+  return array or error(err, 0)
 end
 
 ---@param opened clw.internal.OpenFile
@@ -172,17 +174,17 @@ function npz.load(opened, options)
 
   local arrays, refusals = {}, {}
   for _, name in ipairs(text.keys(members)) do
-    local read, result = pcall(read_member, path, archive, members[name], options.dtype == "bool")
-    if read then
-      arrays[name] = result
-    elseif type(result) == "table" and (result.code == "clw-io" or result.code == "clw-unsupported") then
-      local message = ("the member %s of %s"):format(fail.name(name), result.message)
-      refusals[name] = { code = result.code, message = message, hint = result.hint, path = path }
-      if result.code == "clw-io" then
+    local array, err = core.try(read_member, path, archive, members[name], options.dtype == "bool")
+    if array then
+      arrays[name] = array
+    elseif err.code == "clw-io" or err.code == "clw-unsupported" then
+      local message = ("the member %s of %s"):format(fail.name(name), err.message)
+      refusals[name] = { code = err.code, message = message, hint = err.hint, path = path }
+      if err.code == "clw-io" then
         checks.raise(refusals[name])
       end
     else
-      error(result, 0)
+      error(err, 0)
     end
   end
   refusals_of[arrays] = refusals
@@ -237,7 +239,8 @@ end
 ---@param index integer
 ---@return string? bytes nil at the member's end
 function Feed:next_piece(index)
-  local memory, where = self.members[index].memory, self.members[index].where
+  local member = self.members[index]
+  local memory, where = member.memory, member.where
   if not self.next_range then
     -- A stream's results come in any order, so it goes through a temporary file, where 3-vectors also lose padding.
     if where.tight or memory.kind == "stream" then
@@ -245,7 +248,7 @@ function Feed:next_piece(index)
       self.spool:write_all(memory)
     end
     local piece_size = (memory.kind == "array" and not memory.path) and PIECE_SIZE or LARGE_PIECE_SIZE
-    self.next_range = self.spool and pieces.each(layout.data_size(where), PIECE_SIZE)
+    self.next_range = self.spool and pieces.each(member.size - where.offset, PIECE_SIZE)
       or pieces.each(#memory, math.max(piece_size // memory.element_size, 1))
     return where.header
   end
