@@ -198,7 +198,8 @@ describe("pictures", function()
         return (sample("L-plain.jpg"):gsub("(\xFF\xC0...)....", function(s) return s .. (">I2I2"):pack(side, side) end))
       end
       for _, path in ipairs { made .. "hollow", file("a.jpg", sized(30000)), file("a.ppm", "P3 99999 99999 255 1"),
-        file("a.pbm", "P4 9223372036854775807 9223372036854775807\n"), file("b.pbm", "P1 4294967296 4294967296 1") } do
+        file("a.pbm", "P4 9223372036854775807 9223372036854775807\n"), file("b.pbm", "P1 4294967296 4294967296 1"),
+        file("a.pgm", "P2 9223372036854775807 0 300 1") } do
         h.contains(h.raises("clw-io", clw.load, path).message, "truncated: its header gives")
       end
       for _, path in ipairs { made .. "huge", made .. "wide", file("b.jpg", sized(40000) .. ("\0"):rep(4 << 20)) } do

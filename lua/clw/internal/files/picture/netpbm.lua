@@ -48,7 +48,7 @@ end
 ---@return clw.Memory
 local function load_plain(path, read, size, header)
   local count, offset = layout.product(header.shape), header.length
-  if not count or count > (size - offset) // (header.dtype == "bool" and 1 or 2) then
+  if not layout.product(header.shape, 2) or count > (size - offset) // (header.dtype == "bool" and 1 or 2) then
     local problem = "is truncated: its header gives the shape %s, but only %d bytes follow"
     fail.damaged(path, problem:format(layout.describe(header.shape), size - offset))
   end
