@@ -39,9 +39,21 @@ local function has_anchor(path, anchor)
   return false
 end
 
-local function run_block(block, env)
+local add_to_batch = require("spec.support.batch").new()
+
+-- These need another environment or the interpreter's own state, or would spoil a process for the blocks after them.
+local ALONE = {
+  ["clw-no-platform"] = true, ["clw-interrupted"] = true, ["clw-kernel-fault"] = true, ["clw-memory-corruption"] = true,
+}
+
+local function run_alone(block)
+  local env = block.heading == "clw-no-platform" and { OCL_ICD_VENDORS = h.temp_dir(), OCL_ICD_FILENAMES = false }
+  return h.exits(h.run_lua(block.source, { cwd = h.temp_dir(), env = env })).stdout
+end
+
+local function run_block(block)
   h.needs_modules_of(block.source)
-  local output = h.exits(h.run_lua(block.source, { cwd = h.temp_dir(), env = env })).stdout
+  local output = block:run()
   for promised in block.source:gmatch("%-%-> ([^\n]*)") do
     h.contains(output:gsub("%s+", " "), (promised:gsub("%s+", " ")))
   end
@@ -52,8 +64,7 @@ local function raises_its_code(block)
   local code = block.heading
   h.needs(code ~= "clw-unsupported" or not require("clw").device().pipe_support, "a missing feature to show")
   if code == "clw-kernel-fault" then h.needs(h.context { protect = true }.protect, "guard pages") end
-  local env = code == "clw-no-platform" and { OCL_ICD_VENDORS = h.temp_dir(), OCL_ICD_FILENAMES = false } or nil
-  assert.matches("^nil\t[^\n]*script%.lua:%d+: " .. code:gsub("%-", "%%-") .. ": ", run_block(block, env))
+  assert.matches("^nil\t[^\n]*script%.lua:%d+: " .. code:gsub("%-", "%%-") .. ": ", run_block(block))
 end
 
 for _, path in ipairs(pages()) do
@@ -62,6 +73,7 @@ for _, path in ipairs(pages()) do
     local blocks, _, prose = read_page(path)
 
     for _, block in ipairs(blocks) do
+      block.run = ALONE[block.heading] and run_alone or add_to_batch { source = block.source }
       if path == "docs/errors.md" and block.heading:find("^clw%-") then
         it("raises " .. block.heading, function() raises_its_code(block) end)
       else
