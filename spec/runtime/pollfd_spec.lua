@@ -69,6 +69,33 @@ describe("clw.pollfd #layer #threads", function()
     run(CALLBACKS_AND_HELD_COMMANDS, "late_callbacks,sticky_failures,starts_unflushed,-event_queries_block")
   end)
 
+  it("is so where queries block and the driver wants a waiting thread", function()
+    run(CALLBACKS_AND_HELD_COMMANDS, "event_queries_block,waiting_thread_works,-starts_unflushed")
+  end)
+
+  it("tells of a queue that refuses a flush, and of a server that has gone", function()
+    run([[
+      clw.pollfd()
+      layer.fail { call = "clFlush", times = math.huge }
+      slow(1, 1):on_complete(nothing)
+      woken()
+      assert.is_false(pcall(clw.poll))
+      layer.heal()
+      repeat woken() until clw.poll() == 1
+      quiet()
+
+      -- A command that the driver holds up stands for one on that server.
+      local gate, queue, status = ctx:user_event(), ctx:queue(), nil
+      descriptor.hold_up(queue.handle, gate.handle)
+      queue:marker():on_complete(function(event) status = event.status end)
+      quiet()
+      layer.fail { call = "clFlush", status = -2, times = math.huge }
+      serve(1)
+      layer.heal()
+      assert.equal("failed", status)
+      gate:complete()]], "remote,-event_queries_block")
+  end)
+
   it("needs no callback from the driver, and survives its failures", function()
     run([[
       clw.pollfd()

@@ -27,9 +27,17 @@ static int complete(lua_State *L) {
   return 1;
 }
 
+// hold_up(queue, event) makes the queue wait for the event, without clw's knowing.
+static int hold_up(lua_State *L) {
+  cl_event event = lua_touserdata(L, 2);
+  lua_pushinteger(L, clEnqueueBarrierWithWaitList(lua_touserdata(L, 1), 1, &event, NULL));
+  return 1;
+}
+
 int luaopen_spec_support_descriptor(lua_State *L);
 int luaopen_spec_support_descriptor(lua_State *L) {
-  static const luaL_Reg functions[] = {{"readable", readable}, {"state", state}, {"complete", complete}, {NULL, NULL}};
+  static const luaL_Reg functions[] = {
+      {"readable", readable}, {"state", state}, {"complete", complete}, {"hold_up", hold_up}, {NULL, NULL}};
   luaL_newlib(L, functions);
   return 1;
 }
