@@ -22,7 +22,7 @@ void clw_watch(clw_command *command) {
   if (command->phase == CLW_DONE || command->phase == CLW_HELD) return;
   if (command->phase == CLW_UNSET && !command->exported) return;
   if (command->queue && (clw_queue_flush(command->queue) != CL_SUCCESS || command->queue->polled)) return;
-  clw_ring_at_end(clw_fence_of(command));
+  clw_ring_at_end(command->queue ? clw_fence_of(command) : command);
 }
 
 // Whatever the wait is for may stand behind any queue's work. Only a missing fence is sure to keep it from ending.
