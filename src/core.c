@@ -45,6 +45,7 @@ static void (*const openers[])(lua_State *) = {
     clw_open_pixels,
     clw_open_table_scanner,
     clw_open_table_printer,
+    clw_open_letter_case,
     clw_open_images,
     clw_open_samplers,
     clw_open_pipes,

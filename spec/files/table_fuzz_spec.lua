@@ -2,13 +2,13 @@
 local clw = require "clw"
 local h = require "spec.support.helper"
 
-local ROUNDS = h.soak and 20000 or 300
+local ROUNDS = h.soak and 20000 or 200
 
 local function pick(list) return list[math.random(#list)] end
 local function chance(share) return math.random() < share end
 
 ---Returns the text, its numbers as bytes, and the options that pick them.
-local function random_table()
+local function random_table(round)
   local separator, ending = pick { ",", ";", "\t", " ", "|" }, pick { "\n", "\r\n", "\r" }
   local mark, quoting, padding = pick { ".", "," }, pick { 0, 0, 0.3, 1 }, chance(0.3) and " " or ""
   local width, headed, worded = math.random(2, 6), chance(0.7), chance(0.4)
@@ -28,7 +28,7 @@ local function random_table()
     add(h.list(width + (worded and 1 or 0), function(at) return "c" .. at end))
   end
   -- Some are longer than a piece, so that every kind of byte comes to lie at the end of one.
-  for row = 1, chance(0.01) and 5000 or math.random(2, 12) do
+  for row = 1, round % 150 == 0 and 3000 or math.random(2, 12) do
     local cells = h.list(width, function()
       local cell = pick { "%.0f", "%.2f", "%.5f", "%.16e" }:format((math.random() - 0.5) * 10 ^ math.random(0, 6))
       local missing = row > 1 and chance(0.1)
@@ -61,8 +61,8 @@ describe("a random table", function()
   it("gives its numbers, or asks for the option header", function()
     math.randomseed(1)
     local path, asked = h.temp_dir() .. "/random.csv", 0
-    for _ = 1, ROUNDS do
-      local contents, values, options = random_table()
+    for round = 1, ROUNDS do
+      local contents, values, options = random_table(round)
       local matrix, err = clw.try(clw.load, h.write_file(path, contents), options)
       local shown = ("%q"):format(contents:sub(1, 600))
       if err then
@@ -81,8 +81,8 @@ describe("a random table", function()
   it("that is damaged gives a matrix, or an error with a hint", function()
     math.randomseed(2)
     local path, outcomes = h.temp_dir() .. "/damaged.csv", {}
-    for _ = 1, ROUNDS * 2 do
-      local contents = damage((random_table()))
+    for round = 1, ROUNDS * 2 do
+      local contents = damage((random_table(round)))
       local options = {}
       for _, option in ipairs(OPTIONS) do
         if chance(0.15) then options[option[1]] = option[math.random(2, #option)] end

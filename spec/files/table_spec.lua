@@ -79,6 +79,9 @@ describe("a table gives the clean file's result with", function()
     ["R's write.csv"] = '"","x","y","mass"\n"a",1.5,-2,3750\n"b",0.25,4,1e3\n"c",7,NA,12.125\n',
     ["R's write.table"] = '"x" "y" "mass"\n"1" 1.5 -2 3750\n"2" 0.25 4 1e3\n"3" 7 NA 12.125\n',
     ["names in a comment"] = "# made by a script\n# x y mass\n" .. swap(BODY, { [","] = " " }),
+    ["MATLAB's comments"] = "% by a script\n% x y mass\n" .. swap(BODY, { [","] = " " }),
+    ["pandas' to_string"] = "      x   y    mass\n0  1.50  -2    3750\n1  0.25   4    1000\n2  7.00 NaN  12.125",
+    ["a title of as many parts"] = "Results, March, 2nd run\n" .. CLEAN,
     ["names right after a #"] = "#" .. CLEAN,
     ["other spellings of numbers"] = "x,y,mass\n+1.50,\u{2212}2,3.75D+03\n.25,4.,1E+3\n007,#N/A,12125e-3\n",
     ["thousands that other cells explain"] = 'x,y,mass\n1.5,-2,"3,750.0"\n0.25,4,"1,000"\n7,NA,12.125\n',
@@ -130,6 +133,9 @@ describe("the columns of a table", function()
     gives("mass", "3750 / 1000 / 12.125", CLEAN, { columns = -1 })
     gives("", "10 / 20", ",a\n10,1\n20,2\n", { columns = { 1 } })
     gives("A", "2", "a,A\n1,2\n", { columns = { "A" } })
+    gives("Größe|масса", "1 2", "Größe,масса\n1,2\n", { columns = { "GRÖßE", "МАССА" } })
+    gives("n", "nan / 1 / 2", "a,b,n\nx,y,\nx,y,1\nx,y,2\n", { columns = "n" })
+    gives("n", "nan / 1 / 2", "a,b,n\nx,y,\nx,y,1\nx,y,2\n", { columns = "n", header = 1 })
     gives("n", "8 / 2", "city        n\nNew York    8\nParis       2\n", { columns = { "n" } })
   end)
 
@@ -187,6 +193,8 @@ describe("an ambiguous table names the option that settles it:", function()
     asks(contents, "line 2", '{decimal = ","}', '{separator = ","}')
     gives("x", "1.5 / 2.25", contents, { decimal = "," })
     gives(nil, "1 5 / 2 25", contents, { separator = "," })
+    asks("x\n1 234\n5 678\n", '{separator = ";"} for one')
+    gives("x", "1234 / 5678", "x\n1 234\n5 678\n", { separator = ";" })
   end)
 
   it("two lines that could have the names", function()
@@ -203,6 +211,10 @@ describe("an ambiguous table names the option that settles it:", function()
     gives("1|x", "2 3", "1,x\n2,3\n", { header = 1 })
     gives("2019|2020", "2 3", "2019,2020\n2,3\n", { header = true })
     refuses("clw-invalid-argument", "1,x\n2,3\n", { header = false }, '"x" at line 1')
+    asks("land,2019,2020\nChad,1,2\n", "line 1", "{header = 1}")
+    gives("2020", "2", "land,2019,2020\nChad,1,2\n", { header = 1, columns = "2020" })
+    asks("Chad,\nMali,1\n", "line 1", "{header = false}")
+    gives(nil, "nan / 1", "Chad,\nMali,1\n", { header = false, columns = 2 })
     asks("a,b\n1,x\n2,3\n4,5\n", '"x" at line 2')
   end)
 
@@ -250,6 +262,8 @@ describe("a damaged table raises clw-io for", function()
     refuses("clw-io", CLEAN .. "1,2", nil, "line 5 after column 2")
     refuses("clw-io", "a,b,c\n1,2\n3,4,5\n", nil, "line 2 after column 2")
     refuses("clw-io", "1,2\n3,4,5\n6,7,8\n", nil, "line 1 after column 2")
+    refuses("clw-io", "a,b\n1,2\n3", nil, "line 3 after column 1")
+    refuses("clw-io", "1,2\n3\n4,5", nil, "line 2 after column 1")
     refuses("clw-io", CLEAN .. "1,2,3,4\n", nil, '"4" at line 5, column 4')
   end)
 

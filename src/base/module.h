@@ -69,6 +69,7 @@ void clw_open_files(lua_State *L);
 void clw_open_pixels(lua_State *L);
 void clw_open_table_scanner(lua_State *L);
 void clw_open_table_printer(lua_State *L);
+void clw_open_letter_case(lua_State *L);
 void clw_open_images(lua_State *L);
 void clw_open_samplers(lua_State *L);
 void clw_open_pipes(lua_State *L);

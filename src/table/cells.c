@@ -64,7 +64,7 @@ static inline void trim(clw_cell *cell) {
   }
 }
 
-clw_sequel clw_next_cell(clw_cursor *cursor, clw_cell *cell) {
+clw_sequel clw_next_any_cell(clw_cursor *cursor, clw_cell *cell) {
   const char *start = skip_spaces(cursor, cursor->at), *closing = NULL;
   size_t line = cursor->line;
   if (start < cursor->end && *start == '"') {

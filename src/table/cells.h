@@ -5,6 +5,8 @@
 #include <stdbool.h>
 #include <stddef.h>
 
+#include "table/word.h"
+
 typedef struct clw_cursor {
   const char *at, *end;
   size_t line;
@@ -26,7 +28,25 @@ typedef enum clw_sequel { CLW_NEXT_CELL, CLW_NEXT_RECORD, CLW_OPEN_QUOTE, CLW_ST
 // `separator` is one character or two spaces; "\n" makes each line one cell.
 void clw_start_cursor(clw_cursor *cursor, const char *text, size_t length, bool last, const char *separator);
 
-clw_sequel clw_next_cell(clw_cursor *cursor, clw_cell *cell);
+clw_sequel clw_next_any_cell(clw_cursor *cursor, clw_cell *cell); // For clw_next_cell.
+
+// Inline for the usual cell, which has no quotes and no spaces round it.
+static inline clw_sequel clw_next_cell(clw_cursor *cursor, clw_cell *cell) {
+  const char *start = cursor->at, *at = start;
+  if ((signed char)*start <= '"') return clw_next_any_cell(cursor, cell);
+  for (uint64_t marks = 0; !marks; at += clw_bytes_before(marks)) {
+    if (cursor->end - at <= 8) return clw_next_any_cell(cursor, cell);
+    uint64_t word = clw_load_word(at);
+    marks = clw_mark_below(word, ' ') | clw_mark_below(word ^ CLW_EACH_BYTE(cursor->separator), 1);
+  }
+  bool ends_line = *at == '\n',
+       ends_cell = *at == cursor->separator && !(cursor->gap && at[1] <= ' ') && cursor->gap < 2;
+  if (!(ends_line || ends_cell) || at == start || (signed char)at[-1] <= ' ') return clw_next_any_cell(cursor, cell);
+  *cell = (clw_cell){start, at, false};
+  cursor->at = at + 1;
+  cursor->line += ends_line;
+  return ends_line ? CLW_NEXT_RECORD : CLW_NEXT_CELL;
+}
 
 void clw_skip_line(clw_cursor *cursor);
 

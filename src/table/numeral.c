@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "table/word.h"
+
 static inline bool is_digit(char c) { return (unsigned char)(c - '0') < 10; }
 
 // The length of `prefix` if the text starts with it, or else 0.
@@ -22,8 +24,22 @@ static inline const char *read_sign(const char *at, const char *stop, bool *nega
 }
 
 // Counts in `dropped` the digits that no longer fit, and notes in `lost` whether any was not zero.
-static inline const char *read_digits(const char *at, uint64_t *digits, int64_t *dropped, bool *lost) {
+static inline const char *read_digits(const char *at, const char *readable, uint64_t *digits, int64_t *dropped,
+                                      bool *lost) {
+  static const uint32_t tens[] = {1, 10, 100, 1000, 10000, 100000, 1000000, 10000000, 100000000};
   uint64_t value = *digits;
+  while (readable - at >= 8) {
+    uint64_t word = clw_load_word(at) ^ CLW_EACH_BYTE('0');
+    int count = clw_bytes_before(((word + CLW_EACH_BYTE(0x80 - 10)) | word) & CLW_EACH_BYTE(0x80));
+    if (count == 0 || value >= (count <= 4 ? 100000000000000 : 100000000000)) break;
+    // Neighbours are joined into pairs, fours and then all eight, with zeros in front of a shorter run.
+    word <<= 64 - 8 * count;
+    word = (word * 10 + (word >> 8)) & 0x00FF00FF00FF00FF;
+    word = (word * 100 + (word >> 16)) & 0x0000FFFF0000FFFF;
+    *digits = value = value * tens[count] + (uint32_t)(word * 10000 + (word >> 32));
+    at += count;
+    if (count < 8) return at;
+  }
   for (; is_digit(*at) && value < UINT64_MAX / 10; at++) value = value * 10 + (uint64_t)(*at - '0');
   if (value == UINT64_MAX / 10 && !*dropped && *at >= '0' && *at <= '5') value = value * 10 + (uint64_t)(*at++ - '0');
   for (; is_digit(*at); at++, ++*dropped) *lost |= *at != '0';
@@ -44,13 +60,13 @@ static inline const char *read_exponent(const char *start, const char *stop, int
 }
 
 // Digits with at most one mark, and an exponent.
-static inline clw_form read_plain(const char *start, const char *stop, clw_decimal *number) {
+static inline clw_form read_plain(const char *start, const char *stop, const char *readable, clw_decimal *number) {
   int64_t dropped = 0, places = 0;
   bool lost = false;
   number->digits = 0;
-  const char *mark = read_digits(start, &number->digits, &dropped, &lost), *end = mark;
+  const char *mark = read_digits(start, readable, &number->digits, &dropped, &lost), *end = mark;
   if (mark < stop && (*mark == '.' || *mark == ',')) {
-    end = read_digits(mark + 1, &number->digits, &dropped, &lost);
+    end = read_digits(mark + 1, readable, &number->digits, &dropped, &lost);
     places = end - mark - 1;
   }
   if (places == 0 && (mark == start || (end > mark && *mark == ','))) return CLW_NO_NUMBER;
@@ -91,7 +107,7 @@ static clw_form read_grouped(clw_numerals *numerals, const char *at, const char 
   memcpy(to, at, (size_t)(stop - at));
   to += stop - at;
   *to = '\0';
-  clw_form form = read_plain(numerals->ungrouped, to, number);
+  clw_form form = read_plain(numerals->ungrouped, to, to, number);
   if (form == CLW_NO_NUMBER || (form != CLW_NO_MARK && numerals->decimal && *at != numerals->decimal))
     return CLW_NO_NUMBER;
   return *mark == ',' ? CLW_COMMA_GROUPS : *mark == '.' ? CLW_POINT_GROUPS : form;
@@ -109,7 +125,7 @@ static bool is_missing(const char *start, const char *stop) {
 clw_form clw_read_numeral(clw_numerals *numerals, const char *start, const char *stop, clw_decimal *number) {
   *number = (clw_decimal){0};
   const char *at = start < stop ? read_sign(start, stop, &number->negative) : start;
-  clw_form form = at < stop ? read_plain(at, stop, number) : CLW_NO_NUMBER;
+  clw_form form = at < stop ? read_plain(at, stop, numerals->text_end, number) : CLW_NO_NUMBER;
   bool has_point = form == CLW_POINT || form == CLW_DOUBTFUL_POINT;
   if (form == CLW_NO_MARK || (form != CLW_NO_NUMBER && numerals->decimal != (has_point ? ',' : '.'))) return form;
   if (at < stop && is_digit(*at)) return read_grouped(numerals, at, stop, number);

@@ -21,6 +21,7 @@ typedef enum clw_form {
 enum { CLW_LONGEST_GROUPED = 64 };
 
 typedef struct clw_numerals {
+  const char *text_end;                // Of all the text that the cells are in.
   char decimal;                        // The mark, if it is known; the other one can then only group thousands.
   bool booleans;                       // Whether true and false are numbers.
   bool spaces_group;                   // Whether 1 234 is one number.

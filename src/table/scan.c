@@ -27,7 +27,8 @@ static void start_scanner(lua_State *L, scanner *self) {
   const char *decimal = clw_option_string(L, SETTINGS, "decimal");
   clw_start_cursor(&self->cursor, self->text, length, self->last, separator ? separator : "\n");
   self->cursor.line = clw_option_count(L, SETTINGS, "line", 1);
-  self->numerals = (clw_numerals){.decimal = *(decimal ? decimal : ""),
+  self->numerals = (clw_numerals){.text_end = self->text + length,
+                                  .decimal = *(decimal ? decimal : ""),
                                   .booleans = clw_option_flag(L, SETTINGS, "booleans", false),
                                   .spaces_group = !self->cursor.gap};
 }
@@ -135,17 +136,22 @@ static bool skip_comment(clw_cursor *cursor, size_t width) {
 // False at the end of the text.
 static inline bool find_row(clw_cursor *cursor, size_t width) {
   while (cursor->at < cursor->end) {
-    if (*cursor->at >= '0' && *cursor->at <= '9') return true;
+    if ((*cursor->at >= '0' && *cursor->at <= '9') || *cursor->at == '-') return true;
     if (!clw_skip_empty_record(cursor) && !skip_comment(cursor, width)) return true;
   }
   return false;
 }
 
 static clw_sequel skip_record(clw_cursor *cursor) {
-  const char *stop = cursor->at + strcspn(cursor->at, "\"\r\n");
-  if (*stop == '\r' || *stop == '\n') cursor->at = stop;
   clw_sequel sequel = CLW_NEXT_CELL;
-  for (clw_cell cell; sequel == CLW_NEXT_CELL;) sequel = clw_next_cell(cursor, &cell);
+  const char *stop = NULL;
+  for (clw_cell cell; sequel == CLW_NEXT_CELL; sequel = clw_next_cell(cursor, &cell)) {
+    // Only a quote at the start of a cell can hide a line break, so the cells before the next one need no splitting.
+    if (stop && stop >= cursor->at) continue;
+    stop = cursor->at + strcspn(cursor->at, "\"\r\n");
+    bool starts_cell = stop > cursor->at && stop[-1] == cursor->separator && cursor->gap < 2;
+    if (*stop == '\r' || *stop == '\n' || starts_cell) cursor->at = stop;
+  }
   return sequel;
 }
 

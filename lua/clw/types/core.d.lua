@@ -435,6 +435,11 @@ function private.place_fortran(array, piece, before) end
 ---@param names? string[] What its field `columns` gives.
 function private.name_columns(memory, names) end
 
+---By Unicode's rules, whatever the locale.
+---@param codepoint integer
+---@return integer
+function private.lower_case(codepoint) end
+
 ---How the text of a table is split, and how far a pass over it has come.
 ---@class clw.core.TableScan
 ---@field separator? string Without one, a line is one cell.

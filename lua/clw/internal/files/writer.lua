@@ -82,6 +82,13 @@ function Writer:read_back(offset, length)
   return self.replacement:read(self.where.offset + offset, length)
 end
 
+---@param position integer of an element in the file, from 1
+---@param array clw.Memory takes the elements from there, as the file holds them
+function Writer:read_into(position, array)
+  local offset = self.where.offset + (position - 1) * array.element_size
+  self.replacement:check("read", private.read_file(self.replacement.file, offset, array))
+end
+
 function Writer:commit()
   self.replacement:commit()
 end

@@ -6,6 +6,8 @@ local text = require "clw.internal.text"
 local faults = {}
 
 local FEW_ROWS = 100
+local NO_NUMBERS = "only numbers can be loaded, and no column has them alone; "
+  .. "if the table starts further down, within 1000 lines, give the line of its names as header"
 local TOTALS = { total = true, totals = true, ["grand total"] = true, sum = true }
 
 ---@param job clw.internal.TableJob
@@ -66,8 +68,7 @@ local function refuse_text(job, fault, before)
       cures[#cures + 1] = ("give {header = %d} if that is a line of units"):format(found.header_line)
     end
   end
-  fail.argument(job.path, "has the text " .. quote(job, fault),
-    cures[1] and table.concat(cures, ", or ") or "only numbers can be loaded, and no column has them alone")
+  fail.argument(job.path, "has the text " .. quote(job, fault), cures[1] and table.concat(cures, ", or ") or NO_NUMBERS)
 end
 
 ---@param job clw.internal.TableJob

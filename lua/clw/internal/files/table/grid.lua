@@ -80,7 +80,8 @@ local function split(sample, last, separator, options, first_line)
       -- Like the scanner, this takes "#N/A,1" and "#ff0000,1" for rows.
       local is_row = record.numbers > 0 and (sample:find("^%s*#N/A", record.first)
         or separator and not separator:find(" ") and sample:find("^%s*#[^ #]", record.first))
-      record.comment = record.comment and record.line ~= options.header and not is_row
+      local is_remark = record.comment or separator == " " and sample:find("^%% ", record.first) ~= nil -- MATLAB's
+      record.comment = is_remark and record.line ~= options.header and not is_row
       grid.records[#grid.records + 1] = record
     end
   end
@@ -119,7 +120,7 @@ local function choose(sample, last, options, first_line)
     local grid = possible and split_at(separator)
     if grid and (not best or grid.numbers > best.numbers) then best = grid end
   end
-  if best and best.headed and best.numbers > 0 and best.texts == 0 and not best.ragged then return best end
+  if best and best.headed and best.numbers > best.texts and not best.ragged then return best end
 
   local spaced = split_at(" ") or best and best.separator == "\t" and split(sample, last, " ", options, first_line)
   -- In aligned columns, a name or a text may have single spaces in it.
@@ -130,7 +131,9 @@ local function choose(sample, last, options, first_line)
   end
   best = spaced and (not best or prefers_spaces(spaced, best)) and spaced or best
   local single = split(sample, last, nil, options, first_line)
-  return best and #single.rows <= #best.rows and best or single
+  -- One column can look like two if its name or its numbers have spaces. With commas, it may be a row cut short.
+  local may_be_single = best and (not best.rows[1] or best == spaced and single.headed and not best.headed)
+  return best and not (may_be_single and #single.rows > #best.rows) and best or single
 end
 
 ---The cells of a record.

@@ -2,6 +2,7 @@
 local fail = require "clw.internal.files.fail"
 local checks = require "clw.internal.checks"
 local text = require "clw.internal.text"
+local private = require("clw.core").private
 
 local names = {}
 
@@ -84,7 +85,13 @@ end
 
 ---@param name string
 ---@return string
-local function fold(name) return text.lower(name:match("[^ \t].*") or ""):match("^.*[^ \t]") or "" end
+local function fold(name)
+  name = text.lower(name:match("[^ \t].*") or ""):match("^.*[^ \t]") or ""
+  if not utf8.len(name) then return name end
+  return (name:gsub("[\xC2-\xF4][\x80-\xBF]+", function(character)
+    return utf8.char(private.lower_case(utf8.codepoint(character)))
+  end))
+end
 
 ---Gives a function that finds a column by its name, or failing that by its name in any case.
 ---@param path string

@@ -42,19 +42,32 @@ local function measure_columns(search)
   end
 end
 
+---@param search clw.internal.Search
+---@param record clw.internal.Record
+---@return boolean
+local function has_text_for_numbers(search, record)
+  for column in record.kinds:gmatch("()[tT]") do
+    if not search.found.textual[column] then return true end
+  end
+  return false
+end
+
 ---Whether it has numbers, and text only where the table has.
 ---@param search clw.internal.Search
 ---@param record clw.internal.Record
 ---@return boolean
 local function is_row(search, record)
   local found = search.found
-  if record.comment or record.numbers == 0 or #record.kinds < found.last or record.used > found.width then
-    return false
-  end
-  for column in record.kinds:gmatch("()[tT]") do
-    if not found.textual[column] then return false end
-  end
-  return true
+  return not record.comment and record.numbers > 0 and #record.kinds >= found.last and record.used <= found.width
+    and not has_text_for_numbers(search, record)
+end
+
+---Whether it could be a row whose numbers are all missing.
+---@param search clw.internal.Search
+---@param record clw.internal.Record
+---@return boolean
+local function is_row_of_labels(search, record)
+  return not record.comment and #record.kinds == search.grid.width and not has_text_for_numbers(search, record)
 end
 
 ---Whether it has a cell for each column, and names most of them. A spreadsheet pads a title with empty cells.
@@ -82,6 +95,18 @@ end
 
 local NAMES_OR_ROW = "give {header = %d} if that line has the names, or {header = false} if it is a row"
 
+---@param grid clw.internal.Grid
+---@param record clw.internal.Record
+---@return boolean
+local function has_years(grid, record)
+  local cells, previous = grid:cells(record), ""
+  for column in record.kinds:gmatch("()[nN]") do
+    if not cells[column]:find("^[12][089]%d%d$") or cells[column] <= previous then return false end
+    previous = cells[column]
+  end
+  return record.numbers > 1 and previous ~= ""
+end
+
 ---Whether a record of numbers has the names: quoted above numbers that are not, or pandas' 0, 1, 2 beside its index.
 ---@param search clw.internal.Search
 ---@param record clw.internal.Record
@@ -95,6 +120,9 @@ local function has_numbers_for_names(search, record)
     end
     return true
   elseif not is_all_quoted(record) then
+    if record.texts > 0 and has_years(grid, record) and not (grid.rows[2] and has_years(grid, grid.rows[2])) then
+      refuse(search, record, "its numbers are years, which may be names", NAMES_OR_ROW)
+    end
     return false
   end
   for _, row in ipairs(grid.rows) do
@@ -110,9 +138,9 @@ end
 ---@param record? clw.internal.Record
 ---@return string[]?
 local function commented_names(search, record)
-  if not record or not record.comment then return nil end
   local grid = search.grid
-  local first = grid.text:match("^%s*#+ *()", record.first)
+  if not record or not (record.comment or grid.text:find("^%s*#", record.first)) then return nil end
+  local first = grid.text:match("^%s*[#%%]+ *()", record.first)
   local is_a_name = first == record.first + 1 and grid.text:sub(first, first) == grid.separator
   local cells = grid:cells(is_a_name and record or setmetatable({ first = first }, { __index = record }))
   if #cells ~= grid.width or not table.concat(cells):find("[A-Za-z\x80-\xFF]") then return nil end
@@ -125,13 +153,16 @@ end
 ---@return integer?
 local function find_text_header(search, row)
   local records = search.grid.records
-  local function qualifies(record) return record and not record.comment and record.numbers == 0
-    and spans(search, record) end
+  local function qualifies(record)
+    return record and not record.comment and record.numbers == 0 and spans(search, record)
+      and has_text_for_numbers(search, record)
+  end
+  local function is_prose(record) return search.grid.text:sub(record.first, record.last):find(", ", 1, true) end
   for at = row - 1, 1, -1 do
     local record, above = records[at], records[at - 1]
     if qualifies(record) then
       local as_full = qualifies(above) and above.texts >= record.texts
-      if as_full and not record.apart then
+      if as_full and not record.apart and not (is_prose(above) and not is_prose(record)) then
         refuse(search, above, ("it and line %d both have text for every column"):format(record.line),
           ("give the line of the names: {header = %%d} or {header = %d}"):format(record.line))
       end
@@ -139,6 +170,9 @@ local function find_text_header(search, row)
     end
   end
 end
+
+-- Two cells that could be one number, by the separator.
+local ONE_NUMBER = { [","] = "^%s*[-+]?[%d.]+,%d+%f[^%d.]", [" "] = "^%s*[-+]?%d%d?%d? %d%d%d%f[%D]" }
 
 ---Raises if text right above the rows may be their names although it does not span them.
 ---@param search clw.internal.Search
@@ -149,12 +183,13 @@ local function check_title(search, record, row)
   if count > 1 and not row.apart and not (grid.separator or " "):find(" ") then
     refuse(search, record, ("it has %d names, but line %d has %d cells"):format(count, row.line, search.found.last),
       "give {header = false} if it is a title; otherwise give the right separator, or correct the line")
-  elseif count == 1 and grid.width == 2 and grid.separator == "," and not search.options.separator then
+  elseif count == 1 and grid.width == 2 and ONE_NUMBER[grid.separator] and not search.options.separator then
     for _, other in ipairs(grid.rows) do
-      if not grid.text:find("^%s*[-+]?[%d.]+,%d+%f[^%d.]", other.first) then return end
+      if not grid.text:find(ONE_NUMBER[grid.separator], other.first) then return end
     end
-    refuse(search, row, "it may be two columns under a title, or one with decimal commas under its name",
-      'give {decimal = ","} for one column, or {separator = ","} for two')
+    refuse(search, row, "it may be two cells under a title, or one number under its name",
+      ('give %s for one column, or {separator = "%s"} for two'):format(
+        grid.separator == "," and '{decimal = ","}' or '{separator = ";"}', grid.separator))
   end
 end
 
@@ -173,16 +208,20 @@ local function find_header(search, row)
   at = row - 1
   while records[at] and records[at].comment do at = at - 1 end
   local above = records[at]
-  if above and spans(search, above) then
+  if above and not wanted and not records[row].apart and is_row_of_labels(search, above) then
+    refuse(search, above, "it may be a title, or a row whose numbers are missing",
+      "give {header = false} if line %d is a row; put an empty line below a title")
+  elseif above and spans(search, above) then
     local starts_with_word = (grid:cells(above)[above.kinds:find("[^e]")] or ""):find("^[A-Za-z]%D*$")
     if wanted or is_all_quoted(above) or starts_with_word then return at end
     refuse(search, above, ("column %d has text above numbers"):format(above.kinds:find("[tT]") or 1), NAMES_OR_ROW)
   elseif above and #above.kinds == grid.width - 1 and above.numbers == 0 then
-    -- R gives no name to the column of row names.
-    if wanted or is_all_quoted(above) and records[row].kinds:find("^[NT]") then return at end
+    -- R, and pandas when it aligns columns, write nothing above the labels of the rows.
+    local indented = grid.text:find("^  ", above.first) and grid.text:find("^%S", records[row].first)
+    if wanted or indented or is_all_quoted(above) and records[row].kinds:find("^[NT]") then return at end
   end
   if above and is_mostly_numbers(above) then return nil, at end
-  if commented_names(search, records[row - 1]) then return row - 1 end
+  if at < row - 1 and commented_names(search, records[row - 1]) then return row - 1 end
   if wanted or has_numbers_for_names(search, records[row]) then return row end
   if above then check_title(search, above, records[row]) end
   return nil, row
@@ -199,7 +238,10 @@ local function find_start(search)
         "give the number of a line that is not empty, among the first 1000, or leave out header")
     end
     local start = 2 -- after lines of units
-    while search.grid.rows[1] and records[start] and records[start].numbers == 0 do start = start + 1 end
+    while search.grid.rows[1] and records[start] and records[start].numbers == 0
+      and (records[start].comment or has_text_for_numbers(search, records[start])) do
+      start = start + 1
+    end
     return 1, start
   end
 
@@ -212,7 +254,7 @@ local function find_start(search)
     return row, row + 1
   elseif wanted == false then
     while row > 1 and (is_mostly_numbers(records[row - 1]) or not records[row].apart and not records[row - 1].comment
-      and spans(search, records[row - 1])) do
+      and (spans(search, records[row - 1]) or is_row_of_labels(search, records[row - 1]))) do
       row = row - 1
     end
     return nil, row
@@ -234,8 +276,7 @@ end
 ---@param record clw.internal.Record
 local function take_names(search, record)
   local found, grid = search.found, search.grid
-  local commented = grid.text:find("^%s*#", record.first) and setmetatable({ comment = true }, { __index = record })
-  local names = commented_names(search, commented or nil) or grid:cells(record)
+  local names = commented_names(search, record) or grid:cells(record)
   if #names == found.last - 1 and #names == grid.width - 1 then table.insert(names, 1, "") end
   local first, last = 1, #names
   while last > 0 and names[last] == "" do last = last - 1 end
@@ -266,7 +307,9 @@ function outline.find(source, options)
   if found.last == 0 then found.last = found.width end
   for at = start, #grid.records do
     local record = grid.records[at]
-    for column in (record.comment and "" or record.kinds):gmatch("()[tT]") do found.wordy[column] = true end
+    for column in (record.comment and "" or record.kinds):gmatch("()[tT]") do
+      found.wordy[column], found.textual[column] = true, found.textual[column] or not grid.rows[1] or nil
+    end
   end
 
   local row, final = grid.records[start], grid.records[#grid.records] or { last = #grid.text, line = 0 }

@@ -5,6 +5,7 @@ local fail = require "clw.internal.files.fail"
 local layout = require "clw.internal.files.layout"
 local names = require "clw.internal.files.table.names"
 local pieces = require "clw.internal.files.pieces"
+local Writer = require "clw.internal.files.writer"
 local checks = require "clw.internal.checks"
 local text = require "clw.internal.text"
 local private = require("clw.core").private
@@ -71,13 +72,15 @@ return function(path, memory, options)
   local replacement <close> = disk.replace(path, "", 0)
   local file, lanes = replacement.file, checks.type_facts(memory.dtype).width
   replacement:check("written", file:write(header))
-  -- Whole rows, where they fit, are the cheapest part of a stream.
-  local step, row = pieces.length(memory, true), math.max(style.width // lanes, 1)
-  step = row < step and step - step % row or step
+  -- A stream is computed in one pass, whose tiles come in any order, so it goes through a temporary file.
+  local computed = memory.kind == "stream" and not require("clw.internal.stream").array_of(memory)
+  local spool <close> = computed and Writer.new(path, memory.dtype, memory.shape, "raw")
+  if spool then spool:write_all(memory) end
+  local step = pieces.length(memory, true)
   local staging <close> = clw.array(memory.dtype, math.min(step, #memory), { uninitialized = true })
   for first, last in pieces.each(#memory, step) do
     local from <close>, piece = memory:slice(first, last), staging:slice(1, last - first + 1)
-    from:read(piece)
+    if spool then spool:read_into(first, piece) else from:read(piece) end
     if memory.path then from:evict() end
     for start, stop in pieces.each(#piece, PRINTED_AT_ONCE) do
       local cells = private.print_cells(piece:slice(start, stop), (first + start - 2) * lanes, style)
