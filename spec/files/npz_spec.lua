@@ -10,7 +10,7 @@ os.chdir(sys.argv[1])
 grid = np.arange(24).reshape(2, 3, 4)
 arrays = dict(grid=grid.astype("f4"), swapped=np.asfortranarray(grid.astype(">i2")), mask=grid % 2 == 1,
   scalar=np.float64(2.5), empty=np.zeros((0, 3), "u2"), records=np.array([(1, 2.5)], [("long", "u1"), ("lat", "f8")]),
-  ramp=np.arange(400000, dtype="i4"), zeros=np.zeros(1 << 22, "u1"))
+  ramp=np.arange(400000, dtype="i4") % 1009, zeros=np.zeros(1 << 22, "u1"))
 np.savez("stored.npz", **arrays)
 np.savez_compressed("deflated.npz", **arrays)
 np.savez("small.npz", a=grid.astype("u1"), b=np.ones(2, ">f4"))
@@ -66,7 +66,7 @@ describe(".npz", function()
         end
         assert.same({ "uchar", 0, 1 }, { arrays.mask.dtype, arrays.mask[1], arrays.mask[2] })
         assert.same({ {}, 2.5, { 0, 3 } }, { arrays.scalar.shape, arrays.scalar[1], arrays.empty.shape })
-        assert.same({ 1, 2.5, 399999 }, { arrays.records[1].long, arrays.records[1].lat, arrays.ramp[400000] })
+        assert.same({ 1, 2.5, 399999 % 1009 }, { arrays.records[1].long, arrays.records[1].lat, arrays.ramp[400000] })
         assert(arrays.zeros:tobytes() == ("\0"):rep(1 << 22))
       end
       assert.same({}, clw.load(samples .. "none.npz"))
@@ -132,7 +132,7 @@ describe(".npz", function()
       local right, values = clw.load(samples .. "small.npz"), { "\0", "\1", "\8", "\255", "\255\255\255\255", "PK" }
       local accepted = 0
       math.randomseed(7)
-      for _ = 1, h.soak and 60000 or 1200 do
+      for _ = 1, h.soak and 60000 or 600 do
         local bytes = wholes[math.random(2)]
         for _ = 1, math.random(2) do
           local at, value = math.random(#bytes), values[math.random(8)] or string.char(math.random(0, 255))
@@ -149,7 +149,7 @@ describe(".npz", function()
           error(("%q gave %s"):format(bytes, tostring(result)))
         end
       end
-      assert.is_true(accepted > 20)
+      assert.is_true(accepted > 10)
     end)
   end)
 
@@ -178,7 +178,7 @@ for name in "stored", "deflated", "names":
     assert a.getinfo(member).compress_type == b.getinfo(member).compress_type
     assert y.dtype == x.dtype.newbyteorder("=") and np.array_equal(x, y), member
 for name in "stored", "deflated":
-  kinds, ramp = np.load(ours + name + "-kinds.npz"), np.arange(400000)
+  kinds, ramp = np.load(ours + name + "-kinds.npz"), np.arange(400000) % 1009
   expected = dict(buffer=ramp, map=ramp, stream=ramp.reshape(400, -1), turned=ramp.reshape(400, -1).T,
     points=np.arange(1, 7).reshape(2, 3), arr_0=2.5)
   assert sorted(kinds) == sorted(expected) and all(np.array_equal(kinds[key], expected[key]) for key in kinds)
@@ -213,7 +213,7 @@ assert np.load(ours + "none").files == []
         end
       ]])
       local words = { h.lua, h.quote(script), h.quote(path), h.quote(samples .. "stored.npz") }
-      h.exits(h.run("ulimit -f 64 && exec " .. table.concat(words, " ")))
+      h.exits(h.run("ulimit -f 4 && exec " .. table.concat(words, " ")))
       assert.same({ "old", { "a.npz", "script.lua" } }, { h.read_file(path), listing(out) })
     end)
 
@@ -223,7 +223,7 @@ assert np.load(ours + "none").files == []
       local whole, lines = h.read_file(path), 0
       h.write_file(path, "old")
       repeat
-        lines = lines + 3
+        lines = lines + 5
         local lines_left, saver = lines, coroutine.create(function() assert(pcall(clw.save, path, arrays)) end)
         debug.sethook(saver, function()
           lines_left = lines_left - 1

@@ -357,3 +357,17 @@ describe("a compiler's log", function()
     end
   end)
 end)
+
+describe("a source in UTF-16", function()
+  local clean = require("clw.internal.program.source").clean
+
+  it("keeps every character, in either byte order", function()
+    for _, unit in ipairs { "<I2", ">I2" } do
+      assert.equal("é\u{1F600}\n", clean(unit:rep(4):pack(0xFEFF, 0xE9, 0xD83D, 0xDE00) .. "\26"))
+    end
+  end)
+
+  it("fails to compile where it is damaged", function()
+    assert.matches("^a\n#error .*UTF%-16", clean(("<I2"):rep(4):pack(0xFEFF, 97, 0xDC00, 98)))
+  end)
+end)

@@ -120,7 +120,8 @@ end
 ---@return boolean
 local function looks_like_text(start)
   local is_utf16 = start:find("^\xFF\xFE.\0") or start:find("^\xFE\xFF\0")
-  return (is_utf16 or start:find("%w") and not start:find("[\0-\8\14-\25\27-\31]")) and true or false
+  local has_words = start:find("[%d\n]") or start ~= "" and utf8.len(start)
+  return (is_utf16 or has_words and not start:find("[\0-\8\14-\25\27-\31]")) and true or false
 end
 
 ---@param opened clw.internal.OpenFile
