@@ -4,7 +4,7 @@ local dkjson = require "dkjson"
 local lfs = require "lfs"
 
 local VERSION = _VERSION:sub(5)
-local LIBRARIES = require("clw.internal.optional").libraries
+local LIBRARIES = require("clw.internal.libraries")
 local SOURCES = "Makefile mk scripts src lua kernels bin rockspec docs examples"
 
 -- What is installed matters here, and its speed does not.

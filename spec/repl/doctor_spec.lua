@@ -22,7 +22,7 @@ describe("clw doctor, with a device,", function()
       { report.versions.clw, report.devices[1].driver_version, report.findings })
     local present = {}
     for _, extra in ipairs(report.optional) do present[extra.name] = extra.present end
-    for name, library in pairs(require("clw.internal.optional").libraries) do
+    for name, library in pairs(require("clw.internal.libraries")) do
       assert.equal(package.searchpath("clw.optional." .. name, package.cpath) ~= nil, present[library.title])
     end
     assert.equal(h.run("gnuplot --version").status == 0, present.gnuplot)

@@ -1,19 +1,12 @@
 -- Loads the modules of src/optional, each of which is built only where its library is installed.
 local checks = require "clw.internal.checks"
-
-local LIBRARIES = {
-  jpeg = { title = "libjpeg", package = "libjpeg-dev" },
-  png = { title = "libpng", package = "libpng-dev" },
-  editline = { title = "libedit", package = "libedit-dev" },
-  lapack = { title = "LAPACK", package = "liblapack-dev" },
-  zip = { title = "libzip", package = "libzip-dev" },
-}
+local libraries = require "clw.internal.libraries"
 
 ---@param name string As in src/optional/NAME.c.
 ---@param user string What needs it, for the error.
 ---@return table module
 local function optional(name, user)
-  local module, library = "clw.optional." .. name, LIBRARIES[name]
+  local module, library = "clw.optional." .. name, libraries[name]
   local loaded, result = pcall(require, module)
   if not loaded then
     local reason = package.searchpath(module, package.cpath) and "does not load: " .. result:match("[^\t]*$")
@@ -25,9 +18,4 @@ local function optional(name, user)
   return result
 end
 
----@class clw.internal.Optional
----@field libraries table<string, {title: string, package: string}>
----@overload fun(name: string, user: string): table
-local callable = setmetatable({ libraries = LIBRARIES }, { __call = function(_, ...) return optional(...) end })
-
-return callable
+return optional

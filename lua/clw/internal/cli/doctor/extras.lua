@@ -1,11 +1,12 @@
 -- Which of the libraries and programs that clw can do without it has.
+local libraries = require "clw.internal.libraries"
 local process = require "clw.internal.cli.process"
 local text = require "clw.internal.text"
 
 ---@class clw.internal.Extra
 ---@field name string
 ---@field present boolean
----@field package string On Debian and Ubuntu.
+---@field public package string On Debian and Ubuntu.
 ---@field built_in boolean Whether clw must be built again once it is installed.
 
 ---Needs the core.
@@ -13,8 +14,8 @@ local text = require "clw.internal.text"
 ---@return clw.internal.Extra[]
 return function(run)
   local optional, extras = require "clw.internal.optional", {}
-  for _, name in ipairs(text.keys(optional.libraries)) do
-    local library = optional.libraries[name]
+  for _, name in ipairs(text.keys(libraries)) do
+    local library = libraries[name]
     extras[#extras + 1] = { name = library.title, package = library.package, built_in = true,
       present = (pcall(optional, name, "clw doctor")) }
   end
