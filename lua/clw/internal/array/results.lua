@@ -2,6 +2,7 @@
 -- first use of its bytes, and an operation that takes it as an operand before that builds on the tree instead.
 local Loader = require "clw.internal.array.loader"
 local Target = require "clw.internal.array.target"
+local checks = require "clw.internal.checks"
 local private = require("clw.core").private
 local schedule = require "clw.internal.array.schedule"
 local shapes = require "clw.internal.array.shapes"
@@ -100,7 +101,7 @@ results.operand = operand
 ---@param memory clw.Memory
 ---@return clw.internal.Node
 function results.node(memory)
-  return operand(memory) or streaming.is_on_host(memory) and streaming.load(memory) or load_of(memory, 0)
+  return operand(memory) or checks.is_host_array(memory) and streaming.load(memory) or load_of(memory, 0)
 end
 
 ---The same, but always a load: a pending result is computed.

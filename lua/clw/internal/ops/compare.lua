@@ -45,12 +45,6 @@ local REPORT = {
   __concat = function(left, right) return tostring(left) .. tostring(right) end,
 }
 
----@param value any
----@return boolean
-local function is_on_host(value)
-  return checks.class_of(value) == "memory" and (value.kind == "array" or value.kind == "pinned")
-end
-
 ---Both sides as trees of one type. A host array is copied to the device of the other side.
 ---@param call clw.internal.Call
 ---@param sides any[]
@@ -58,13 +52,14 @@ end
 ---@return clw.internal.Node want
 local function admit(call, sides)
   for at, name in ipairs(SIDES) do
-    if checks.class_of(sides[at]) == "memory" and not is_on_host(sides[at]) then call:admit(name, sides[at]) end
+    local side = sides[at]
+    if checks.class_of(side) == "memory" and not checks.is_host_array(side) then call:admit(name, side) end
   end
   if not call.context then
     call:refuse("neither side is device memory", "copy one to the device, with ctx:asarray(got)")
   end
   for at = 1, 2 do
-    if is_on_host(sides[at]) then sides[at] = call.context:buffer(sides[at], { label = call.name }) end
+    if checks.is_host_array(sides[at]) then sides[at] = call.context:buffer(sides[at], { label = call.name }) end
   end
   return apply.promoted(call, SIDES, sides[1], sides[2])
 end

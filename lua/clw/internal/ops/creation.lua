@@ -194,7 +194,7 @@ end
 ---@param memory clw.Memory
 ---@return clw.Memory
 local function from_memory(call, memory)
-  local dtype, on_host = call.options.dtype, memory.kind == "array" or memory.kind == "pinned"
+  local dtype, on_host = call.options.dtype, checks.is_host_array(memory)
   local converts = dtype ~= nil and dtype ~= (memory.struct or memory.dtype)
   if on_host and converts and memory.dtype == "double" and call.target.widest ~= "double" then
     memory, converts = clw.array(dtype, memory), false

@@ -19,7 +19,7 @@ function creation.stream(ctx, array)
   if array.kind == "stream" then
     call:meet("the array", array.context)
     return array
-  elseif array.kind ~= "array" and array.kind ~= "pinned" then
+  elseif not checks.is_host_array(array) then
     call:refuse(("the array is device memory (%s)"):format(array.kind),
       "use it as it is, beside streams too; ctx:stream takes what clw.array, clw.open or ctx:pinned gives")
   elseif checks.type_facts(array.struct or array.dtype).has_pointers then

@@ -1,6 +1,7 @@
 -- Streams as scripts hold them. src/memory/stream.c keeps what is in one, a host array or a tree, and asks here for its
 -- elements. The trees of array/ call in here wherever they meet a streamed node.
 local Target = require "clw.internal.array.target"
+local checks = require "clw.internal.checks"
 local clw = require "clw"
 local limits = require "clw.limits"
 local pass = require "clw.internal.stream.pass"
@@ -23,7 +24,6 @@ local NEEDS_ALL = "it needs all of the stream on the device at once"
 
 ---@class clw.internal.Streams
 local streams = {
-  is_on_host = sources.is_on_host,
   load = sources.load,
   each_part = pass.each_part,
   reduce = require("clw.internal.stream.reduce").store,
@@ -269,7 +269,7 @@ function asked.transfer(memory, other, options, reads)
   local in_order = views.reshape(places, node.shape)
   if in_order.strides then places = in_order else node = reshaped(work, node, places.shape) end
 
-  local foreign <close> = not sources.is_on_host(to) and to.context ~= context and to:read() or nil
+  local foreign <close> = not checks.is_host_array(to) and to.context ~= context and to:read() or nil
   local whole = streams.assign(work, foreign or to, node, places)
   if whole then require("clw.internal.array.assign").tree(work, to, whole, places) end
   if foreign then to:write(foreign) end

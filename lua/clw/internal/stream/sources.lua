@@ -37,15 +37,11 @@ local sources = {}
 ---@field writer? clw.internal.Writer
 ---@field buffer? clw.Memory
 
----@param memory clw.Memory
----@return boolean
-function sources.is_on_host(memory) return memory.kind == "array" or memory.kind == "pinned" end
-
 ---All of a host array or of device memory, as a destination.
 ---@param memory clw.Memory
 ---@return clw.internal.Destination
 function sources.destination(memory)
-  local flat, on_host = memory:slice(1), sources.is_on_host(memory)
+  local flat, on_host = memory:slice(1), checks.is_host_array(memory)
   return { dtype = memory.struct or memory.dtype, places = tree.index(shapes.of(memory.shape)),
     array = on_host and flat or nil, buffer = not on_host and flat or nil }
 end

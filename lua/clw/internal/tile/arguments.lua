@@ -32,12 +32,6 @@ local MARKER = {
   end,
 }
 
----@param value any
----@return boolean
-local function is_host_array(value)
-  return checks.class_of(value) == "memory" and (value.kind == "array" or value.kind == "pinned")
-end
-
 ---A stream stands for its array. Passed whole, as a buffer is, it would give every tile its first rows.
 ---@param value any
 ---@param name string
@@ -67,7 +61,7 @@ end
 function arguments.wrap(role, array, uninitialized)
   checks.check_object(array, "memory", "argument 1 of tile." .. role)
   array = unstreamed(array, "argument 1 of tile." .. role)
-  if not is_host_array(array) then
+  if not checks.is_host_array(array) then
     refuse(("tile.%s takes a host array, not device memory (%s)"):format(role, array.kind),
       "pass a buffer bare: it reaches every tile whole")
   end
@@ -180,7 +174,7 @@ function arguments.sort(values, kernels, devices)
     local parameter = parameter_at(kernels, position)
     local name = ("argument %d"):format(position) .. (parameter.name and (" (%s)"):format(parameter.name) or "")
     local value = unstreamed(values[position], name)
-    local meaning = meanings[value] or is_host_array(value) and { array = value }
+    local meaning = meanings[value] or checks.is_host_array(value) and { array = value }
     if meaning and meaning.array then
       sources[position] = { stream = add_stream(streams, new_stream(meaning, name, parameter)) }
     elseif meaning then
