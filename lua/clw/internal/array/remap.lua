@@ -22,25 +22,13 @@ local function with_number(name, dtype, index, number)
   return tree.apply(ROWS[name], dtype, index, tree.scalar(number, "long"))
 end
 
----The `count` numbers from `first` up, along one of `rank` axes.
----@param rank integer
----@param axis integer
----@param first integer
----@param count integer
----@return clw.internal.Node
-local function ramp(rank, axis, first, count)
-  local extents = { count }
-  for later = 2, rank - axis + 1 do extents[later] = 1 end
-  return tree.index(shapes.of(extents), first)
-end
-
 ---@param node clw.internal.Node
 ---@param along table<integer, clw.internal.Node> The coordinates for the axes that change.
 ---@return clw.internal.Node
 local function gathered(node, along)
   if next(along) == nil then return node end
   local rank = #node.shape
-  for axis = 1, rank do along[axis] = along[axis] or ramp(rank, axis, 0, node.shape[axis]) end
+  for axis = 1, rank do along[axis] = along[axis] or views.ramp(rank, axis, 0, node.shape[axis]) end
   return tree.gather(node, table.unpack(along, 1, rank))
 end
 
@@ -52,7 +40,7 @@ end
 ---@param period integer
 ---@return clw.internal.Node
 local function cycle(rank, axis, first, count, period)
-  local index = ramp(rank, axis, first % period, count)
+  local index = views.ramp(rank, axis, first % period, count)
   if first % period + count <= 2 * period then return with_number("wrapped_once", "long", index, period) end
   return (select(2, views.divide(index, period, period + count)))
 end
@@ -77,7 +65,7 @@ function remap.pad(node, widths, mode, fill)
       local period = 2 * (length - 1)
       along[axis] = with_number("folded", "long", cycle(rank, axis, first, count, period), period)
     elseif count > length then
-      local index = ramp(rank, axis, first, count)
+      local index = views.ramp(rank, axis, first, count)
       along[axis] = views.clamp(index, 0, length - 1)
       insides[#insides + 1] = mode == "constant" and with_number("within", "bool", index, length) or nil
     end
@@ -106,7 +94,8 @@ end
 ---@return clw.internal.Node
 function remap.repeated(node, axis, times)
   local count = node.shape[axis] * times
-  return gathered(node, { [axis] = views.divide(ramp(#node.shape, axis, 0, count), math.max(times, 1), count) })
+  local index = views.ramp(#node.shape, axis, 0, count)
+  return gathered(node, { [axis] = views.divide(index, math.max(times, 1), count) })
 end
 
 ---Every part is read for every element, so this suits only a few.
@@ -119,7 +108,7 @@ function remap.concat(parts, axis, shape)
   for at = #parts, 1, -1 do
     local part, length = parts[at], parts[at].shape[axis]
     start = start - length
-    local index = ramp(#shape, axis, -start, shape[axis])
+    local index = views.ramp(#shape, axis, -start, shape[axis])
     if length > 1 and #parts > 1 then part = gathered(part, { [axis] = views.clamp(index, 0, length - 1) }) end
     joined = joined and tree.select(with_number("within", "bool", index, length), part, joined) or part
   end

@@ -2,6 +2,7 @@
 local Loader = require "clw.internal.array.loader"
 local checks = require "clw.internal.checks"
 local renew = require("clw.core").private.renew
+local shapes = require "clw.internal.array.shapes"
 local sizes = require "clw.internal.array.sizes"
 local streaming = require "clw.internal.array.streaming"
 local tiles = require "clw.internal.array.tiles"
@@ -140,18 +141,6 @@ local function plan_store(target, form, place, in_rows)
   return plan
 end
 
----How many neighbours an index leaf gives at a time.
----@param place clw.internal.Node
----@return integer
-local function row_length(place)
-  local length = 1
-  for axis = place.strides and #place.shape or 0, 1, -1 do
-    if place.shape[axis] > 1 and place.strides[axis] ~= length then break end
-    length = length * place.shape[axis]
-  end
-  return length
-end
-
 ---Writes the tree's elements to memory of its type: in flat order, or each where a tree of longs of its shape says.
 ---No two places may be equal, and the tree may read no element of `out` but the one that it is about to write.
 ---@param work clw.internal.Work
@@ -172,7 +161,8 @@ function schedule.store(work, node, out, offset, place, renews, kept)
   if tiled then return tiled[1](table.unpack(tiled, 2)) end
   local places = place and schedule.loader(work, place)
   local room = target.parameter_bytes - OWN_PARAMETER_BYTES - (places and places.form.bytes or 0)
-  local x, row = schedule.loader(work, node, nil, room), place and row_length(place) or 0
+  local x = schedule.loader(work, node, nil, room)
+  local row = place and place.strides and shapes.run_of(place.shape, place.strides) or place and 1 or 0
   local plan = target:plan(plan_store, x.form, places and places.form or false, row >= LEAST_ROW)
   local items, range = (count + plan.tile - 1) // plan.tile * plan.group, plan.range
   if work.queue or work.wait then

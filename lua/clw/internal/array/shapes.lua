@@ -56,6 +56,29 @@ end
 
 shapes.SCALAR = shapes.of {}
 
+---A new list of the numbers of all its axes.
+---@param shape integer[]
+---@return integer[]
+function shapes.axes(shape)
+  local axes = {}
+  for axis = 1, #shape do axes[axis] = axis end
+  return axes
+end
+
+---How many elements that follow each other in flat order lie side by side.
+---@param shape integer[]
+---@param strides integer[]
+---@return integer length
+---@return integer axis The last one that is not part of such a run, or 0.
+function shapes.run_of(shape, strides)
+  local length = 1
+  for axis = #shape, 1, -1 do
+    if shape[axis] > 1 and strides[axis] ~= length then return length, axis end
+    length = length * shape[axis]
+  end
+  return length, 0
+end
+
 ---The shape to which two others stretch, once their last axes are lined up.
 ---@param a clw.internal.Shape
 ---@param b clw.internal.Shape

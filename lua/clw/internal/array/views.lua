@@ -1,14 +1,10 @@
 -- Index maps: the same elements in another arrangement, as a new tree.
 --
 -- Ranges, flips, transposes, broadcasts and most reshapes only change the offsets and strides of the leaves, and so
--- cost nothing for each element. Every other arrangement is a gather, by coordinates that are trees of longs:
+-- cost nothing for each element. Every other arrangement is a gather, by coordinates that are trees of longs;
+-- remap.lua pads, rolls and joins that way.
 --
---   local at = tree.index(shapes.of { n + 2 }, -1)                           -- -1, 0, ..., n
---   views.take(x, axis, views.clamp(at, 0, n - 1))                           -- pad with the edges
---   views.take(x, axis, (select(2, views.divide(tree.index(shape, k), n))))  -- roll, tile, or pad by wrapping
---
--- A concatenation, or padding with a constant, is a `tree.select` between such gathers. Nothing here checks its
--- arguments. Axes count from 1, and coordinates from 0.
+-- Nothing here checks its arguments. Axes count from 1, and coordinates from 0.
 local division = require "clw.internal.array.division"
 local shapes = require "clw.internal.array.shapes"
 local tree = require "clw.internal.array.tree"
@@ -123,6 +119,15 @@ function views.permute(node, axes)
   return rearrange(node, node.shape, shapes.of(permuted(node.shape, axes)), permuted, axes) --[[@as clw.internal.Node]]
 end
 
+---Swaps the last two axes.
+---@param node clw.internal.Node
+---@return clw.internal.Node
+function views.transposed(node)
+  local axes = shapes.axes(node.shape)
+  axes[#axes - 1], axes[#axes] = #axes, #axes - 1
+  return views.permute(node, axes)
+end
+
 ---@param node clw.internal.Node
 ---@param shape clw.internal.Shape One that the node's stretches to.
 ---@return clw.internal.Node
@@ -184,6 +189,18 @@ function views.clamp(index, least, greatest)
   return tree.apply(INDEX_ROWS.clamp, "long", index, tree.scalar(least, "long"), tree.scalar(greatest, "long"))
 end
 
+---The `count` numbers from `first` up, along one of `rank` axes.
+---@param rank integer
+---@param axis integer
+---@param first integer
+---@param count integer
+---@return clw.internal.Node
+function views.ramp(rank, axis, first, count)
+  local extents = { count }
+  for later = 2, rank - axis + 1 do extents[later] = 1 end
+  return tree.index(shapes.of(extents), first)
+end
+
 ---Each element's coordinate along one axis.
 ---@param shape clw.internal.Shape
 ---@param axis integer
@@ -208,6 +225,10 @@ function views.reshape(node, shape)
   coordinates[1] = rest
   return tree.gather(node, table.unpack(coordinates, 1, #from))
 end
+
+---@param node clw.internal.Node
+---@return clw.internal.Node
+function views.flattened(node) return views.reshape(node, shapes.of { node.shape.count }) end
 
 ---Picks along one axis, whose place the axes of `index` take.
 ---@param node clw.internal.Node

@@ -112,7 +112,7 @@ end
 function ops.concat(arrays, options)
   local call = Call.new("ops.concat", CONCAT, options)
   local parts, axis = parts_of(call, arrays), call.options.axis
-  for at, part in ipairs(axis and {} or parts) do parts[at] = views.reshape(part, shapes.of { part.shape.count }) end
+  for at, part in ipairs(axis and {} or parts) do parts[at] = views.flattened(part) end
   return join(call, parts, call:axis(axis or 1, #parts[1].shape))
 end
 

@@ -76,7 +76,7 @@ end
 ---@param resume? boolean
 local function multiply_thin(call, a, b, out, resume)
   local m, k, n = a.shape[1], table.unpack(b.shape)
-  local rows, columns = views.reshape(a, shapes.of { m, 1, k }), operands.transposed(b)
+  local rows, columns = views.reshape(a, shapes.of { m, 1, k }), views.transposed(b)
   local dense <close> = n < m and not columns.dense and call:compute(columns) or nil
   vectors.multiply(call, rows, dense and results.node(dense) or columns, 3, out, resume)
 end
@@ -90,7 +90,7 @@ end
 function product.matrices(call, a, b, out, resume)
   local m, k, n = a.shape[#a.shape - 1], table.unpack(b.shape, #b.shape - 1)
   local batch = batches.broadcast(call, a.shape, b.shape)
-  if n == 1 then return vectors.multiply(call, a, operands.transposed(b), #batch + 2, out, resume) end
+  if n == 1 then return vectors.multiply(call, a, views.transposed(b), #batch + 2, out, resume) end
   if #batch > 0 and b.shape.count == k * n then
     -- Matrices that all meet the same b are one tall matrix, unless it takes a gather to say so.
     local tall = views.reshape(a, shapes.of { batch.count * m, k })
@@ -98,7 +98,7 @@ function product.matrices(call, a, b, out, resume)
       a, b, m, batch = tall, views.reshape(b, shapes.of { k, n }), batch.count * m, shapes.SCALAR
     end
   end
-  if m == 1 then return vectors.multiply(call, operands.transposed(a), b, #batch + 1, out, resume) end
+  if m == 1 then return vectors.multiply(call, views.transposed(a), b, #batch + 1, out, resume) end
   local is_thin = math.min(m, n) <= FEW_VECTORS and math.min(math.max(m, n), k) >= LONG_SIDE
   if is_thin and call.target.shape == "cpu" and #batch == 0 and a.memory and b.memory then
     return multiply_thin(call, a, b, out, resume)

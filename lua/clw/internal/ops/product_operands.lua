@@ -11,15 +11,6 @@ local MOST_FUSED_PASSES = 2
 
 local operands = {}
 
----@param node clw.internal.Node
----@return clw.internal.Node
-function operands.transposed(node)
-  local axes = {}
-  for axis = 1, #node.shape do axes[axis] = axis end
-  axes[#axes - 1], axes[#axes] = #axes, #axes - 1
-  return views.permute(node, axes)
-end
-
 ---The tree to load, for an operand whose every element is loaded `passes` times.
 ---@param call clw.internal.Call
 ---@param node clw.internal.Node
@@ -29,9 +20,9 @@ end
 function operands.worth_loading(call, node, passes)
   if passes <= MOST_FUSED_PASSES or node.size <= 2 then return node end
   local turn = #node.shape > 1 and Loader.contiguous_axis(node) == #node.shape - 1
-  local temporary = call:compute(turn and operands.transposed(node) or node)
+  local temporary = call:compute(turn and views.transposed(node) or node)
   local load = results.node(temporary)
-  return turn and operands.transposed(load) or load, temporary
+  return turn and views.transposed(load) or load, temporary
 end
 
 ---@param memory clw.Memory Or a snapshot of a buffer.

@@ -25,10 +25,6 @@ local PAD = Call.accepting({ mode = MODE, value = checks.any }, DEFERRED)
 ---@class clw.ops.Methods
 local methods = {}
 
----@param node clw.internal.Node
----@return clw.internal.Node
-local function flattened(node) return views.reshape(node, shapes.of { node.shape.count }) end
-
 ---@param call clw.internal.Call
 ---@param length integer
 ---@param times integer
@@ -88,7 +84,7 @@ end
 function methods.repeat_(x, repeats, options)
   local call = Call.new("ops.repeat_", REPEAT, options)
   local node, axis = call:items("x", x), call.options.axis
-  if not axis then node = flattened(node) end
+  if not axis then node = views.flattened(node) end
   axis = call:axis(axis or 1, #node.shape)
   if type(repeats) == "table" or type(repeats) == "userdata" then
     return call:result(views.take(node, axis, repeated_coordinates(call, repeats, node.shape[axis])), true)
@@ -107,7 +103,7 @@ function methods.roll(x, shift, options)
   local call = Call.new("ops.roll", ROLL, options)
   local node, given = call:items("x", x), checks.argument(INTEGERS, shift, "the shift", call.name)
   local shape, axes, shifts = node.shape, call.options.axis or { 1 }, {}
-  if not call.options.axis then node = flattened(node) end
+  if not call.options.axis then node = views.flattened(node) end
   if #given ~= 1 and #given ~= #axes then
     call:refuse(("%d shifts do not match the axes"):format(#given),
       "give one shift, or one for each axis, as in x:roll({1, -1}, {axis = {1, 2}})")

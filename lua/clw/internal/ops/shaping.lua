@@ -160,14 +160,11 @@ end
 function methods.matrix_transpose(x)
   local call = Call.new("ops.matrix_transpose", Call.NO_OPTIONS)
   local node = call:items("x", x)
-  local rank = #node.shape
-  if rank < 2 then
+  if #node.shape < 2 then
     call:refuse(("x has the shape %s, which holds no matrix"):format(shapes.show(node.shape)),
       "give it two dimensions with x:reshape(rows, columns)")
   end
-  local axes = call:axes(nil, rank)
-  axes[rank - 1], axes[rank] = rank, rank - 1
-  return call:result(views.permute(node, axes), true)
+  return call:result(views.transposed(node), true)
 end
 
 ---A list of the slices along an axis, which they lack.

@@ -70,12 +70,11 @@ function methods.take_along_axis(x, indices, options)
   local picked, coordinates = coordinates_of(call, indices, node.shape[axis]), {}
   local problem = #picked.shape ~= #node.shape and "their numbers of dimensions differ"
   for at, length in ipairs(problem and {} or node.shape) do
-    local own, extents = picked.shape[at], { length }
+    local own = picked.shape[at]
     if at ~= axis and own ~= length and own ~= 1 and length ~= 1 then
       problem = ("axis %d has the lengths %d and %d"):format(at, length, own)
     end
-    for later = 2, #node.shape - at + 1 do extents[later] = 1 end
-    coordinates[at] = at == axis and picked or tree.index(shapes.of(extents))
+    coordinates[at] = at == axis and picked or views.ramp(#node.shape, at, 0, length)
   end
   if problem then
     call:refuse(("x has the shape %s, and the indices %s: %s"):format(shapes.show(node.shape),

@@ -3,7 +3,6 @@ local Call = require "clw.internal.ops.call"
 local compact = require "clw.internal.ops.compact"
 local results = require "clw.internal.array.results"
 local scan = require "clw.internal.ops.scan"
-local shapes = require "clw.internal.array.shapes"
 local sort = require "clw.internal.ops.sort"
 local sort_rows = require "clw.internal.ops.sort_rows"
 local tree = require "clw.internal.array.tree"
@@ -61,7 +60,7 @@ end
 local function unique(name, x, options, parts)
   local call = Call.new(name, OPTIONS, options)
   local node = call:operand("x", x)
-  local flat = views.reshape(node, shapes.of { node.shape.count })
+  local flat = views.flattened(node)
   local keys, origins
   if parts[1] and parts[1] ~= "counts" then
     keys, origins = sort.with_origins(call, flat, 1)

@@ -56,7 +56,7 @@ function Grid:cut(extents)
       box[axis] = math.min(extent, own[axis])
       length = length * box[axis]
     end
-    if Window.run_of(box, job.output.places.strides) < length then
+    if shapes.run_of(box, job.output.places.strides) < length then
       scratch = scratch + length * types.size(job.output.dtype)
     end
   end

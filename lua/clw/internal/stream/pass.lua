@@ -34,14 +34,6 @@ local pass = {}
 
 ---@alias clw.internal.Visit fun(box: clw.internal.Box, parts: clw.internal.Node[], out: clw.Memory)
 
----@param shape integer[]
----@return integer[]
-function pass.all_axes(shape)
-  local axes = {}
-  for axis = 1, #shape do axes[axis] = axis end
-  return axes
-end
-
 ---A table whose fields are closed with it, or by calling it.
 ---@return table
 function pass.holder()
@@ -156,7 +148,7 @@ function pass.run(work, job, visit)
       if source.watch and not watched[source] then watched[#watched + 1], watched[source] = source, true end
     end)
   end
-  job.order = job.order or pass.all_axes(job.shape)
+  job.order = job.order or shapes.axes(job.shape)
 
   -- The uploads must wait too, since the events may be what writes the arrays.
   if work.wait then context.default_queue:marker({ wait = work.wait }):wait() end
@@ -196,7 +188,7 @@ function pass.each_part(work, inputs, take, options)
   local shape, streamed = inputs[1].shape, false
   for _, input in ipairs(inputs) do streamed = streamed or input.streamed == true end
   if not streamed then return take(table.unpack(inputs)) end
-  local job = { shape = shape, inputs = {}, flat = options and options.flat and pass.all_axes(shape) or nil }
+  local job = { shape = shape, inputs = {}, flat = options and options.flat and shapes.axes(shape) or nil }
   for at, input in ipairs(inputs) do job.inputs[at] = views.broadcast(input, shape) end
   function job.scratch(extents) return shapes.of(extents).count * (options and options.scratch or 0) end
   pass.run(work, job, function(_, parts) take(table.unpack(parts)) end)

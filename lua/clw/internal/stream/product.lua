@@ -22,14 +22,6 @@ local function spread(node, rank, ...)
   return views.reshape(node, batches.shape(extents, ...))
 end
 
----@param node clw.internal.Node
----@return clw.internal.Node
-local function transposed(node)
-  local axes = pass.all_axes(node.shape)
-  axes[#axes - 1], axes[#axes] = #axes, #axes - 1
-  return views.permute(node, axes)
-end
-
 ---@param call clw.internal.Call
 ---@param a clw.internal.Node Its last axes are {m, k}, and those before them broadcast with b's. It has elements.
 ---@param b clw.internal.Node Its last axes are {k, n}.
@@ -39,7 +31,7 @@ local function store_product(call, a, b, to)
   local batch = shapes.broadcast(batches.of(a.shape), batches.of(b.shape))
   -- Halves are rounded once, when a block is complete.
   local rank, summed = #batch + 3, types.computed(to.dtype)
-  local inputs = { spread(a, rank, m, 1, k), spread(transposed(b), rank, 1, n, k) }
+  local inputs = { spread(a, rank, m, 1, k), spread(views.transposed(b), rank, 1, n, k) }
 
   -- The sums and the parts that are added to them, and an operand that is computed before it is multiplied.
   local function scratch(extents)
@@ -54,7 +46,8 @@ local function store_product(call, a, b, to)
     shape = batches.shape(batch, m, n, k), inputs = inputs, scratch = scratch,
     output = sources.at(to, views.reshape(to.places, batches.shape(batch, m, n, 1))),
   }, function(box, parts, out)
-    local left, right = views.slice(parts[1], { [rank - 1] = 0 }), transposed(views.slice(parts[2], { [rank - 2] = 0 }))
+    local left = views.slice(parts[1], { [rank - 1] = 0 })
+    local right = views.transposed(views.slice(parts[2], { [rank - 2] = 0 }))
     if box.extents[rank] == k then return product.matrices(call, left, right, out) end
     held.sums = held.sums or call:buffer(summed, box.count // box.extents[rank])
     product.matrices(call, left, right, held.sums, box.start[rank] > 0)

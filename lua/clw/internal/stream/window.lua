@@ -121,20 +121,6 @@ function Window:absorb(other, extents)
   return true
 end
 
----How many elements of an output lie side by side.
----@param shape integer[]
----@param strides integer[]
----@return integer length
----@return integer axis The last one that is not part of such a run, or 0.
-function Window.run_of(shape, strides)
-  local length = 1
-  for axis = #shape, 1, -1 do
-    if shape[axis] > 1 and strides[axis] ~= length then return length, axis end
-    length = length * shape[axis]
-  end
-  return length, 0
-end
-
 ---What a box needs of the array.
 ---@param start integer[]
 ---@param extents integer[]
@@ -145,7 +131,7 @@ function Window:measure(start, extents)
   local first, run
   if self.downloaded then
     for axis, extent in ipairs(extents) do shape[axis] = math.min(extent, leaf.shape[axis]) end
-    first, strides, run = Window.origin(leaf, start), leaf.strides, Window.run_of(shape, leaf.strides)
+    first, strides, run = Window.origin(leaf, start), leaf.strides, shapes.run_of(shape, leaf.strides)
   else
     first, run = self:run(start, extents)
     for at, axis in ipairs(self.outer) do shape[at], strides[at] = extents[axis], leaf.strides[axis] end
@@ -212,7 +198,7 @@ function Window:pack(part, stage) self:copy(part.places, stage) end
 function Window:unpack(part, stage)
   local places = assert(part.places)
   if not self.writer then return self:copy(places, stage) end
-  local run, last = Window.run_of(places.shape, places.strides)
+  local run, last = shapes.run_of(places.shape, places.strides)
   for number = 0, part.count // run - 1 do
     local place, rest = places.offset, number
     for axis = last, 1, -1 do
