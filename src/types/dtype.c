@@ -130,7 +130,6 @@ static int private_dtype(lua_State *L) {
   bool numeric = clw_is_numeric(type), is_float = numeric && type->scalar >= CLW_HALF;
   lua_createtable(L, 0, 8);
   clw_set_text(L, "name", type->name);
-  clw_set_text(L, "c_name", type->c_name);
   clw_set_text(L, "scalar",
                type == &clw_bool_dtype ? type->name
                : numeric               ? clw_scalar_dtype(type->scalar)->name

@@ -158,16 +158,8 @@ end
 
 ---@class (exact) clw.internal.ColumnOptions
 ---@field header? string[] A first row, in bold.
----@field align? string|string[] For each column "l" or "r" ("left", "right"), as a list or as one string: "lrr".
+---@field align? string For each column "l" or "r", as in "lrr". Default: "l".
 ---@field wrap? boolean Wraps the last column to the width of a line.
-
----@param align string|string[]|nil
----@param column integer
----@return boolean
-local function aligns_right(align, column)
-  local choice = type(align) == "string" and align:sub(column, column) or align and align[column]
-  return choice == "r" or choice == "right"
-end
 
 ---Lays out rows of cells as aligned lines, with no final newline.
 ---@param rows any[][]
@@ -192,7 +184,8 @@ function text.columns(rows, options)
         local margin = text.width(line)
         cell = table.concat(text.wrap(cell, math.max(LINE_WIDTH - margin, 40)), "\n" .. (" "):rep(margin))
       end
-      line = line .. (aligns_right(options.align, column) and padding .. cell or cell .. padding) .. GAP
+      local on_right = options.align and options.align:sub(column, column) == "r"
+      line = line .. (on_right and padding .. cell or cell .. padding) .. GAP
     end
     line = line:gsub(" +$", "")
     lines[index] = row == options.header and text.paint("bold", line) or line

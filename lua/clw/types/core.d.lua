@@ -19,7 +19,6 @@ local core = {}
 ---@field name string
 ---@field size integer
 ---@field align integer
----@field c_name string Its spelling in OpenCL C.
 ---@field scalar? string Nil for structs.
 ---@field width integer
 ---@field float boolean

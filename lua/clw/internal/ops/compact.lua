@@ -1,7 +1,7 @@
 -- Selection by a mask, in order.
 local Call = require "clw.internal.ops.call"
+local prefix = require "clw.internal.ops.prefix"
 local results = require "clw.internal.array.results"
-local scan = require "clw.internal.ops.scan"
 local sizes = require "clw.internal.array.sizes"
 local sort = require "clw.internal.ops.sort"
 local tree = require "clw.internal.array.tree"
@@ -43,7 +43,7 @@ function compact.selected(call, mask, values)
   local tiles = Call.cover(count, plan.tile)
   local ends <close> = call:buffer("long", tiles)
   call:launch(plan.kernels.tally, tiles, plan.group, count, ends, flags:arguments())
-  if tiles > 1 then scan.compute(call, ends, ends, false, 0) end
+  if tiles > 1 then prefix.sum_in_place(call, ends) end
   local out = call:buffer(values.dtype, ends:slice(tiles):read(nil, call:command())[1])
   if #out > 0 then call:launch(plan.kernels.compact, tiles, plan.group, count, ends, out, flags:arguments(x)) end
   return out

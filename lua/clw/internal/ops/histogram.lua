@@ -84,7 +84,7 @@ local function range_of(call, dtype, each_part)
   each_part(function(part)
     if part.shape.count == 0 then return end
     local values = tree.cast(part, dtype)
-    local low, high = reduce.node(call, "min", values), reduce.node(call, "max", values)
+    local low, high = reduce.extreme(call, "min", values), reduce.extreme(call, "max", values)
     if low - low ~= 0 or high - high ~= 0 then
       call:refuse(("x holds %s, so it has no finite range"):format(low ~= low and "NaN" or "an infinity"),
         "give one, as in {range = {0, 1}}; elements outside it are left out")
@@ -137,8 +137,8 @@ local function given_bins(call, dtype, given)
       "give two or more, in one dimension")
   end
   local node, count = results.node(edges), #edges - 1
-  local descends, at = reduce.node(call, "max", tree.apply(ROWS.descends, "int", views.slice(node, { { 0, count } }),
-    views.slice(node, { { 1, count } })))
+  local descends, at = reduce.extreme(call, "max",
+    tree.apply(ROWS.descends, "int", views.slice(node, { { 0, count } }), views.slice(node, { { 1, count } })))
   if descends ~= 0 then
     call:refuse(("edge %d in bins is %s, and the next is %s"):format(at, edges[at], edges[at + 1]),
       "give the edges in ascending order")
@@ -228,7 +228,7 @@ end
 ---@return integer
 local function length_for(call, chosen)
   -- As unsigned numbers, those below 0 are the greatest.
-  local greatest, position = reduce.node(call, "max", tree.cast(chosen, "ulong"))
+  local greatest, position = reduce.extreme(call, "max", tree.cast(chosen, "ulong"))
   local base = call.options.base
   if greatest < 0 or greatest >= MOST_BINS then
     call:refuse(("element %d of indices is %d, which is outside %d to 2^40"):format(position, greatest + base, base),

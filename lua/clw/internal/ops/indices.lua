@@ -25,7 +25,7 @@ function indices.checked(call, name, node, length, base)
     return coordinates
   end
   -- As unsigned numbers, those below 0 are the greatest.
-  local worst, position = reduce.node(call, "max", tree.cast(coordinates, "ulong"))
+  local worst, position = reduce.extreme(call, "max", tree.cast(coordinates, "ulong"))
   if not math.ult(worst --[[@as integer]], length) then
     call:refuse(("element %d of %s is %s, which is outside the %d elements"):format(position, name,
       worst + base, length),

@@ -151,4 +151,12 @@ function prefix.store(call, node, axis, out, how)
   launch(plan.kernels.scan)
 end
 
+---Replaces the elements of a buffer that is not empty by their sums in flat order.
+---@param call clw.internal.Call
+---@param memory clw.Memory
+---@param exclusive? boolean
+function prefix.sum_in_place(call, memory, exclusive)
+  prefix.store(call, results.node(memory), nil, memory, { exclusive = exclusive })
+end
+
 return prefix

@@ -7,8 +7,8 @@
 -- Several lines share their passes: the number of an element's line is then a first digit that is known from the start.
 local bins = require "clw.internal.ops.bins"
 local compact = require "clw.internal.ops.compact"
+local prefix = require "clw.internal.ops.prefix"
 local results = require "clw.internal.array.results"
-local scan = require "clw.internal.ops.scan"
 local sort_rows = require "clw.internal.ops.sort_rows"
 local tree = require "clw.internal.array.tree"
 local types = require "clw.internal.array.types"
@@ -169,7 +169,7 @@ function radix_select.values_at(call, dtype, count, places, each_part, lines)
     digits[#digits + 1] = { bits = bits, shift = shift }
     local counts <close> = bins.zeros(call, wanted << bits)
     each_part(function(part, line) bins.add(call, counts, classify(tree.cast(part, dtype), digits, line)) end)
-    scan.compute(call, counts, counts, false, 0)
+    prefix.sum_in_place(call, counts)
     local ends <close> = counts:read(nil, call:command())
     if ends[#ends] < left then return nil end
     left, wanted = narrow(call, searches, digits[#digits], ends)

@@ -49,15 +49,15 @@ local function value_of(call, reducer, node)
   return state:value()
 end
 
----Reduces a tree that has elements, in its own type. A sum comes alone, and an extreme with its index from 1.
+---The least or the greatest element of a tree that has any, and its index from 1.
 ---@param call clw.internal.Call
----@param op "sum"|"min"|"max"
+---@param op "min"|"max"
 ---@param node clw.internal.Node
 ---@return number
 ---@return integer?
-function reduce.node(call, op, node) return value_of(call, { op = op == "sum" and op or "arg" .. op }, node) end
+function reduce.extreme(call, op, node) return value_of(call, { op = "arg" .. op }, node) end
 
----The same for a tree that may have none, without the index.
+---Reduces a tree in its own type. Only a sum may have no elements.
 ---@param call clw.internal.Call
 ---@param op "sum"|"min"|"max"
 ---@param node clw.internal.Node
@@ -85,7 +85,7 @@ end
 ---@param arrays clw.Memory[]
 ---@param term string
 ---@return number
-function reduce.total(call, arrays, term)
+local function total(call, arrays, term)
   local x = tree.cast(results.node(arrays[1]), term)
   return reduce.value(call, "sum",
     arrays[2] and apply.named(call, "multiply", x, tree.cast(results.node(arrays[2]), term)) or x)
@@ -239,7 +239,7 @@ function methods.mean(x, options)
   local facts = scalars[from]
   -- Smaller integers add exactly, but a sum of 64-bit ones could wrap.
   if not (facts.float or facts.size == 8 or call.options.axis or call.options.keepdims) then
-    local sum = reduce.total(call, { x }, "ulong")
+    local sum = total(call, { x }, "ulong")
     return (sum < 0 and not facts.signed and sum + 2 ^ 64 or sum) / #x
   end
   local dtype = facts.float and from or call.target.widest
@@ -347,7 +347,7 @@ function methods.dot(x, y, options)
   local call = Call.new("ops.dot", WHOLE, options)
   local x_type, y_type = call:admit("x", x), call:admit("y", y)
   call:require_shape("y", y, x.shape, "x")
-  return reduce.total(call, { x, y }, reduce.summed(types.promote(x_type, y_type, call.target.widest)))
+  return total(call, { x, y }, reduce.summed(types.promote(x_type, y_type, call.target.widest)))
 end
 
 return reduce

@@ -212,12 +212,11 @@ function reduction.state(call, reducer, lines, dtype)
   return setmetatable({ call = call, reducer = reducer, lines = lines, dtype = dtype }, State)
 end
 
----Merges in further terms of some lines. Those of the first part of a line replace whatever the state held.
+---Merges in further terms of every line. Those of the first part of a line replace whatever the state held.
 ---@param part clw.internal.Node With elements, and of the same type each time. A streamed one is reduced whole.
 ---@param reduced table<integer, true>? The axes. Default: all.
 ---@param first integer How many terms of each line came before.
----@param line? integer How many lines come before the part's.
-function State:add(part, reduced, first, line)
+function State:add(part, reduced, first)
   local call, reducer = self.call, self.reducer
   if part.streamed then
     return streaming.each_part(call, { part }, function(tile)
@@ -228,7 +227,7 @@ function State:add(part, reduced, first, line)
   local plan, walk, x = prepare(call, reducer, part, reduced,
     self.dtype or reducers.INDEXED[reducer.op] and "long" or part.dtype)
   self.plan, self.partials = plan, self.partials or call:buffer("uchar", self.lines * plan.partial_size)
-  launch(call, plan, walk, x, first, self.partials, line or 0, first > 0 and INTO_PARTIALS or AS_PARTIALS, 1)
+  launch(call, plan, walk, x, first, self.partials, 0, first > 0 and INTO_PARTIALS or AS_PARTIALS, 1)
 end
 
 ---@param out clw.Memory With an element for each line.

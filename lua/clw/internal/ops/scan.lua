@@ -13,21 +13,8 @@ local views = require "clw.internal.array.views"
 local OPTIONS = Call.accepting({ exclusive = checks.flag, out = checks.any }, { streams = true })
 local CUMULATIVE = Call.accepting { axis = checks.integer(), dtype = checks.dtype, include_initial = checks.flag }
 
-local scan = { methods = {} }
-
 ---@class clw.ops.Methods
-local methods = scan.methods
-
----The prefix sums, in flat order, of device memory that is not empty, for a call that has a context.
----@param call clw.internal.Call
----@param x clw.Memory
----@param out clw.Memory
----@param exclusive boolean
----@param initial number What is added to every sum.
-function scan.compute(call, x, out, exclusive, initial)
-  prefix.store(call, results.node(x), nil, out,
-    { exclusive = exclusive, initial = tree.scalar(initial, types.accumulated(out.dtype)) })
-end
+local methods = {}
 
 ---@class clw.ops.ScanOptions: clw.ops.Options
 ---@field exclusive? boolean Leaves each element out of its own sum, so that the first sum is 0.
@@ -58,7 +45,7 @@ function methods.scan(x, options)
     return out
   end
   out = out or call:buffer(reduce.widened(dtype), x.shape)
-  if #x > 0 then scan.compute(call, x, out, exclusive, 0) end
+  if #x > 0 then prefix.store(call, results.node(x), nil, out, { exclusive = exclusive }) end
   return out
 end
 
@@ -113,4 +100,4 @@ function methods.cumulative_sum(x, options) return cumulative("ops.cumulative_su
 ---@return clw.Memory
 function methods.cumulative_prod(x, options) return cumulative("ops.cumulative_prod", "prod", x, options) end
 
-return scan
+return { methods = methods }

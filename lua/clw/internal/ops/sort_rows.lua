@@ -2,7 +2,7 @@
 -- a single launch that takes many at a time.
 local Call = require "clw.internal.ops.call"
 local checks = require "clw.internal.checks"
-local scan = require "clw.internal.ops.scan"
+local prefix = require "clw.internal.ops.prefix"
 local sizes = require "clw.internal.array.sizes"
 local types = require "clw.internal.array.types"
 
@@ -95,14 +95,14 @@ local function sort_long(call, sorting, length, flip, value)
     local parts = math.min(row_tiles, Call.cover(sizes.gpu.sort_tally_groups_per_unit * call.target.units, rows))
     call:launch(tally, rows * parts, plan.group, length, parts, 0, flip, keys, keys.offset,
       starts:fill(0, call:command()))
-    scan.compute(call, starts, starts, true, 0)
+    prefix.sum_in_place(call, starts, true)
   end
   local from, to = { keys, values }, { spare_keys, spare_values }
   for pass = 0, passes - 1 do
     local rest = { starts, links and links:fill(0, call:command()) }
     if not chained then
       call:launch(tally, tiles, plan.group, length, row_tiles, pass, flip, from[1], from[1].offset, starts)
-      scan.compute(call, starts, starts, true, 0)
+      prefix.sum_in_place(call, starts, true)
     end
     if values then table.move({ from[2], from[2].offset, to[2], to[2].offset }, 1, 4, #rest + 1, rest) end
     call:launch(scatter, tiles, plan.group, length, row_tiles, pass, flip, from[1], from[1].offset, to[1], to[1].offset,

@@ -1,8 +1,8 @@
 -- The distinct elements, found as the runs of equal ones in a sorted copy.
 local Call = require "clw.internal.ops.call"
 local compact = require "clw.internal.ops.compact"
+local prefix = require "clw.internal.ops.prefix"
 local results = require "clw.internal.array.results"
-local scan = require "clw.internal.ops.scan"
 local sort = require "clw.internal.ops.sort"
 local sort_rows = require "clw.internal.ops.sort_rows"
 local tree = require "clw.internal.array.tree"
@@ -29,7 +29,6 @@ end
 
 ---@class clw.internal.Runs
 ---@field shape clw.internal.Shape That of the input.
----@field sorted clw.internal.Node
 ---@field origins clw.internal.Node The flat place in the input of each sorted element.
 ---@field is_start clw.internal.Node
 ---@field starts clw.internal.Node
@@ -41,7 +40,7 @@ function PARTS.indices(call, runs) return call:compute(sort.from_one(tree.gather
 
 function PARTS.inverse(call, runs)
   local numbers <close>, inverse = call:compute(tree.cast(runs.is_start, "long")), call:buffer("long", runs.shape)
-  if #numbers > 0 then scan.compute(call, numbers, numbers, false, 0) end
+  if #numbers > 0 then prefix.sum_in_place(call, numbers) end
   call:assign(inverse, results.node(numbers), tree.cast(runs.origins, "long"))
   return inverse
 end
@@ -73,7 +72,7 @@ local function unique(name, x, options, parts)
   local sorted = results.node(keys)
   local is_start = tree.apply(ROWS.starts_run, "bool", tree.index(sorted.shape), sorted, neighbours(sorted, -1))
   local starts <close> = compact.places(call, is_start)
-  local runs = { shape = node.shape, sorted = sorted, origins = origins and results.node(origins), is_start = is_start,
+  local runs = { shape = node.shape, origins = origins and results.node(origins), is_start = is_start,
     starts = results.node(starts) }
   local found = { call:compute(tree.gather(sorted, runs.starts)) }
   for at, part in ipairs(parts) do found[at + 1] = PARTS[part](call, runs) end
