@@ -156,7 +156,7 @@ local function statements(roots, ready)
 end
 
 ---Declares the coordinates of every group but one.
----@param placed clw.internal.Placement
+---@param placed clw.internal.TreeLayout
 ---@param except? integer
 ---@return string
 local function coordinates(placed, except)
@@ -168,7 +168,7 @@ local function coordinates(placed, except)
 end
 
 ---A loop of `at` over the elements of a run.
----@param placed clw.internal.Placement
+---@param placed clw.internal.TreeLayout
 ---@param body string
 ---@return string
 local function each_of_run(placed, body)
@@ -190,7 +190,7 @@ end
 
 -- Compilers do not vectorize calls such as sin(). Each gets a stage of its own, on vectors, between private arrays.
 ---@param steps clw.internal.Step[]
----@param placed clw.internal.Placement
+---@param placed clw.internal.TreeLayout
 ---@return string
 local function run(steps, placed)
   local parts, ready, root = { coordinates(placed, placed.along) }, {}, steps[#steps]
@@ -218,7 +218,7 @@ for (int at = 0; at < length; at += 16) vstore16(%s, 0, r%d + at);
 end
 
 ---@param steps clw.internal.Step[]
----@param placed clw.internal.Placement
+---@param placed clw.internal.TreeLayout
 ---@return string body
 ---@return string condition
 local function pack(steps, placed)
@@ -247,7 +247,7 @@ const @index g1_%d = (@index)p%d + lane%s;
 end
 
 ---@param steps clw.internal.Step[]
----@param placed clw.internal.Placement
+---@param placed clw.internal.TreeLayout
 ---@return string parameters
 ---@return string arguments
 local function parameters_of(steps, placed)
@@ -282,7 +282,7 @@ HELPER void @pack(<NAME>_PARAMETERS, @value *values<places>) {
 ]]
 
 ---@param tokens any[]
----@param placed clw.internal.Placement
+---@param placed clw.internal.TreeLayout
 ---@param on_cpu boolean
 ---@param name string
 ---@return clw.internal.Code

@@ -24,7 +24,7 @@ local layout = {}
 ---@field split string Statements that declare the coordinates of its dimensions, if it has several.
 ---@field row? {coordinate: string, length: string, long: boolean} The last of those.
 
----@class clw.internal.Placement
+---@class clw.internal.TreeLayout
 ---@field key string Equal for layouts with the same text.
 ---@field index "int"|"long"
 ---@field groups clw.internal.Group[]
@@ -41,7 +41,7 @@ local layout = {}
 local FLAT_PATH = { place = "g1_1", others = {} }
 
 ---That of any dense tree in one group.
----@type clw.internal.Placement
+---@type clw.internal.TreeLayout
 layout.FLAT = { key = "", index = "long", groups = { { split = "" } }, along = 1, number_count = 0,
   paths = setmetatable({}, { __index = function() return FLAT_PATH end }) }
 
@@ -171,7 +171,7 @@ for rank = 1, 8 do EACH_AXIS[rank] = table.move(EACH_AXIS[rank - 1], 1, rank - 1
 ---@param leaves clw.internal.Node[]
 ---@param groups integer[][]
 ---@param along integer
----@return clw.internal.Placement
+---@return clw.internal.TreeLayout
 ---@return integer[] numbers The arguments that its text needs.
 function layout.of(frames, leaves, groups, along)
   local long, numbers, splits, paths = needs_longs(frames, leaves), {}, {}, {}

@@ -43,7 +43,7 @@ local MOST_LAYOUTS = 256
 ---@field staged boolean It has a math function, which on a CPU is only fast in long runs.
 ---@field bytes integer What its arguments take at most.
 ---@field package tokens any[]
----@field package layout clw.internal.Placement
+---@field package layout clw.internal.TreeLayout
 ---@field package lanes boolean
 local Form = {}
 Form.__index = Form
@@ -118,7 +118,7 @@ end
 
 ---@param branch table
 ---@param node clw.internal.Node
----@param placed clw.internal.Placement
+---@param placed clw.internal.TreeLayout
 ---@param count integer Of its arguments.
 ---@param steps integer
 ---@param target clw.internal.Target
@@ -155,7 +155,7 @@ end
 ---@param frame clw.internal.Frame The root's.
 ---@param groups integer[][]
 ---@param along integer
----@return {placed: clw.internal.Placement, numbers: integer[]}
+---@return {placed: clw.internal.TreeLayout, numbers: integer[]}
 local function layout_for(target, branch, frame, groups, along)
   if target.layout_count > MOST_LAYOUTS then target.layouts, target.layout_count = {}, 0 end
   local frames, leaves, memo = frame.frames, frame.leaves, target.layouts

@@ -21,6 +21,7 @@ local SMALL_TREE = 16
 local schedule = { MOST_NODES = MOST_NODES }
 
 ---On whose behalf, and where, commands run. A call of clw.ops is one.
+---Name its variable `work` or `call`: by those names src/runtime/slice.c finds the op for a trace or a profile.
 ---@class clw.internal.Work
 ---@field name string
 ---@field target clw.internal.Target

@@ -34,6 +34,7 @@ return {
     matmul_items_per_unit = 1024, -- the depth is split until there are this many
   },
   cpu = {
+    block = 128, -- BLOCK in kernels/common.cl
     run = 1 << 14, -- elements for each work-item
     reduce_runs_per_unit = 16,
     reduce_most_splits = 1024,

@@ -1,6 +1,6 @@
 -- Runs a scan of a tree along one axis: the Lua side of kernels/scan.cl.
 --
--- Data that comes in parts is scanned with `initial`, which carries in what each line has come to so far.
+-- A stream is scanned box by box with `initial`, which carries in what each line has come to so far.
 local Call = require "clw.internal.ops.call"
 local results = require "clw.internal.array.results"
 local sizes = require "clw.internal.array.sizes"
@@ -13,7 +13,7 @@ local cover, max, min = Call.cover, math.max, math.min
 local SHORT_ROW, SHORT_COLUMNS = 16, 8
 -- Parts of a line are no shorter, or there would be nearly as many carries as elements.
 local LEAST_PART = 32
-local CPU_BLOCK = 128 -- as in kernels/common.cl
+local CPU_BLOCK = sizes.cpu.block
 -- Larger trees are unrolled less.
 local SMALL_TREE = 8
 

@@ -20,7 +20,7 @@ local FEW_VECTORS, LONG_SIDE = 4, 256
 local product = {}
 
 ---@param target clw.internal.Target
----@param tile clw.internal.Tile
+---@param tile clw.internal.ProductTile
 ---@param index "int"|"long"
 ---@param out string
 ---@param out_packed boolean

@@ -15,7 +15,7 @@ local tiles = {}
 ---@field n integer
 ---@field k integer
 
----@class clw.internal.Tile
+---@class clw.internal.ProductTile
 ---@field file string Its kernel.
 ---@field defines table<string, integer> With TILE_M, TILE_N, TILE_K and GROUP.
 ---@field items integer The work-items that compute one tile.
@@ -23,7 +23,7 @@ local tiles = {}
 
 ---@param target clw.internal.Target
 ---@param size integer The bytes of a sum.
----@return clw.internal.Tile[]
+---@return clw.internal.ProductTile[]
 local function cpu_tiles(target, size)
   -- A strip's sums take three quarters of the vector registers: 32 of them with 64 bytes, and otherwise 16.
   local lanes, room = target.vector_bytes // size, target.private_memory // size
@@ -37,7 +37,7 @@ end
 
 ---@param target clw.internal.Target
 ---@param size integer
----@return clw.internal.Tile[]
+---@return clw.internal.ProductTile[]
 local function gpu_tiles(target, size)
   local small = sizes.gpu.matmul_small_tile
   local usable = { { file = "matmul_small", items = 1, speed = small.speed,
@@ -55,7 +55,7 @@ local function gpu_tiles(target, size)
 end
 
 ---Into how many parts the depth is split, when there are too few tiles to keep the device busy.
----@param tile clw.internal.Tile
+---@param tile clw.internal.ProductTile
 ---@param sides clw.internal.Sides
 ---@param wanted integer
 ---@return integer
@@ -71,7 +71,7 @@ end
 ---@param target clw.internal.Target
 ---@param size integer The bytes of a sum.
 ---@param sides clw.internal.Sides
----@return clw.internal.Tile
+---@return clw.internal.ProductTile
 ---@return integer parts Of the depth.
 ---@return integer groups To launch.
 function tiles.choose(target, size, sides)
@@ -88,7 +88,7 @@ function tiles.choose(target, size, sides)
       * (defines.TILE_M * defines.TILE_N * defines.GROUP // tile.items)
     if time < least then least, best, best_parts, best_groups = time, tile, parts, groups end
   end
-  return best --[[@as clw.internal.Tile]], best_parts, on_cpu and math.min(best_groups, 4 * busy) or best_groups
+  return best --[[@as clw.internal.ProductTile]], best_parts, on_cpu and math.min(best_groups, 4 * busy) or best_groups
 end
 
 return tiles

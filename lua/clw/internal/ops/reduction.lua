@@ -20,7 +20,7 @@ local cover, power_of_two, max, min = Call.cover, Call.power_of_two, math.max, m
 
 -- What a kernel does with a line's partial result, as in kernels/reduce.cl.
 local AS_PARTIALS, INTO_PARTIALS, AS_RESULTS = 0, 1, 2
-local CPU_BLOCK = 128 -- as in kernels/common.cl
+local CPU_BLOCK = sizes.cpu.block
 -- Fewer neighbours than this are not worth walking along.
 local SHORT_ROW, SHORT_CPU_COLUMNS = 16, 8
 -- Larger trees are unrolled less.

@@ -76,8 +76,7 @@ function Lane:open()
   self.peak, self.alignment = self.plan.peak, device.mem_base_addr_align // 8
   local quirks = checks.quirks(device)
   self.remote, self.may_overlap = quirks.remote, quirks.overlapping_host_pointers
-  -- Debug mode finds overruns by guard bytes, which only memory of its own has.
-  -- Shared memory has no guards.
+  -- Debug mode and `protect` find overruns by guards, which shared memory lacks.
   self.shares_memory = device.host_unified_memory and not (self.remote or ctx.debug or ctx.protect) or false
 end
 

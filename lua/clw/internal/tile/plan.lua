@@ -1,5 +1,5 @@
 -- How large one device's tiles are, and how many of them it holds at once. It asks the task what a tile of so many rows
--- needs of each array, so it plans clw.tile (task.lua) and passes over streams (stream/pass.lua) alike.
+-- needs of each array, so it plans clw.tile (task.lua) and passes over streams (stream/grid.lua) alike.
 local checks = require "clw.internal.checks"
 local private = require("clw.core").private
 local limits = require "clw.limits"
