@@ -29,8 +29,6 @@ static uint64_t read_number(const char *folder, const char *name, const char *ke
 
 static uint64_t or_zero(uint64_t size) { return size == CLW_UNKNOWN_SIZE ? 0 : size; }
 
-static uint64_t less(uint64_t size, uint64_t part) { return size > part ? size - part : 0; }
-
 typedef struct hierarchy {
   const char *controller; // As /proc/self/cgroup names it.
   const char *mount, *limit, *usage, *active_cache, *inactive_cache;
@@ -48,7 +46,7 @@ static void read_cgroup(clw_os_memory *memory, const hierarchy *kind, const char
   // Cached files count as used, but give way before anything is killed.
   uint64_t cache = or_zero(read_number(folder, "memory.stat", kind->active_cache, 1)) +
                    or_zero(read_number(folder, "memory.stat", kind->inactive_cache, 1));
-  uint64_t room = less(limit, less(or_zero(read_number(folder, kind->usage, "", 1)), cache));
+  uint64_t room = clw_less(limit, clw_less(or_zero(read_number(folder, kind->usage, "", 1)), cache));
   if (room >= memory->container_room) return;
   memory->container_room = room;
   memory->container_limit = limit;
@@ -71,7 +69,7 @@ clw_os_memory clw_os_read_memory(void) {
                           .container_limit = CLW_UNKNOWN_SIZE};
   uint64_t touched = or_zero(read_number("/proc/self", "status", "RssAnon:", KIB)) +
                      or_zero(read_number("/proc/self", "status", "VmSwap:", KIB));
-  memory.untouched = less(or_zero(read_number("/proc/self", "status", "VmData:", KIB)), touched);
+  memory.untouched = clw_less(or_zero(read_number("/proc/self", "status", "VmData:", KIB)), touched);
   FILE *groups = fopen("/proc/self/cgroup", "re");
   for (char line[CLW_PATH_SIZE / 2]; groups && fgets(line, sizeof line, groups);) {
     const char *rest = line + strspn(line, "0123456789");

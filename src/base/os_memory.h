@@ -6,6 +6,8 @@
 
 #define CLW_UNKNOWN_SIZE UINT64_MAX
 
+static inline uint64_t clw_less(uint64_t size, uint64_t part) { return size > part ? size - part : 0; }
+
 // In bytes, or CLW_UNKNOWN_SIZE.
 typedef struct clw_os_memory {
   uint64_t available, free_swap;

@@ -8,8 +8,6 @@
 // Other processes come and go, so an answer is not trusted for long.
 #define MOST_UNASKED (256 * CLW_MIB)
 
-static uint64_t less(uint64_t size, uint64_t part) { return size > part ? size - part : 0; }
-
 // clw's memory that the system does not count yet. Threads' stacks are untouched too, but will stay so.
 static uint64_t promised(clw_state *state, const clw_os_memory *memory) {
   uint64_t stacks = clw_os_large_stacks_size();
@@ -22,14 +20,14 @@ static uint64_t promised(clw_state *state, const clw_os_memory *memory) {
 static uint64_t container_room(clw_state *state, const clw_os_memory *memory) {
   uint64_t pending = promised(state, memory);
   if (memory->container_room == CLW_UNKNOWN_SIZE) return CLW_UNKNOWN_SIZE;
-  return less(memory->container_room, pending + clw_min(MOST_HEADROOM, memory->container_limit / 8));
+  return clw_less(memory->container_room, pending + clw_min(MOST_HEADROOM, memory->container_limit / 8));
 }
 
 clw_host_room clw_ask_host_room(clw_state *state) {
   clw_os_memory memory = clw_os_read_memory();
   uint64_t container = container_room(state, &memory);
   uint64_t host =
-      memory.available == CLW_UNKNOWN_SIZE ? memory.available : less(memory.available, promised(state, &memory));
+      memory.available == CLW_UNKNOWN_SIZE ? memory.available : clw_less(memory.available, promised(state, &memory));
   return container < host ? (clw_host_room){container, memory.container_limit}
                           : (clw_host_room){host, CLW_UNKNOWN_SIZE};
 }
@@ -42,7 +40,7 @@ bool clw_take_host_room(clw_state *state, size_t size, bool sparse) {
   clw_os_memory memory = clw_os_read_memory();
   uint64_t room = container_room(state, &memory);
   if (!sparse && memory.available != CLW_UNKNOWN_SIZE) room = clw_min(room, memory.available + memory.free_swap);
-  state->unasked_room = clw_min(less(room, size) / 2, MOST_UNASKED);
+  state->unasked_room = clw_min(clw_less(room, size) / 2, MOST_UNASKED);
   return size <= room;
 }
 

@@ -43,7 +43,7 @@ static bool is_reserved(const clw_block *block) { return block->allocation.conte
 
 static bool has_room(const clw_block *block) {
   const clw_context *context = block->context;
-  return is_reserved(block) || (block->size <= context->ledger.budget - context->ledger.used &&
+  return is_reserved(block) || (block->size <= clw_budget_left(&context->ledger) &&
                                 block->size <= context->device->limits[CLW_MAX_MEM_ALLOC_SIZE]);
 }
 

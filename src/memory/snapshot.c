@@ -125,7 +125,7 @@ static int private_snapshot(lua_State *L) {
 static bool is_read(const clw_block *block) { return block->snapshot && !clw_list_empty(&block->snapshot->readings); }
 
 static bool has_room_for_copy(const clw_block *block) {
-  return block->size <= block->context->ledger.budget - block->context->ledger.used;
+  return block->size <= clw_budget_left(&block->context->ledger);
 }
 
 static clw_block *new_keeper(lua_State *L, const clw_block *block) {

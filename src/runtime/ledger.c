@@ -94,8 +94,6 @@ bool clw_reclaim_for(lua_State *L, clw_context *context, int *step) {
   return true;
 }
 
-static size_t room_in(const clw_ledger *ledger) { return ledger->budget - ledger->used; }
-
 static void check_largest_allocation(lua_State *L, const clw_context *context, size_t size) {
   const clw_device *device = clw_tightest_device(context, CLW_MAX_MEM_ALLOC_SIZE);
   size_t most = device->limits[CLW_MAX_MEM_ALLOC_SIZE];
@@ -128,16 +126,16 @@ static size_t room_to_come(const clw_ledger *ledger) {
 
 static bool fits_or_never_will(clw_scheduler *scheduler, void *data) {
   const need *wanted = data;
-  size_t room = room_in(wanted->ledger);
+  size_t room = clw_budget_left(wanted->ledger);
   return wanted->size <= room || wanted->size > room + room_to_come(wanted->ledger) || clw_has_settled(scheduler, NULL);
 }
 
 static int private_free_room(lua_State *L) {
   clw_context *context = clw_check(L, 1, &clw_context_class, NULL);
   const clw_ledger *ledger = &context->ledger;
-  size_t wanted = clw_min(clw_check_size(L, 2, "the room"), room_in(ledger) + room_to_come(ledger));
+  size_t wanted = clw_min(clw_check_size(L, 2, "the room"), clw_budget_left(ledger) + room_to_come(ledger));
   clw_wait_for(L, &(clw_wait){fits_or_never_will, &(need){ledger, wanted}, HUGE_VAL, false});
-  size_t room = clw_min(room_in(ledger), clw_ask_free_memory(L, context));
+  size_t room = clw_min(clw_budget_left(ledger), clw_ask_free_memory(L, context));
   lua_pushinteger(L, (lua_Integer)(room + movable_size(L, context)));
   return 1;
 }
@@ -145,10 +143,10 @@ static int private_free_room(lua_State *L) {
 static void make_room(lua_State *L, clw_context *context, size_t size) {
   const clw_ledger *ledger = &context->ledger;
   clw_wait finish = {fits_or_never_will, &(need){ledger, size}, HUGE_VAL, false};
-  for (int step = 0; size > room_in(ledger); step++) {
+  for (int step = 0; size > clw_budget_left(ledger); step++) {
     if (size > ledger->budget) clw_raise_over_budget(L, context, size);
-    while (step == COLLECT && size > room_in(ledger) && spill(L, context)) continue;
-    if (size <= room_in(ledger) || take_step(L, step, &finish)) continue;
+    while (step == COLLECT && size > clw_budget_left(ledger) && spill(L, context)) continue;
+    if (size <= clw_budget_left(ledger) || take_step(L, step, &finish)) continue;
     const clw_deferral_operations *deferral = clw_operations(L, &clw_deferral_operations_key);
     if (!deferral->free_operands(L, context)) clw_raise_over_budget(L, context, size);
     step = POLL;
@@ -173,7 +171,7 @@ static int private_check_room(lua_State *L) {
   clw_context *context = clw_check(L, 1, &clw_context_class, NULL);
   size_t size = clw_check_size(L, 2, "the size");
   if (context->spills &&
-      size <= clw_min(room_in(&context->ledger), clw_ask_free_memory(L, context)) + movable_size(L, context))
+      size <= clw_min(clw_budget_left(&context->ledger), clw_ask_free_memory(L, context)) + movable_size(L, context))
     return 0;
   make_room(L, context, size);
   for (int step = 0; size > clw_ask_free_memory(L, context); step++) {
@@ -244,7 +242,7 @@ bool clw_reserve(lua_State *L, clw_context *context, clw_allocation *allocation,
   size_t weight = clw_min(size, clw_max(context->counted.state->collect_at, CLW_SLACK) / RESERVATIONS_PER_COLLECTION);
   clw_collect_if_due(L, weight + OVERHEAD);
   clw_wait finish = {fits_or_never_will, &(need){&context->ledger, size}, HUGE_VAL, false};
-  for (int step = 0; size > room_in(&context->ledger); step++) {
+  for (int step = 0; size > clw_budget_left(&context->ledger); step++) {
     if (step > COLLECT) return false;
     take_step(L, step, &finish);
   }

@@ -16,6 +16,8 @@ typedef struct clw_ledger {
   clw_link allocations;
 } clw_ledger;
 
+static inline size_t clw_budget_left(const clw_ledger *ledger) { return ledger->budget - ledger->used; }
+
 // Part of whatever holds the memory. The holder's destroy function calls clw_allocation_end.
 typedef struct clw_allocation {
   clw_link link;

@@ -116,7 +116,7 @@ static uint64_t free_for(const clw_context *context, const clw_device *device, c
   uint64_t free = memory->free + context->pool.device.bytes;
   free -= clw_uses_host_memory(device) ? 0 : clw_min(free, not_yet_taken(context));
   size_t total = device->limits[CLW_GLOBAL_MEM_SIZE];
-  return clw_min(free, total - clw_min(total, context->ledger.used));
+  return clw_min(free, clw_less(total, context->ledger.used));
 }
 
 uint64_t clw_ask_free_memory(lua_State *L, clw_context *context) {
@@ -139,8 +139,6 @@ static const char *describe_others(lua_State *L, const clw_device_memory *memory
   }
   return lua_tostring(L, -1);
 }
-
-static size_t room_in(const clw_ledger *ledger) { return ledger->budget - ledger->used; }
 
 // A cure to add to a hint, if it is one. On a CPU device the host has no other memory to spill to.
 static const char *spilling_cure(const clw_context *context, size_t size, bool over_budget) {
@@ -177,7 +175,7 @@ void clw_raise_refused_memory(lua_State *L, clw_context *context, size_t size, c
                      .status = status,
                      .limit = "global_mem_size",
                      .requested = size,
-                     .available = room_in(ledger)};
+                     .available = clw_budget_left(ledger)};
   const char *others = describe_others(L, &memory);
   if (call && size <= memory.free) raise_unexplained(L, context, error, others);
   // A buffer that the driver has refused at its first use is in the ledger already.
@@ -199,8 +197,11 @@ void clw_raise_refused_memory(lua_State *L, clw_context *context, size_t size, c
 void clw_raise_over_budget(lua_State *L, clw_context *context, size_t size) {
   const clw_ledger *ledger = &context->ledger;
   const char *name = context->device->name, *largest = describe_largest(L, context);
-  clw_error error = {
-      .code = CLW_GPU_OOM, .device = name, .limit = "global_mem_size", .requested = size, .available = room_in(ledger)};
+  clw_error error = {.code = CLW_GPU_OOM,
+                     .device = name,
+                     .limit = "global_mem_size",
+                     .requested = size,
+                     .available = clw_budget_left(ledger)};
   error.hint = clw_format(
       L, "%s%s, or stream the data with clw.tile.run; %s would fit now",
       size > ledger->budget ? "raise the budget if the device has more" : "release what is no longer needed",
