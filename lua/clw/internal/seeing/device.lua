@@ -134,7 +134,7 @@ function device.new(name, context)
       local count = math.min(turn, #marks - before)
       local place = tree.apply(ROWS.place, "long", counts, cell, int(before), int(count))
       cells:fill(0)
-      pass.run(call, { shape = y.shape, inputs = { place, mark }, flat = pass.all_axes(y.shape),
+      pass.run(call, { shape = y.shape, inputs = { place, mark }, flat = shapes.axes(y.shape),
         scratch = function(extents) return shapes.of(extents).count * SORTING_BYTES end,
       }, function(_, parts) scatter.set(call, cells, parts[1], parts[2]) end)
       cells:slice(1, count):read(marks:slice(before + 1, before + count))
