@@ -1,7 +1,7 @@
 -- Quantiles of a stream along axes. Short lines go whole into a box, and are sorted there. Long ones take a few
 -- counting passes, which as many share as there is room to count for.
+local lines_of = require "clw.internal.stream.lines"
 local pass = require "clw.internal.stream.pass"
-local reduce = require "clw.internal.stream.reduce"
 local results = require "clw.internal.array.results"
 local shapes = require "clw.internal.array.shapes"
 local sources = require "clw.internal.stream.sources"
@@ -24,7 +24,7 @@ local SORT_COPIES, BUDGET_SHARE = 3, 32
 ---@param values clw.Memory With a row for each fraction.
 ---@param before integer The lines that come before the node's.
 local function count_lines(node, chosen, steps, values, before)
-  local lines = reduce.lines(node.shape, chosen).shape
+  local lines = lines_of(node.shape, chosen).shape
   if lines.count > steps.most_lines then
     local axis = 1
     while lines[axis] == 1 do axis = axis + 1 end
@@ -44,7 +44,7 @@ end
 ---@param to clw.internal.Destination
 ---@param steps clw.internal.QuantileSteps
 local function store_quantiles(call, node, chosen, to, steps)
-  local lines, size = reduce.lines(node.shape, chosen), types.size(node.dtype)
+  local lines, size = lines_of(node.shape, chosen), types.size(node.dtype)
   local found = shapes.of { steps.count, table.unpack(lines.shape) }
   to = sources.at(to, views.reshape(to.places, found))
   if lines.length * size <= call.context.budget // BUDGET_SHARE then

@@ -1,8 +1,8 @@
 -- Running sums and products of a stream. Each box begins with the totals of those before it along its lines, which a
 -- reduction keeps, so that their rounding errors are carried along.
+local lines_of = require "clw.internal.stream.lines"
 local pass = require "clw.internal.stream.pass"
 local prefix = require "clw.internal.ops.prefix"
-local reduce = require "clw.internal.stream.reduce"
 local reduction = require "clw.internal.ops.reduction"
 local results = require "clw.internal.array.results"
 local sources = require "clw.internal.stream.sources"
@@ -19,7 +19,7 @@ local views = require "clw.internal.array.views"
 local function store_scan(call, node, axis, to, op, exclusive)
   local chosen, sum, before = {}, types.accumulated(to.dtype --[[@as string]]), 0
   for at = 1, #node.shape do chosen[at] = (not axis or at == axis) or nil end
-  local lines, places = reduce.lines(node.shape, chosen), to.places
+  local lines, places = lines_of(node.shape, chosen), to.places
   if axis and places.shape[axis] > node.shape[axis] then
     store_scan(call, node, axis, sources.at(to, views.slice(places, { [axis] = { 1, node.shape[axis] } })), op)
     return pass.store(call, tree.scalar(op == "sum" and 0 or 1, to.dtype --[[@as string]], lines.shape),
@@ -28,7 +28,7 @@ local function store_scan(call, node, axis, to, op, exclusive)
   local held <close> = pass.holder()
   pass.run(call, {
     shape = node.shape, inputs = { node }, output = to, order = lines.order, flat = lines.along,
-    scratch = reduce.scratch(lines),
+    scratch = lines.scratch,
   }, function(box, parts, out)
     local count, length = lines.within(box.extents)
     prefix.store(call, parts[1], axis, out,
