@@ -211,10 +211,10 @@ function streams.result(call, recipe, lazily)
       return streams.of_tree(call, sources.later(call, recipe))
     end
   end
-  local out, done = call:output(recipe.dtype, recipe.shape), false
-  local _ <close> = setmetatable({}, { __close = function() return done or out:release() end })
+  local out, unfinished <close> = call:output(recipe.dtype, recipe.shape), pass.holder()
+  unfinished.out = out
   recipe.write(sources.destination(out), table.unpack(recipe.inputs))
-  done = true
+  unfinished.out = nil
   return out
 end
 

@@ -105,7 +105,7 @@ local function run_apart(work, job, visit)
   local to = assert(job.output)
   local shape = to.places.shape
   local array <close> = sources.temporary(to.dtype, shape.count)
-  job.output = sources.at(sources.destination(array), tree.index(shape))
+  job.output = sources.destination(array, shape)
   pass.run(work, job, visit)
   pass.store(work, views.reshape(sources.load(array), shape), to)
 end
@@ -126,6 +126,21 @@ local function progress_of(work, watched)
     asked(done, total)
     for at, watch in ipairs(watches) do sources.check_current(work, watched[at], watch) end
   end
+end
+
+---Makes the streams that read the output's places out of date.
+---@param work clw.internal.Work
+---@param to? clw.internal.Destination
+---@param watched clw.internal.Source[]
+---@return clw.internal.Source[] unwritten Those of `watched` that the pass leaves alone.
+local function announce_output(work, to, watched)
+  if not to or to.writer then return watched end
+  local unwritten, least, greatest = {}, tree.span(to.places)
+  private.announce_write(assert(to.array or to.buffer):slice(least + 1, greatest + 1), work.name)
+  for _, source in ipairs(watched) do
+    if not private.watched_write(source.watch) then unwritten[#unwritten + 1] = source end
+  end
+  return unwritten
 end
 
 ---@param work clw.internal.Work
@@ -157,18 +172,10 @@ function pass.run(work, job, visit)
   if grid:overwrites_input() and not grid:protect_inputs(plan.first(grid, context).rows) then
     return run_apart(work, job, visit)
   end
-  if to and not to.writer then
-    local least, greatest = tree.span(to.places)
-    private.announce_write(assert(to.array or to.buffer):slice(least + 1, greatest + 1), work.name)
-  end
-  -- Events' callbacks run in the waits between the boxes.
-  local unwritten = {}
-  for _, source in ipairs(watched) do
-    if not private.watched_write(source.watch) then unwritten[#unwritten + 1] = source end
-  end
+  local unwritten = announce_output(work, to, watched)
 
   for box, located, out in drive.each(grid) do
-    for _, source in ipairs(unwritten) do sources.check_current(work, source) end
+    for _, source in ipairs(unwritten) do sources.check_current(work, source) end -- events' callbacks run in waits
     local parts = {}
     for at, input in ipairs(inputs) do parts[at] = within(input, box, located) end
     if to and to.buffer and grid:completes(box) then
@@ -215,7 +222,7 @@ end
 ---@return clw.Memory
 function pass.to_temporary(work, node)
   local array = sources.temporary(node.dtype, node.shape.count)
-  pass.store(work, node, sources.at(sources.destination(array), tree.index(node.shape)))
+  pass.store(work, node, sources.destination(array, node.shape))
   return array
 end
 
@@ -234,10 +241,10 @@ function pass.whole(work, node, reason)
       hint = "take a range of the stream that fits, as in s[{{1, 1000}}], reduce it first, or raise the budget" }
   end
   if not buffer then error(err) end
-  local done = false
-  local _ <close> = setmetatable({}, { __close = function() return done or buffer:release() end })
+  local unfinished <close> = pass.holder()
+  unfinished.buffer = buffer
   pass.store(work, node, sources.destination(buffer))
-  done = true
+  unfinished.buffer = nil
   return buffer
 end
 

@@ -39,10 +39,11 @@ local sources = {}
 
 ---All of a host array or of device memory, as a destination.
 ---@param memory clw.Memory
+---@param shape? clw.internal.Shape In place of its own.
 ---@return clw.internal.Destination
-function sources.destination(memory)
+function sources.destination(memory, shape)
   local flat, on_host = memory:slice(1), checks.is_host_array(memory)
-  return { dtype = memory.struct or memory.dtype, places = tree.index(shapes.of(memory.shape)),
+  return { dtype = memory.struct or memory.dtype, places = tree.index(shape or shapes.of(memory.shape)),
     array = on_host and flat or nil, buffer = not on_host and flat or nil }
 end
 
@@ -184,7 +185,7 @@ function sources.resolved(work, node, whole)
     local recipe = source.recipe
     if recipe then
       local array = sources.temporary(recipe.dtype, recipe.shape.count)
-      recipe.write(sources.at(sources.destination(array), tree.index(recipe.shape)), table.unpack(recipe.inputs))
+      recipe.write(sources.destination(array, recipe.shape), table.unpack(recipe.inputs))
       source.array, source.recipe = array, nil
     end
     sources.check_live(source.array)
