@@ -40,7 +40,7 @@ end
 ---@return clw.internal.Input
 function input.open(run)
   if not clw.isatty(io.stdout) then return plain(run) end
-  local editline, err = clw.try(function() return optional("editline", "editing, with completion and history,") end)
+  local editline, err = clw.try(optional, "editline", "editing, with completion and history,")
   if not editline then
     io.stderr:write(("clw: %s\n  hint: %s\n"):format(err.message, err.hint))
     return plain(run)
