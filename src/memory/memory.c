@@ -35,10 +35,13 @@ clw_view *clw_check_view(lua_State *L, int index, const char *what) {
 
 void clw_check_writable(lua_State *L, const clw_view *view) {
   if (!view->readonly) return;
-  clw_fail(L, CLW_INVALID_ARGUMENT,
-           "open the file with mode \"r+\", map with mode \"rw\", wrap a tiled array in tile.inout, or work on a copy "
-           "from m:copy() or m:read(); to change a part of m, assign to it in one step, as in m[{2, 3}] = v",
-           "%s: the memory is read-only", clw_state_of(L)->call);
+  const char *hint = view->block->host && !clw_is_device_memory(view->block)
+                         ? "open the file with mode \"r+\", map with mode \"rw\", or work on a copy from m:read(); to "
+                           "change a part of m, assign to it in one step, as in m[{2, 3}] = v"
+                         : "to change a part of m, assign to it in one step, as in m[{2, 3}] = v; or work on a copy "
+                           "from m:copy(). Under clw.tile, wrap the array in tile.inout; for a stream, open its file "
+                           "with mode \"r+\"";
+  clw_fail(L, CLW_INVALID_ARGUMENT, hint, "%s: the memory is read-only", clw_state_of(L)->call);
 }
 
 clw_view *clw_push_memory(lua_State *L, clw_block *block, const clw_dtype *dtype, const clw_shape *shape) {
