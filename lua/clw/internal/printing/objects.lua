@@ -1,4 +1,5 @@
 -- One line for each kind of object, by the name of its class.
+local builtin = require "clw.internal.program.builtin"
 local element_text = require("clw.internal.printing.memory").element
 local private = require("clw.core").private
 local text = require "clw.internal.text"
@@ -89,7 +90,8 @@ function printers.program(program)
   if private.program_data(program).unlinked or not program.kernel_names then
     return "clw.program (not linked)"
   end
-  return "clw.program {" .. table.concat(program.kernel_names, ", ") .. "}"
+  local names = table.concat(program.kernel_names, ", ")
+  return "clw.program {" .. builtin.as_written(names, private.quirks(program.context.device)) .. "}"
 end
 
 ---@param kernel clw.Kernel
