@@ -50,6 +50,12 @@ describe("clw.plot in a pipe", function()
       { title = "T" }))
   end)
 
+  it("draws a long line without a break", function()
+    local x = h.list(70, function(i) return i ^ 9 end)
+    local lines = support.lines({ 150, 10 }, clw.plot, { x = x, y = h.list(70, 0) })
+    assert.matches("\n *0 %+%*+\n", table.concat(lines, "\n"))
+  end)
+
   it("draws bars between their edges", function()
     assert.same({
       "  |             ############",
@@ -162,11 +168,11 @@ describe("a long series", function()
       return support.figure { x = h.list(count, function(i) return math.cos(2 * math.pi * turns * i / count) end),
         y = h.list(count, function(i) return math.sin(2 * math.pi * turns * i / count) end) }
     end
-    for kind, figure in pairs { line = around(1, LONG), points = around(50021, 160000) } do
+    for at, figure in ipairs { around(1, LONG), around(7001, 21000), around(50021, 160000) } do
       local layer, farthest = figure.layers[1], 0
-      assert.equal(kind, layer.kind)
-      for at, x in ipairs(layer.x) do
-        farthest = math.max(farthest, math.abs(value(figure.x, x) ^ 2 + value(figure.y, layer.y[at]) ^ 2 - 1))
+      assert.equal(at == 1 and "line" or "points", layer.kind)
+      for point, x in ipairs(layer.x) do
+        farthest = math.max(farthest, math.abs(value(figure.x, x) ^ 2 + value(figure.y, layer.y[point]) ^ 2 - 1))
       end
       assert.is_true(#layer.x > 1000 and farthest < 0.02)
     end
@@ -177,9 +183,20 @@ describe("a long series", function()
     local color = h.list(LONG, 1)
     x[5], y[5], color[73], y[9] = 100, -50, 9, NAN
     local figure = support.figure { x = x, y = y, color = color }
-    assert.equal(70 + 1, #figure.layers[1].x)
+    assert.equal(70 + 2, #figure.layers[1].x)
     assert.same({ true, 1 }, { has_point(figure, 100, -50, 1 / 400) })
     assert.same({ true, 9 }, { has_point(figure, 3, 3, 1 / 400) })
+  end)
+
+  it("lets none of several common colours hide the others", function()
+    local figure = support.figure { x = h.list(LONG, function(i) return i // 4 % 100 end),
+      y = h.list(LONG, function(i) return i // 400 end), color = h.list(LONG, function(i) return i % 4 end) }
+    local shares, colors = { 0, 0, 0, 0 }, figure.layers[1].color
+    for _, place in ipairs(colors) do
+      local which = math.floor(3 * place + 1.5)
+      shares[which] = shares[which] + 1 / #colors
+    end
+    for _, share in ipairs(shares) do assert.near(0.25, share, 0.03) end
   end)
 end)
 

@@ -124,7 +124,7 @@ function data.summarizer(call, ...)
   for _, of in pairs { ... } do
     if not data.is_on_host(of.memory) then return require("clw.internal.seeing.device").new(call, of.memory.context) end
   end
-  return require "clw.internal.seeing.host"
+  return (require "clw.internal.seeing.host")
 end
 
 ---Widens a range to take in lists of numbers. NaN changes nothing.

@@ -6,6 +6,7 @@ local COLUMNS = 1200 -- of the widest picture
 local FIRST_BLOCKS = 2 * COLUMNS
 local FINER, LEAST_BLOCKS = 16, 64
 local MOST_EXACT, MOST_TRIED = 20000, 150000
+local MOST_CROSSINGS = 1000 -- of the whole width
 
 local envelope = {}
 
@@ -113,7 +114,13 @@ function envelope.trace(series, summarizer, survey, axes)
     return true
   end
 
-  return follow(survey) and { x = xs, y = ys, color = colors } or nil
+  if not follow(survey) then return nil end
+  local crossings = 0
+  for at = 2, survey.length > 1 and #xs or 0 do
+    local step = math.abs(xs[at] - xs[at - 1])
+    if step == step then crossings = crossings + step end
+  end
+  return crossings <= MOST_CROSSINGS and { x = xs, y = ys, color = colors } or nil
 end
 
 return envelope

@@ -123,7 +123,7 @@ local function layer_of(one, axes)
     end
   elseif series.edges and traced then
     layer.right = table.move(layer.x, 2, #layer.x, 1, {})
-    layer.right[#layer.x] = axes.x:place(one.last_edge or 0 / 0)
+    layer.right[#layer.x] = axes.x:place(one.last_edge or (0 / 0))
   elseif kind == "bars" then
     layer.right = layer.x
   end

@@ -5,6 +5,9 @@ local process = require "clw.internal.cli.process"
 
 local NOT_FOUND, INTERRUPTED = 127, 2
 local UNITS = 1000000
+-- A long line goes as strokes of so many points: the time to draw one grows with the square of its length.
+-- They overlap by a segment, since gnuplot joins strokes that only touch.
+local STROKE = 32
 
 local gnuplot = {}
 
@@ -66,6 +69,9 @@ function gnuplot.rows(layer, base, extra)
       local row = ("%d %d"):format(units(x), units(y))
       if right then row = ("%s %d %d %d %d"):format(row, units(x), units(right), units(base), units(y)) end
       rows[#rows + 1], run = color and extra and row .. " " .. extra(color) or row, run + 1
+      if run % STROKE == 0 and layer.kind == "line" then
+        table.move({ "", rows[#rows - 1], rows[#rows] }, 1, 3, #rows + 1, rows)
+      end
     elseif run > 0 and layer.kind == "line" then
       lone[#lone + 1] = run == 1 and rows[#rows] or nil
       rows[#rows + 1], run = "", 0

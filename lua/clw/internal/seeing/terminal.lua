@@ -45,11 +45,12 @@ end
 ---@param colormap? clw.internal.Colormap Without one, the shades.
 ---@return string
 function terminal.scale(low, high, colormap)
+  if not colormap then return ("%s %s %s"):format(low, SHADES, high) end
   local cells = {}
-  for at = 1, colormap and SCALE_WIDTH or 0 do
+  for at = 1, SCALE_WIDTH do
     cells[at] = terminal.background(colormap[(at - 1) * 255 // (SCALE_WIDTH - 1) + 1]) .. " "
   end
-  return ("%s %s %s"):format(low, colormap and table.concat(cells) .. terminal.RESET or SHADES, high)
+  return ("%s %s %s"):format(low, table.concat(cells) .. terminal.RESET, high)
 end
 
 ---@param lines string[]

@@ -94,7 +94,7 @@ function to_file.render(figure, options, format)
   local ticks = 'out nomirror scale 0.5 textcolor rgb "#333333"'
   local x_ticks = figure.x:ticks(X_TICKS, X_CHARACTERS)
   local commands = {
-    ("set terminal %s noenhanced"):format(to_file.FORMATS[format].terminal),
+    ("set terminal %s rounded noenhanced"):format(to_file.FORMATS[format].terminal),
     'set border 3 back linecolor rgb "#555555"',
     'set grid back linetype 1 linecolor rgb "#e4e4e4"',
     "set key outside below center horizontal Left reverse samplen 2 width 1 height 1",
