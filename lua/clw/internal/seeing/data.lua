@@ -29,10 +29,6 @@ local data = {}
 ---@field extremes fun(of: clw.internal.Data, block: clw.internal.Block, guard?: clw.internal.Data): number[], number[]
 ---@field mark fun(series: clw.internal.Series, grid: clw.internal.CellGrid, marks: clw.Memory)
 
----@param memory clw.Memory
----@return boolean
-function data.is_on_host(memory) return memory.kind == "array" or memory.kind == "pinned" end
-
 ---@param list table
 ---@param what string
 ---@param call string
@@ -77,7 +73,7 @@ function data.numbers(value, what, call)
       "put the field to draw into memory of its own, or into a list")
   end
   local name = ("%s {%s}"):format(is_list and "list" or facts.name, table.concat(shape, ", "))
-  if not data.is_on_host(memory) and #memory * facts.width <= MOST_TO_READ then memory = memory:read() end
+  if not checks.is_host_array(memory) and #memory * facts.width <= MOST_TO_READ then memory = memory:read() end
   if facts.width == 1 then return { memory = memory, shape = shape, depth = shape[#shape] or 1, name = name } end
   shape[#shape + 1] = facts.width
   return { memory = memory:reinterpret(facts.scalar), shape = shape, depth = facts.width == 3 and 4 or facts.width,
@@ -122,7 +118,9 @@ end
 ---@return clw.internal.Summarizer
 function data.summarizer(call, ...)
   for _, of in pairs { ... } do
-    if not data.is_on_host(of.memory) then return require("clw.internal.seeing.device").new(call, of.memory.context) end
+    if not checks.is_host_array(of.memory) then
+      return require("clw.internal.seeing.device").new(call, of.memory.context)
+    end
   end
   return (require "clw.internal.seeing.host")
 end

@@ -1,8 +1,8 @@
 -- Reduces device memory and streams on their device. Everything goes as a pass in tiles, buffers too: so it stays
 -- within the budget, a deferred result is never stored, and only what is drawn comes to the host.
 local Call = require "clw.internal.ops.call"
+local checks = require "clw.internal.checks"
 local clw = require "clw"
-local data = require "clw.internal.seeing.data"
 local host = require "clw.internal.seeing.host"
 local pass = require "clw.internal.stream.pass"
 local private = require("clw.core").private
@@ -60,7 +60,7 @@ function device.new(name, context)
   local function node_of(of)
     local memory = of.memory
     -- Once for each memory, since a deferred result that is asked for often is stored.
-    if not nodes[memory] and data.is_on_host(memory) then
+    if not nodes[memory] and checks.is_host_array(memory) then
       nodes[memory] = sources.load(memory.dtype == "double" and real ~= "double" and clw.array(real, memory) or memory)
     elseif not nodes[memory] then
       nodes[memory] = call:operand("the data", memory)
@@ -89,7 +89,7 @@ function device.new(name, context)
   end
 
   function summarizer.read(of)
-    if data.is_on_host(of.memory) then return host.read(of) end
+    if checks.is_host_array(of.memory) then return host.read(of) end
     return pass.to_temporary(call, node_of(of)):totable()
   end
 

@@ -75,7 +75,7 @@ local function add(list, given, whose, log)
     refuse(("color%s has %d values, but y has %d"):format(whose, color.width, count), "give a value for each point")
   end
 
-  local _, names = pcall(function() return fields.y.columns end) -- only a loaded table has them
+  local names = fields.y.columns
   names = type(names) == "table" and #names == #ys and names or nil
   for at, y in ipairs(ys) do
     local label = fields.label

@@ -35,6 +35,11 @@ end
 ---@return string
 local function colour_of(at) return terminal.foreground(COLOURS[(at - 1) % #COLOURS + 1]) end
 
+---A character has one colour: that of its last layer, and there the one nearest to an end, as an outlier's is.
+---@param dot clw.internal.Dot
+---@return integer
+local function prominence(dot) return 256 * dot.layer + math.abs(dot.level - 128) end
+
 ---@param figure clw.internal.Figure
 ---@param dots table<integer, clw.internal.Dot>[]
 ---@param row integer
@@ -47,7 +52,7 @@ local function coloured_cell(figure, dots, row, column, colormap)
     for across, bit in ipairs(bits) do
       local dot = dots[4 * (row - 1) + down][2 * (column - 1) + across]
       if dot then
-        top = (not top or dot.layer > top.layer) and dot or top
+        top = (not top or prominence(dot) > prominence(top)) and dot or top
         braille, quadrants = braille | bit, quadrants | 1 << (down - 1) // 2 * 2 + across - 1
       end
     end
