@@ -147,7 +147,7 @@ end
 ---@param source clw.internal.Source
 ---@param watch? userdata In place of the source's own.
 function sources.check_current(work, source, watch)
-  local call, where = private.watched_write(watch or source.watch)
+  local call, where = private.watched_write(watch or assert(source.watch))
   if not call then return end
   local path = source.array.path
   checks.refuse(("%s: the stream is out of date: after it was made, %s%s wrote to %s that it reads"):format(work.name,
