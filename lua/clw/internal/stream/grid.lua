@@ -23,7 +23,7 @@ local MOST_KEPT_BYTES = 32 << 20
 ---@field scratch integer
 ---@field score number
 
----@class clw.internal.Grid: clw.internal.Tiled
+---@class clw.internal.PassGrid: clw.internal.Tiled
 ---@field job clw.internal.Job
 ---@field output? clw.internal.Window
 ---@field private loads clw.internal.Node[] From host arrays.
@@ -259,7 +259,7 @@ end
 ---@param job clw.internal.Job
 ---@param loads clw.internal.Node[]
 ---@param progress? boolean|function
----@return clw.internal.Grid
+---@return clw.internal.PassGrid
 function Grid.new(work, job, loads, progress)
   local to = job.output
   local self = setmetatable({

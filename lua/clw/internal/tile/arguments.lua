@@ -11,7 +11,7 @@ local arguments = {}
 local DEVICE_OBJECTS = { memory = true, image = true, sampler = true, pipe = true, pointer = true }
 
 ---What a marker stands for. Those for tile.count and tile.offset have no array.
----@class clw.internal.Meaning
+---@class clw.internal.MarkerMeaning
 ---@field role? string
 ---@field array? clw.Memory
 ---@field uninitialized? boolean
@@ -21,7 +21,7 @@ local DEVICE_OBJECTS = { memory = true, image = true, sampler = true, pipe = tru
 ---@field writes? boolean
 ---@field constant? boolean
 
----@type table<any, clw.internal.Meaning>
+---@type table<any, clw.internal.MarkerMeaning>
 local meanings = setmetatable({}, { __mode = "k" })
 
 local MARKER = {
@@ -85,7 +85,7 @@ local function parameter_at(kernels, position)
   return parameter
 end
 
----@param meaning clw.internal.Meaning
+---@param meaning clw.internal.MarkerMeaning
 ---@param name string
 ---@param parameter clw.internal.Parameter
 ---@return clw.internal.Stream
