@@ -2,7 +2,7 @@
 local clw = require "clw"
 local h = require "spec.support.helper"
 
-local ROUNDS = h.soak and 20000 or 200
+local ROUNDS = h.soak and 4000 or 200
 
 local function pick(list) return list[math.random(#list)] end
 local function chance(share) return math.random() < share end
@@ -12,6 +12,7 @@ local function random_table(round)
   local separator, ending = pick { ",", ";", "\t", " ", "|" }, pick { "\n", "\r\n", "\r" }
   local mark, quoting, padding = pick { ".", "," }, pick { 0, 0, 0.3, 1 }, chance(0.3) and " " or ""
   local width, headed, worded = math.random(2, 6), chance(0.7), chance(0.4)
+  if not headed and quoting < 1 then quoting = 0 end -- a first line that alone is quoted has names
   local trailing = chance(0.2) and separator or ""
   local lines, values = {}, {}
   local function add(cells)

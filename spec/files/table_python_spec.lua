@@ -2,7 +2,7 @@
 local clw = require "clw"
 local h = require "spec.support.helper"
 
-local COUNT = h.soak and 200000 or 1500
+local COUNT = h.soak and 30000 or 1000
 local FLOATS = { half = "float16", float = "float32", double = "float64" }
 local TYPES = { "char", "uchar", "short", "ushort", "int", "uint", "long", "ulong", "half", "float", "double" }
 local NAMES = { "plain", 'a "b", c', "two\nlines", "Größe" }

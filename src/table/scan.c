@@ -305,7 +305,7 @@ static int private_read_rows(lua_State *L) {
 
   clw_prepare_decimals();
   clw_cursor *cursor = &self.scanner.cursor;
-  finding next = {0};
+  finding next;
   size_t before = rows;
   for (size_t most = clw_option_count(L, SETTINGS, "most", SIZE_MAX);; rows++) {
     bool found = rows < most && find_row(cursor, self.width);

@@ -5,7 +5,7 @@
 local fail = require "clw.internal.files.fail"
 local private = require("clw.core").private
 
-local MOST_RECORDS, MOST_COLUMNS = 1000, 1 << 20
+local MOST_RECORDS = 1000
 
 ---@class clw.internal.Record: clw.core.Record
 ---@field numbers integer missing values included
@@ -23,7 +23,7 @@ local MOST_RECORDS, MOST_COLUMNS = 1000, 1 << 20
 ---@field texts integer
 ---@field ragged boolean whether another record with numbers follows the first row
 ---@field headed boolean whether a record of text alone, as wide as the rows, stands above them
-local Grid = {}
+local Grid = { MOST_COLUMNS = 1 << 20 }
 Grid.__index = Grid
 
 ---@param kinds string
@@ -39,7 +39,6 @@ local function is_rule(sample, record)
   return last ~= nil and sample:sub(record.first, last):find("[-=_][-=_][-=_]") ~= nil
 end
 
----@private
 function Grid:measure()
   local votes, most = {}, 0
   for _, record in ipairs(self.records) do
@@ -158,8 +157,9 @@ function Grid.read(source, options)
     local separator = options.separator or declared
     local grid = separator and split(sample, last, separator, options, first_line)
       or choose(sample, last, options, first_line)
-    if grid.width > MOST_COLUMNS then
-      fail.io(path, ("has %d columns, and the limit is %d"):format(grid.width, MOST_COLUMNS), "use .npy for such data")
+    if grid.width > Grid.MOST_COLUMNS then
+      local problem = ("has %d columns, and the limit is %d"):format(grid.width, Grid.MOST_COLUMNS)
+      fail.io(path, problem, "use .npy for such data")
     end
     return 0, (grid.full or #grid.rows >= (#sample < 1 << 20 and 8 or 1)) and grid
   end)

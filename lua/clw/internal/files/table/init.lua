@@ -124,9 +124,9 @@ end
 ---@param options table
 ---@return clw.Memory
 function codec.load(opened, options)
-  local path, dtype = opened.path, options.dtype or "double"
-  dtype = dtype == "bool" and dtype or checks.type_facts(dtype).scalar
-  if not dtype or checks.type_facts(dtype).has_pointers then
+  local path, facts = opened.path, checks.type_facts(options.dtype or "double")
+  local dtype = facts.name == "bool" and "bool" or facts.scalar
+  if not dtype or facts.has_pointers then
     fail.argument(path, "is a table, which cannot be loaded as structs", 'give a type such as {dtype = "float"}')
   end
   local source = Source.new(opened, options.encoding)

@@ -52,7 +52,7 @@ function names.list(found, columns)
   local uses, listed = {}, {}
   for _, name in ipairs(found.names or {}) do uses[name] = (uses[name] or 0) + 1 end
   for at = 1, math.min(#columns, MOST_LISTED) do
-    local name = found.names and found.names[columns[at]]
+    local name = found.names and found.names[columns[at]] or ""
     local usable = uses[name] == 1 and name ~= "" and #name <= LONGEST_SHOWN and utf8.len(name)
     listed[at] = usable and text.quote(restore(name)) or tostring(columns[at])
   end

@@ -128,8 +128,10 @@ local function has_numbers_for_names(search, record)
   for _, row in ipairs(grid.rows) do
     if row ~= record and row.kinds:find("N") then return false end
   end
-  local doubtful = not grid.rows[2] or table.concat(grid:cells(record), " "):find("%d,%d")
-  if doubtful and record.texts == 0 then refuse(search, record, "quoted numbers may be names", NAMES_OR_ROW) end
+  local doubtful = not grid.rows[2] or record.texts > 0 or table.concat(grid:cells(record), " "):find("%d,%d")
+  if doubtful and not has_years(grid, record) then
+    refuse(search, record, "quoted numbers may be names", NAMES_OR_ROW)
+  end
   return true
 end
 

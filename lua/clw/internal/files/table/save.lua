@@ -2,6 +2,7 @@
 local clw = require "clw"
 local disk = require "clw.internal.files.disk"
 local fail = require "clw.internal.files.fail"
+local Grid = require "clw.internal.files.table.grid"
 local layout = require "clw.internal.files.layout"
 local names = require "clw.internal.files.table.names"
 local pieces = require "clw.internal.files.pieces"
@@ -25,7 +26,11 @@ local function check_matrix(path, memory)
     fail.unsupported(path, ("is a table, which cannot hold the shape %s"):format(layout.describe(shape)),
       ("save m:reshape(-1, %d), or use .npy"):format(shape[#shape]))
   end
-  return (shape[2] or 1) * facts.width
+  local width = (shape[2] or 1) * facts.width
+  if width > Grid.MOST_COLUMNS then
+    fail.unsupported(path, ("would have %d columns, and the limit is %d"):format(width, Grid.MOST_COLUMNS), "use .npy")
+  end
+  return width
 end
 
 ---@param path string
