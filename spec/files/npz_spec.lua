@@ -31,6 +31,13 @@ with zipfile.ZipFile("other.npz", "w") as archive:
   for name, data in ("folder/", ""), ("a.npy", npy(1)), ("a.npy", npy(2)), ("notes.txt", "hi"):
     archive.writestr(name, data)
   archive.writestr("bzip.npy", npy(3), zipfile.ZIP_BZIP2)
+with zipfile.ZipFile("vast.npz", "w") as archive: # a hole in the file stands for the deflated data
+  info = zipfile.ZipInfo("vast.npy")
+  info.compress_type, info.compress_size, info.file_size, info.CRC, info.header_offset = 8, 1 << 35, 1 << 45, 0, 0
+  archive.fp.write(info.FileHeader())
+  archive.start_dir = archive.fp.tell() + info.compress_size
+  archive.filelist.append(info)
+  archive.writestr("small.npy", npy(1))
 with zipfile.ZipFile("cut.npz", "w") as archive: archive.writestr("a.npy", npy(1)[:-1])
 ]=]
 
@@ -90,6 +97,11 @@ describe(".npz", function()
       arrays["labels"] = nil
       clw.save(out .. "a.npz", arrays)
       assert.same({ "good", "ragged" }, keys(clw.load(out .. "a.npz")))
+    end)
+
+    it("refuses more than the host's memory at once, and its hint cures", function()
+      h.contains(h.raises("clw-out-of-host-memory", clw.load, samples .. "vast.npz"), "32 TiB", "members")
+      assert.equal(1, clw.load(samples .. "vast.npz", { members = "small" }).small[1])
     end)
 
     it("takes the options members and dtype = bool, and any name", function()
