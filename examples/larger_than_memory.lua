@@ -65,7 +65,7 @@ print(("\n5. Standardizing it as %d columns, with the lines that one would write
 local X = ctx:stream(x:slice(1, rows * COLUMNS):reshape(rows, COLUMNS))
 clw.save(scratch .. "-z.npy", (X - X:mean { axis = 1 }) / X:std { axis = 1 })
 local Z = ctx:stream(clw.open(scratch .. "-z.npy"))
-local means = Z:mean { axis = 1 } --[[@as clw.Memory]]
+local means = Z:mean({ axis = 1 }) --[[@as clw.Memory]]
 local drift, spread = means:abs():max(), (Z:std { axis = 1 } - 1):abs():max()
 assert(drift < 1e-4 and spread < 1e-4)
 print(("In the new file, each mean is within %.0e of 0 and each deviation within %.0e of 1."):format(drift, spread))
