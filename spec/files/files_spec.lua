@@ -210,6 +210,10 @@ describe("files", function()
         local clw, raises = require "clw", require("spec.support.checks").raises
         raises("clw-io", clw.save, arg[1], clw.array("int", 1 << 20))
         raises("clw-io", clw.open, arg[1], "w", { dtype = "int", shape = 1 << 20 })
+        -- The second passes the limit only with its last bytes, which are still buffered when it is complete.
+        for _, rows in ipairs { 1 << 20, (16 << 10) + 1 } do
+          raises("clw-io", clw.save, arg[1], clw.array("int", rows), { format = "csv" })
+        end
       ]])
       h.exits(h.run(("ulimit -f 64 && exec %s %s %s"):format(h.lua, h.quote(script), h.quote(path))))
       h.raises("clw-io", clw.open, path, "w", { dtype = "uchar", shape = 1 << 45 })

@@ -382,7 +382,7 @@ describe("pictures", function()
         for _, path in ipairs(arg) do print(select(2, clw.try(clw.save, path, noise)).code) end
       ]])
       local paths = { file("a.png", "old"), file("a.jpg", "old") }
-      local limited = 'trap "" XFSZ; ulimit -f 2; exec "$@"'
+      local limited = 'ulimit -f 2; exec "$@"'
       local result = h.run { "sh", "-c", limited, "sh", h.lua, script, table.unpack(paths) }
       assert.equal("clw-io\nclw-io\n", h.exits(result).stdout)
       assert.same({ "old", "old" }, { h.read_file(paths[1]), h.read_file(paths[2]) })

@@ -6,6 +6,7 @@
 #include <fcntl.h>
 #include <limits.h>
 #include <linux/magic.h>
+#include <signal.h>
 #include <stdio_ext.h>
 #include <stdlib.h>
 #include <string.h>
@@ -148,7 +149,19 @@ const char *clw_os_write_at(FILE *file, uint64_t offset, const void *data, size_
   return NULL;
 }
 
-const char *clw_os_sync(FILE *file) { return fsync(fileno(file)) == 0 || errno == EINVAL ? NULL : reason(errno); }
+const char *clw_os_sync(FILE *file) {
+  if (fflush(file) != 0) return reason(errno);
+  return fsync(fileno(file)) == 0 || errno == EINVAL ? NULL : reason(errno);
+}
+
+bool clw_os_hold_size_signal(bool held) {
+  sigset_t only, before;
+  sigemptyset(&only);
+  sigaddset(&only, SIGXFSZ);
+  if (!held) sigtimedwait(&only, NULL, &(struct timespec){0});
+  pthread_sigmask(held ? SIG_BLOCK : SIG_UNBLOCK, &only, &before);
+  return sigismember(&before, SIGXFSZ) != held;
+}
 
 void clw_os_start_sync(FILE *file, uint64_t offset, size_t size) {
   sync_file_range(fileno(file), (off_t)offset, (off_t)size, SYNC_FILE_RANGE_WRITE);

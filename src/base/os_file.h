@@ -44,6 +44,10 @@ const char *clw_os_read_at(FILE *file, uint64_t offset, void *data, size_t size)
 const char *clw_os_write_at(FILE *file, uint64_t offset, const void *data, size_t size);
 const char *clw_os_sync(FILE *file);
 
+// A write past the process's limit on file sizes ends it by a signal. While this thread holds that back, the write only
+// fails. Returns whether the call changed anything.
+bool clw_os_hold_size_signal(bool held);
+
 // Sends written bytes on their way to the disk, which leaves a sync less to wait for.
 void clw_os_start_sync(FILE *file, uint64_t offset, size_t size);
 

@@ -122,6 +122,11 @@ static int private_write_file(lua_State *L) {
 
 static int private_sync_file(lua_State *L) { return push_outcome(L, clw_os_sync(check_file(L, 1))); }
 
+static int private_hold_size_signal(lua_State *L) {
+  lua_pushboolean(L, clw_os_hold_size_signal(lua_toboolean(L, 1)));
+  return 1;
+}
+
 // The caller has made sure that the file holds the array.
 static int private_map_file(lua_State *L) {
   enum { STREAM = 1, PATH, WRITABLE, OFFSET, DTYPE, SHAPE };
@@ -236,6 +241,7 @@ void clw_open_files(lua_State *L) {
                                        {"read_file", private_read_file},
                                        {"write_file", private_write_file},
                                        {"sync_file", private_sync_file},
+                                       {"hold_size_signal", private_hold_size_signal},
                                        {"map_file", private_map_file},
                                        {"prepare_to_write", private_prepare_to_write},
                                        {"evict_soon", private_evict_soon},

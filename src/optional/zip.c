@@ -9,7 +9,6 @@
 #include <lauxlib.h>
 #include <stdbool.h>
 #include <string.h>
-#include <sys/resource.h>
 #include <unistd.h>
 #include <zip.h>
 
@@ -151,7 +150,7 @@ typedef struct output {
   bool raised; // NEXT_PIECE did, and its error is at PIECE.
   int descriptor;
   zip_error_t error;
-  zip_uint64_t position, end, size_limit;
+  zip_uint64_t position, end;
   size_t buffered; // The bytes just before `position`.
   char buffer[BUFFER_SIZE];
 } output;
@@ -170,7 +169,6 @@ static int refuse(output *self, int code, int system_error) {
 }
 
 static int flush(output *self) {
-  if (self->position > self->size_limit) return refuse(self, ZIP_ER_WRITE, EFBIG); // Passing it raises a signal.
   for (const char *next = self->buffer; self->buffered > 0;) {
     ssize_t count = pwrite(self->descriptor, next, self->buffered, (off_t)(self->position - self->buffered));
     if (count < 0 && errno == EINTR) continue;
@@ -260,12 +258,9 @@ static int write_archive(lua_State *L) {
   lua_settop(L, PIECE);
   input *members = lua_newuserdatauv(L, count * sizeof *members, 0);
   output *to = lua_newuserdatauv(L, sizeof *to, 0);
-  struct rlimit limit = {RLIM_INFINITY, RLIM_INFINITY};
-  getrlimit(RLIMIT_FSIZE, &limit);
   memset(to, 0, offsetof(output, buffer));
   to->L = L;
   to->descriptor = descriptor;
-  to->size_limit = limit.rlim_cur;
   archive *self = push_archive(L);
   lua_toclose(L, -1); // While the sources' memory is still on the stack.
 

@@ -103,8 +103,8 @@ function clw.wait_any(events, seconds) end
 ---@return integer count How many ran.
 function clw.poll() end
 
----A file descriptor that is readable while `clw.poll` has work, for event loops. It is the same at every call. Only wait
----on it: clw reads and closes it.
+---A file descriptor that is readable while `clw.poll` has work, for event loops. It is the same at every call. Only
+---wait on it: clw reads and closes it.
 ---@return integer descriptor
 function clw.pollfd() end
 

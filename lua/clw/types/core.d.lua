@@ -378,6 +378,11 @@ private.write_file = private.read_file
 ---@return string? reason
 function private.sync_file(file) end
 
+---While it is held, a write past the limit of `ulimit -f` fails, and does not end the process.
+---@param held boolean
+---@return boolean changed
+function private.hold_size_signal(held) end
+
 ---@param file file*
 ---@param path string
 ---@param writable boolean

@@ -19,6 +19,7 @@ end
 ---@field size integer
 ---@field temporary? string the name of a replacement until it is committed
 ---@field target? string
+---@field holds_signal? boolean
 local OpenFile = {}
 OpenFile.__index = OpenFile
 
@@ -29,6 +30,10 @@ function OpenFile:__close()
   end
   if io.type(self.file) == "file" then
     self.file:close()
+  end
+  if self.holds_signal then
+    self.holds_signal = false
+    private.hold_size_signal(false)
   end
 end
 
@@ -93,6 +98,7 @@ function disk.replace(path, header, size, to_map)
   refuse_special(path, kind or "file")
   local target = kind and real_path or private.follow_links(path)
   local replacement = setmetatable({ path = path, size = size, target = target }, OpenFile)
+  replacement.holds_signal = private.hold_size_signal(true) -- an encoded file's size is not known beforehand
   local made, reason = private.create_replacement(replacement.target, header, size, replacement, to_map)
   if not made then
     replacement:__close()

@@ -80,7 +80,6 @@ function compressed.save(path, canvas, options)
     bits = canvas.bits,
     quality = options.quality or DEFAULT_QUALITY,
   })
-  replacement:check("written", replacement.file:flush())
   replacement:commit()
 end
 

@@ -92,6 +92,5 @@ return function(path, memory, options)
       replacement:check("written", file:write(cells))
     end
   end
-  replacement:check("written", file:flush())
   replacement:commit()
 end
