@@ -31,26 +31,28 @@ describe("a file in a format that clw lacks", function()
       for name, contents in pairs { ["a." .. extension:upper()] = "\0", bare = start, ["a.csv"] = start,
         ["a.png"] = start } do
         for _, read in ipairs { clw.load, clw.open } do
-          local err = h.raises("clw-unsupported", read, file(name, contents))
+          local err = h.raises("clw-invalid-argument", read, file(name, contents))
           h.contains(err.message, word)
           h.contains(err.hint, folder .. name)
         end
       end
-      h.contains(h.raises("clw-io", clw.load, file("a.npy", start)).message, word)
+      local code = start:find("^PK") and "clw-unsupported" or "clw-io"
+      h.contains(h.raises(code, clw.load, file("a.npy", start)).message, word)
     end
-    h.contains(h.raises("clw-unsupported", clw.load, file("4.nc", "\x89HDF\r\n\26\n")).message, "NetCDF")
-    h.contains(h.raises("clw-unsupported", clw.load, file("7.mat", "MATLAB 7.3 MAT-file")).hint, "h5py")
+    h.contains(h.raises("clw-invalid-argument", clw.load, file("4.nc", "\x89HDF\r\n\26\n")).message, "NetCDF")
+    h.contains(h.raises("clw-invalid-argument", clw.load, file("7.mat", "MATLAB 7.3 MAT-file")).hint, "h5py")
   end)
 
   it("is converted by following the hint, whatever its name holds", function()
     local name = [[it's "$(a)" \é]]
     clw.save(folder .. "a.npy", clw.array("int", { 5 }))
     h.exits(h.run("gzip a.npy", { cwd = folder }))
-    local hint = h.raises("clw-unsupported", clw.load, file(name .. ".npy.gz", h.read_file(folder .. "a.npy.gz"))).hint
+    local packed = file(name .. ".npy.gz", h.read_file(folder .. "a.npy.gz"))
+    local hint = h.raises("clw-invalid-argument", clw.load, packed).hint
     h.exits(h.run(hint:match(": (.*)"), { cwd = folder }))
     assert.equal(5, clw.load(folder .. "unpacked.npy")[1])
 
-    hint = h.raises("clw-unsupported", clw.load, file(name .. ".pkl", "(lI7\na.")).hint
+    hint = h.raises("clw-invalid-argument", clw.load, file(name .. ".pkl", "(lI7\na.")).hint
     h.python("import os, sys; os.chdir(sys.argv[1]); " .. hint:match("Python: (.*)"), { folder })
     assert.equal(7, clw.load(folder .. "out.npy")[1])
   end)
@@ -58,7 +60,7 @@ describe("a file in a format that clw lacks", function()
   it("is still read and written raw", function()
     local numbers = clw.array("short", { { 1, 2 }, { 3, 4 } })
     for _, name in ipairs { "a.mtx", "a.nc", "a.fits", "a.xlsx", "a.pbm", "a.dat" } do
-      clw.save(folder .. name, numbers)
+      clw.save(folder .. name, assert(numbers, "passed on as a third argument"))
       assert.same({ 1, 2, 3, 4 }, clw.load(folder .. name, { dtype = "short" }):totable())
       assert.same({ 2, 2 }, clw.open(folder .. name, { dtype = "short", shape = { 2, 2 } }).shape)
     end
@@ -77,7 +79,7 @@ describe("a file in a format that clw lacks", function()
   it("is pointed to the option format if it is text", function()
     for _, contents in ipairs { "1.5\n2.5\n", "\xFF\xFE" .. ("1.5\n2.5\n"):gsub(".", "%0\0") } do
       h.contains(h.raises("clw-invalid-argument", clw.load, file("a.dat", contents)).hint, 'format = "txt"')
-      h.contains(h.raises("clw-unsupported", clw.load, file("a.mat", contents)), "MATLAB", 'format = "txt"')
+      h.contains(h.raises("clw-invalid-argument", clw.load, file("a.mat", contents)), "MATLAB", 'format = "txt"')
       h.contains(h.raises("clw-io", clw.load, file("a.npy", contents)).hint, 'format = "txt"')
       h.contains(h.raises("clw-invalid-argument", clw.load, folder .. "a.dat", { header = false }).hint, '"csv"')
       assert.same({ 1.5, 2.5 }, clw.load(folder .. "a.dat", { format = "txt" }):totable())

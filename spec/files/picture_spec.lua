@@ -112,7 +112,8 @@ describe("pictures", function()
 
     it("but cannot be mapped", function()
       for _, name in ipairs { "rgb-8.png", "RGB-plain.jpg", "plain-255.pgm", "binary-1.pbm" } do
-        h.contains(h.raises("clw-unsupported", clw.open, made .. name).hint, "clw.load")
+        local code = name:find("%.p[gpn]m$") and "clw-unsupported" or "clw-invalid-argument"
+        h.contains(h.raises(code, clw.open, made .. name).hint, "clw.load")
       end
     end)
   end)

@@ -132,21 +132,33 @@ local function reader(opened)
   end
 end
 
+---How to refuse a file that cannot be read as asked. Unless its name promises arrays, a `dtype` would give its bytes,
+---so without one the fault counts as the call's.
+---@param path string
+---@param options clw.internal.FileOptions
+---@return fun(path: string, problem: string, hint: string)
+function formats.refusal(path, options)
+  local named = formats.named(path)
+  return (options.dtype or options.format or HEADERS[named] or named == "npz") and fail.unsupported or fail.argument
+end
+
 ---Raises for a file that is in a format that clw lacks, or that is text under a name that does not say so.
 ---@param path string
 ---@param start string
----@param named? string the format that its extension names
-local function refuse_other_contents(path, start, named)
+---@param options clw.internal.FileOptions
+local function refuse_other_contents(path, start, options)
+  local named = formats.named(path)
+  local is_damaged = HEADERS[named] and not (named == "npy" and start:find("^PK\3\4"))
+  local refuse = is_damaged and fail.io or formats.refusal(path, options)
   local name, hint, likely = foreign.identify(path, start, extension_of(path))
   local is_text = (not named or named == "npy" or named == "npz") and looks_like_text(start)
   local as_table = 'to read it as a table of numbers, give {format = "txt"}'
   if name and hint and (likely or not is_text) then
-    local refuse = HEADERS[named] and fail.io or fail.unsupported
     refuse(path, ("is %s, which clw does not read"):format(name), hint)
   elseif name then
-    fail.unsupported(path, ("is named as if it were %s, but holds other text"):format(name), as_table)
+    refuse(path, ("is named as if it were %s, but holds other text"):format(name), as_table)
   elseif is_text then
-    local refuse = named and fail.io or fail.argument
+    refuse = named and fail.io or refuse
     refuse(path, "holds text, which its name does not say", as_table)
   end
 end
@@ -171,7 +183,7 @@ local function detect(opened, start, options, given)
   elseif found or named == "npz" and start:find("^PK") then
     return found or named
   end
-  refuse_other_contents(path, start, named)
+  refuse_other_contents(path, start, options)
   return named
 end
 

@@ -172,7 +172,8 @@ function files.open(path, mode, options)
   local opened <close> = disk.open(path, mode == "r+")
   local format, codec = formats.for_loading(opened, checked, options or {})
   if codec then
-    fail.unsupported(path, ("cannot be mapped: the format %s is encoded"):format(format), "read it with clw.load")
+    local problem = ("cannot be mapped: the format %s is encoded"):format(format)
+    formats.refusal(path, checked)(path, problem, "read it with clw.load")
   end
   local where = formats.apply_options(path, formats.read_layout(opened, format, checked), checked)
   local obstacle = layout.obstacle(where)
@@ -187,9 +188,6 @@ end
 ---@param given? clw.SaveOptions
 function files.save(path, memory, given)
   check_path(path, "clw.save")
-  if given == nil or checks.class_of(given) then -- the second result of the call that made the memory
-    given = {}
-  end
   local dtype, shape
   if checks.class_of(memory) == "memory" then
     dtype, shape = memory.struct or memory.dtype, memory.shape
@@ -199,6 +197,10 @@ function files.save(path, memory, given)
     formats.refuse_orphan_options(path, given, "save_options")
   end
   local format, codec = formats.for_saving(path, option, dtype, shape, type(given) == "table" and given or {})
+  -- A further result of the call that gave the memory, such as its event or the message of `assert`, is no option.
+  if given == nil or checks.class_of(given) or not codec and type(given) ~= "table" then
+    given = {}
+  end
   local options = checks.options(codec and codec.save_options or {}, SAVE_OPTIONS)(given, "clw.save")
   if codec then
     options.format = format
