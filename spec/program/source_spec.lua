@@ -367,7 +367,9 @@ describe("a source in UTF-16", function()
     end
   end)
 
-  it("fails to compile where it is damaged", function()
-    assert.matches("^a\n#error .*UTF%-16", clean(("<I2"):rep(4):pack(0xFEFF, 97, 0xDC00, 98)))
+  it("loses only the halves of characters that it has", function()
+    local long = ("c"):rep(20000)
+    local damaged = ("<I2"):rep(5):pack(0xFEFF, 97, 0xDC00, 0xD800, 98) .. long:gsub(".", "%0\0")
+    assert.equal("ab" .. long .. "\n", clean(damaged))
   end)
 end)

@@ -70,16 +70,18 @@ static int private_format_size(lua_State *L) {
 }
 
 static int private_to_utf8(lua_State *L) {
+  enum { BYTES = 1, ENCODING, SKIPS };
+  lua_settop(L, SKIPS);
   size_t size = 0;
   union {
     const char *given;
     char *next; // iconv only reads it.
-  } bytes = {luaL_checklstring(L, 1, &size)};
-  const char *encoding = luaL_checkstring(L, 2);
+  } bytes = {luaL_checklstring(L, BYTES, &size)};
+  const char *encoding = luaL_checkstring(L, ENCODING);
   // Before the converter, which an error would leak. A character takes at least a byte, and in UTF-8 at most four.
   size_t left = size, room = 4 * size;
   char *text = lua_newuserdatauv(L, room, 0), *end = text;
-  iconv_t converter = iconv_open("UTF-8", encoding);
+  iconv_t converter = iconv_open(lua_toboolean(L, SKIPS) ? "UTF-8//IGNORE" : "UTF-8", encoding);
   if ((intptr_t)converter == -1) return 0;
   iconv(converter, &bytes.next, &left, &end, &room);
   iconv(converter, NULL, NULL, &end, &room); // Some encodings hold a letter back, in case an accent follows.

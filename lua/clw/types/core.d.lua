@@ -99,9 +99,10 @@ function private.format_size(bytes) end
 ---Decodes text, up to the first bytes that are no whole character. Gives nothing for an unknown encoding.
 ---@param bytes string
 ---@param encoding string As `iconv -l` names it. "UTF-16" follows the byte-order mark, and drops it.
+---@param skips? boolean Whether to go on after damage, and leave it out.
 ---@return string text
 ---@return integer decoded How many of the bytes.
-function private.to_utf8(bytes, encoding) end
+function private.to_utf8(bytes, encoding, skips) end
 
 ---Never raises.
 ---@param value any

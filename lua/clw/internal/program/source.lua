@@ -11,8 +11,7 @@ local MAX_FILE_SIZE = 64 << 20
 function source.clean(bytes)
   local mark = bytes:sub(1, 2)
   if mark == "\xFF\xFE" or mark == "\xFE\xFF" then
-    local text, decoded = private.to_utf8(bytes, "UTF-16")
-    bytes = text .. (#bytes - decoded > 1 and '\n#error "this text is not valid UTF-16"' or bytes:sub(decoded + 1))
+    bytes = private.to_utf8(bytes, "UTF-16", true) .. bytes:sub(#bytes // 2 * 2 + 1)
   end
   local text = bytes:gsub("^\xEF\xBB\xBF", ""):gsub("\r\n?", "\n")
   if text:sub(-1) == "\26" then
