@@ -397,6 +397,17 @@ describe("pictures", function()
     end)
   end)
 
+  it("bound the expansion of arithmetic coding", function()
+    clw.save(folder .. "a.jpg", clw.array("uchar", { shape = { 8, 8 } }))
+    local tables = h.read_file(folder .. "a.jpg"):match("^(.-)\xFF\xC0")
+    local function blank(side)
+      local frame = (">I2I2BI2I2"):pack(0xFFC9, 11, 8, side, side) .. "\1\1\x11\0"
+      return file("a.jpg", tables .. frame .. "\xFF\xDA\0\8\1\1\0\0\x3F\0\xFF\xD9")
+    end
+    assert.same({ 512, 512 }, clw.load(blank(512)).shape)
+    h.contains(h.raises("clw-unsupported", clw.load, blank(30000)).message, "expansion")
+  end)
+
   it("hear Ctrl-C while a library is at work", function()
     local pixels = reference(made .. "blank.png")
     for _, name in ipairs { "blank.png", "blank.jpg" } do

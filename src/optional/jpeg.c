@@ -134,7 +134,9 @@ static int decode(lua_State *L) {
   set_integer(L, "channels", channels);
   set_integer(L, "bits", 8);
   // Huffman codes take a bit for each block at the very least.
-  set_integer(L, "least_file_size", decoder->arith_code ? 0 : blocks / 8);
+  set_integer(L, "least_file_size", blocks / 8);
+  lua_pushboolean(L, decoder->arith_code);
+  lua_setfield(L, -2, "is_arithmetic");
   unsigned char *samples = allocate(L, (size_t)(width * height * channels));
   lua_Integer first = get_integer(L, -1, "first"), across = get_integer(L, -1, "across");
   lua_Integer down = get_integer(L, -1, "down");

@@ -8,6 +8,8 @@ local optional = require "clw.internal.optional"
 local compressed = {}
 
 local MOST_PIXELS = 1 << 30
+-- Arithmetic coding can hold a blank picture of any size in a few bytes. Past this, it gets the bound of Huffman codes.
+local MOST_UNBOUNDED_PIXELS = 1 << 24
 local LONGEST_SIDES = { png = 1000000, jpeg = 65500 }
 local DEFAULT_QUALITY = 90
 local DTYPES = { [1] = "bool", [8] = "uchar", [16] = "ushort" }
@@ -33,9 +35,14 @@ function compressed.load(opened, format)
   local pixels
 
   local function allocate(header)
-    if opened.size < header.least_file_size then
+    local is_short = opened.size < header.least_file_size
+    if is_short and not header.is_arithmetic then
       local problem = "is truncated: its header gives %d x %d pixels, which %d bytes cannot hold"
       fail.damaged(path, problem:format(header.width, header.height, opened.size))
+    elseif is_short and header.width * header.height > MOST_UNBOUNDED_PIXELS then
+      local problem = "gives %d x %d pixels in %d bytes of arithmetic coding, which is past the limit on expansion"
+      fail.unsupported(path, problem:format(header.width, header.height, opened.size),
+        "if you trust it, recode it without loss: jpegtran -optimize -copy all IN.jpg > OUT.jpg")
     end
     check_limits(path, format, header, "convert it to binary PGM or PPM, which have no limit")
     local place = exif.placement(header.exif, header.height, header.width) --[[@as table]]
@@ -65,7 +72,7 @@ end
 ---@param options clw.internal.PictureOptions
 function compressed.save(path, canvas, options)
   local library = optional(options.format, ("saving '%s'"):format(path))
-  check_limits(path, options.format, canvas, "choose .pnm or .npy, which have no limit")
+  check_limits(path, options.format, canvas, "choose .npy, which has no limit, or .pnm")
   if canvas.width * canvas.height == 0 then
     fail.argument(path, "cannot hold a picture with no pixels", "choose .npy for an empty array")
   end
