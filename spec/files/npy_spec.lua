@@ -178,7 +178,7 @@ for name in sys.argv[3:]:
 
     it("refuses by name what it cannot hold", function()
       for name, word in pairs { ["objects.npy"] = "object array", ["strings.npy"] = "holds strings",
-        ["dates.npy"] = "datetime", ["deep.npy"] = "9 dimensions", ["labelled.npy"] = "field 'label'" } do
+        ["dates.npy"] = "datetime", ["deep.npy"] = "9 dimensions", ["labelled.npy"] = 'field "label"' } do
         h.contains(h.raises("clw-unsupported", clw.load, folder .. name).message, word)
         h.contains(h.raises("clw-unsupported", clw.open, folder .. name).message, word)
       end

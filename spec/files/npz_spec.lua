@@ -84,13 +84,13 @@ describe(".npz", function()
       for number, name in ipairs(NAMES) do assert.equal(number, arrays[name][1], name) end
       local other = clw.load(samples .. "other.npz")
       assert.same({ { "a", "notes.txt" }, 2, "hi" }, { keys(other), other.a[1], other["notes.txt"]:tobytes() })
-      h.contains(h.raises("clw-unsupported", function() return other.bzip end), "'bzip'", "compressed")
+      h.contains(h.raises("clw-unsupported", function() return other.bzip end), '"bzip"', "compressed")
     end)
 
     it("raises for a member that clw lacks only when it is read, and does not drop it unasked", function()
       local arrays = clw.load(samples .. "mixed.npz")
       assert.same({ { "good" }, { 0, 1, 2 } }, { keys(arrays), arrays.good:totable(), arrays.absent })
-      h.contains(h.raises("clw-unsupported", function() return arrays.labels end), "'labels'", "mixed.npz", "strings")
+      h.contains(h.raises("clw-unsupported", function() return arrays.labels end), '"labels"', "mixed.npz", "strings")
       h.contains(h.raises("clw-unsupported", function() return arrays.ragged end), "object array")
       arrays.ragged = arrays.good
       h.contains(h.raises("clw-unsupported", clw.save, out .. "a.npz", arrays).hint, 'arrays["labels"] = nil')
@@ -108,7 +108,7 @@ describe(".npz", function()
       local path = samples .. "deflated.npz"
       local arrays = clw.load(path, { members = { "mask", "grid" }, dtype = "bool" })
       assert.same({ { "grid", "mask" }, true, "float" }, { keys(arrays), arrays.mask[2], arrays.grid.dtype })
-      h.contains(h.raises("clw-invalid-argument", clw.load, path, { members = "gird" }), "'gird'", "'grid'")
+      h.contains(h.raises("clw-invalid-argument", clw.load, path, { members = "gird" }), '"gird"', '"grid"')
       h.raises("clw-invalid-argument", clw.load, path, { dtype = "float" })
       h.raises("clw-invalid-argument", clw.load, path, { shape = 24 })
       h.contains(h.raises("clw-unsupported", clw.open, path).hint, "clw.load")
@@ -123,13 +123,13 @@ describe(".npz", function()
     it("is clw-io if it is cut anywhere", function()
       local whole = h.read_file(samples .. "small-deflated.npz")
       for length = 0, #whole - 1 do h.raises("clw-io", clw.load, h.write_file(out .. "a.npz", whole:sub(1, length))) end
-      h.contains(h.raises("clw-io", clw.load, samples .. "cut.npz"), "member 'a'", "truncated")
+      h.contains(h.raises("clw-io", clw.load, samples .. "cut.npz"), 'member "a"', "truncated")
     end)
 
     it("is clw-io if a member's bytes have changed, even to a type that clw lacks", function()
       for from, to in pairs { ["\21\22\23"] = "\21\22\24", ["|u1"] = "|S1", ["2, 3, 4"] = "2, 3, 3" } do
         local changed = h.read_file(samples .. "small.npz"):gsub(from, to)
-        h.contains(h.raises("clw-io", clw.load, h.write_file(out .. "a.npz", changed)), "member 'a'", "CRC")
+        h.contains(h.raises("clw-io", clw.load, h.write_file(out .. "a.npz", changed)), 'member "a"', "CRC")
       end
     end)
 

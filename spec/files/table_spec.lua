@@ -163,6 +163,12 @@ describe("the columns of a table", function()
     assert.same({ { 30001, 3 }, 3 }, { matrix.shape, matrix[#matrix] })
   end)
 
+  it("print, and stand in errors, with nothing that a terminal would act on", function()
+    local contents = "a\27[2J,b\u{9B}2J,é\n1,2,3\n"
+    assert.equal([[{"a\27[2J", "b\194\1552J", "é"}]], tostring(load(contents).columns))
+    refuses("clw-invalid-argument", contents, { columns = "z" }, [["a\27[2J", "b\194\1552J"]])
+  end)
+
   it("are nil for other memory", function() assert.is_nil(clw.array("int", 3).columns) end)
 end)
 

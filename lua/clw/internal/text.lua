@@ -125,7 +125,11 @@ function text.upper(s) return (s:gsub("[a-z]", UPPER)) end
 ---@param s string
 ---@return string
 function text.quote(s)
-  return (("%q"):format(s):gsub("\\\n", "\\n"))
+  local literal = ("%q"):format(s):gsub("\\\n", "\\n")
+  -- UTF-8 has control characters beyond ASCII's, and other bytes may be taken for them.
+  return (literal:gsub(utf8.len(s) and "\xC2[\x80-\x9F]" or "[\x80-\xFF]", function(bytes)
+    return ("\\%d"):rep(#bytes):format(bytes:byte(1, -1))
+  end))
 end
 
 ---Breaks `s` at spaces into lines of at most `width` cells; a longer word gets a line of its own.

@@ -1,7 +1,8 @@
 -- The errors of reading and writing files.
 local checks = require "clw.internal.checks"
+local quote = require("clw.internal.text").quote
 
-local fail = {}
+local fail = { LONGEST_NAME = 80 }
 
 ---@param code string
 ---@return fun(path: string, problem: string, hint: string)
@@ -33,12 +34,12 @@ function fail.excerpt(text)
   return (tostring(text):sub(1, 40):gsub("[^ -~]", "?"))
 end
 
----A name from a file, quoted and safe to show.
+---A name or a cell from a file as a Lua string, cut short if it is long.
 ---@param name string
 ---@return string
 function fail.name(name)
-  local shown = utf8.len(name) and name:sub(1, (utf8.offset(name, 61) or 0) - 1):gsub("%c", "?") or fail.excerpt(name)
-  return "'" .. shown .. "'"
+  local stop = not utf8.len(name) and fail.LONGEST_NAME + 1 or utf8.offset(name, fail.LONGEST_NAME + 1)
+  return quote(stop and stop <= #name and name:sub(1, stop - 1) .. "..." or name)
 end
 
 return fail

@@ -56,7 +56,6 @@ end
 local function quoted(s)
   local shown = #s > LONGEST_STRING and s:sub(1, LONGEST_STRING):gsub("[\194-\244][\128-\191]*$", "") or s
   local literal = text.quote(shown)
-  if not utf8.len(shown) then literal = literal:gsub("[\128-\255]", function(byte) return "\\" .. byte:byte() end) end
   return #shown < #s and ("%s... (%d bytes)"):format(literal, #s) or literal
 end
 

@@ -14,7 +14,7 @@ local TOTALS = { total = true, totals = true, ["grand total"] = true, sum = true
 ---@param finding clw.core.Finding
 ---@return string
 local function quote(job, finding)
-  return ("%s at line %d, %s"):format(names.show(finding.cell), finding.line,
+  return ("%s at line %d, %s"):format(fail.name(finding.cell), finding.line,
     names.describe(job.outline, finding.column))
 end
 

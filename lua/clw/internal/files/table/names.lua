@@ -6,7 +6,7 @@ local private = require("clw.core").private
 
 local names = {}
 
-local LONGEST_SHOWN, MOST_LISTED = 80, 24
+local MOST_LISTED = 24
 
 ---A spreadsheet would run such a name as a formula, and a reader would take an empty one for an index. An apostrophe
 ---before it prevents both, and so a name that already has some there needs one more.
@@ -27,21 +27,12 @@ local function restore(written)
   return written:byte() == ("'"):byte() and needs_apostrophe(written) and written:sub(2) or written
 end
 
----A cell or a name as a Lua string, for a message.
----@param cell string
----@return string
-function names.show(cell)
-  if not utf8.len(cell) then return ('"%s"'):format(fail.excerpt(cell)) end
-  local stop = utf8.len(cell) > LONGEST_SHOWN and utf8.offset(cell, LONGEST_SHOWN)
-  return text.quote(stop and cell:sub(1, stop - 1) .. "..." or cell)
-end
-
 ---@param found clw.internal.Outline
 ---@param column integer
 ---@return string
 function names.describe(found, column)
   local name = found.names and found.names[column] or ""
-  return ("column %d%s"):format(column, name ~= "" and (" (%s)"):format(names.show(restore(name))) or "")
+  return ("column %d%s"):format(column, name ~= "" and (" (%s)"):format(fail.name(restore(name))) or "")
 end
 
 ---Columns as the option `columns` takes them: by name where that picks them, and else by number.
@@ -53,7 +44,7 @@ function names.list(found, columns)
   for _, name in ipairs(found.names or {}) do uses[name] = (uses[name] or 0) + 1 end
   for at = 1, math.min(#columns, MOST_LISTED) do
     local name = found.names and found.names[columns[at]] or ""
-    local usable = uses[name] == 1 and name ~= "" and #name <= LONGEST_SHOWN and utf8.len(name)
+    local usable = uses[name] == 1 and name ~= "" and #name <= fail.LONGEST_NAME and utf8.len(name)
     listed[at] = usable and text.quote(restore(name)) or tostring(columns[at])
   end
   local more = #columns - #listed
@@ -111,19 +102,19 @@ local function finder(path, found)
     local columns = exact[name] or folded[fold(name)]
     if columns and not columns[2] then return columns[1] end
     if columns then
-      fail.argument(path, ("has the name %s at line %d in both column %d and column %d"):format(names.show(name),
+      fail.argument(path, ("has the name %s at line %d in both column %d and column %d"):format(fail.name(name),
         found.header_line, columns[1], columns[2]), ("pick one by its number: {columns = {%d}}"):format(columns[1]))
     elseif found.last == 0 then
-      fail.io(path, ("is empty, so no column is named %s"):format(names.show(name)), "write or copy the file again")
+      fail.io(path, ("is empty, so no column is named %s"):format(fail.name(name)), "write or copy the file again")
     elseif not found.names then
-      fail.argument(path, ("has no names above its rows, so no column is named %s"):format(names.show(name)),
+      fail.argument(path, ("has no names above its rows, so no column is named %s"):format(fail.name(name)),
         ("pick columns by number, or give {header = %d} if that line has the names"):format(found.line))
     end
     local all, known = names.all(found), {}
     for at, column in ipairs(all) do known[at] = name_at(path, found, column) end
     local nearest = not name:find("\0") and checks.nearest(name, known)
-    fail.argument(path, ("has no column named %s at line %d"):format(names.show(name), found.header_line),
-      ("%sits columns are %s"):format(nearest and ("did you mean %s? "):format(names.show(nearest)) or "",
+    fail.argument(path, ("has no column named %s at line %d"):format(fail.name(name), found.header_line),
+      ("%sits columns are %s"):format(nearest and ("did you mean %s? "):format(fail.name(nearest)) or "",
         names.list(found, all)))
     return 0
   end
@@ -151,6 +142,15 @@ function names.pick(path, found, wanted)
   return picked
 end
 
+---Names print in quotes, since a file may put anything into them.
+local PRINTED = {
+  __tostring = function(list)
+    local shown = {}
+    for at, name in ipairs(list) do shown[at] = fail.name(tostring(name)) end
+    return text.items(shown)
+  end,
+}
+
 ---@param path string
 ---@param found clw.internal.Outline
 ---@param picked integer[]
@@ -159,7 +159,7 @@ function names.of(path, found, picked)
   if not found.names then return nil end
   local list = {}
   for at, column in ipairs(picked) do list[at] = name_at(path, found, column) end
-  return text.list(list)
+  return setmetatable(list, PRINTED)
 end
 
 return names
