@@ -114,6 +114,12 @@ describe("a table gives the clean file's result with", function()
     assert.same({ 0, 0 }, load("\n").shape)
   end)
 
+  it("a name that starts a Netpbm file, above numbers that would suit one", function()
+    for kind = 1, 6 do gives("P" .. kind, "1 / 1 / 1 / 1 / 1 / 1", ("P%d\n"):format(kind) .. ("1\n"):rep(6)) end
+  end)
+
+  it("a sep= line that names a part of a number", function() gives("x", "213", "sep=1\n\nx\n213\n") end)
+
   it("names of any kind", function()
     gives('a,b|say "c"|two\nlines|Größe', "1 2 3 4", '"a,b","say ""c""","two\nlines",Größe\n1,2,3,4\n')
     gives("body mass|wing span", "1 2", "body mass  wing span\n        1          2\n")
@@ -144,6 +150,12 @@ describe("the columns of a table", function()
     asks(PENGUINS, '"Adelie" at line 2, column 1 ("species")', 'columns = {"bill", "mass"}')
     asks("a,1\nb,2\n", "line 1, column 1", "columns = {2}")
     asks("a,b\n" .. ("1,2\n"):rep(40000) .. "1,12 kg\n", '"12 kg" at line 40002, column 2 ("b")', "correct the cell")
+  end)
+
+  it("raise for a cell that a spreadsheet has filled with #, which is no comment", function()
+    asks("a,b\n####,2\n3,4\n", "line 2, column 1")
+    asks("a,b\n1,2\n####,2\n3,4\n", "line 3, column 1")
+    gives("a|b", "1 2 / 3 4", "a,b\n1,2\n## more, later\n#####\n3,4\n")
   end)
 
   it("raise for a name or number that picks no one column", function()
@@ -272,6 +284,11 @@ describe("a damaged table raises clw-io for", function()
     refuses("clw-io", "a,b\n1,2\n3", nil, "line 3 after column 1")
     refuses("clw-io", "1,2\n3\n4,5", nil, "line 2 after column 1")
     refuses("clw-io", CLEAN .. "1,2,3,4\n", nil, '"4" at line 5, column 4')
+  end)
+
+  it("a count above the rows, which a comment hides", function()
+    refuses("clw-io", "2\n1 2 3\n4 5 6\n", nil, 'start the line with "# "')
+    gives(nil, "1 2 3 / 4 5 6", "# 2\n1 2 3\n4 5 6\n")
   end)
 
   it("a quote that is not closed, also in a column that is left out", function()

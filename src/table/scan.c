@@ -127,7 +127,9 @@ static bool skip_comment(clw_cursor *cursor, size_t width) {
   for (clw_cell cell; clw_next_cell(&line, &cell) == CLW_NEXT_CELL;) count++;
   size_t length = 1 + strspn(start + 1, "ABCDEFGHIJKLMNOPQRSTUVWXYZ/0");
   bool is_error = strncmp(start, "#N/A", 4) == 0 || (length > 3 && (start[length] == '!' || start[length] == '?'));
-  if (start[1] == ' ' || start[1] == '#' || count < width || ((width == 1 || cursor->gap) && !is_error)) return true;
+  // A spreadsheet fills a cell with # where its number cannot be shown.
+  bool is_remark = start[1] == ' ' || (start[1] == '#' && start[strspn(start, "#")] != cursor->separator);
+  if (is_remark || count < width || ((width == 1 || cursor->gap) && !is_error)) return true;
   cursor->at = start;
   cursor->line--;
   return false;

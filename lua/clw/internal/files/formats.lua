@@ -178,8 +178,9 @@ local function detect(opened, start, options, given)
     return "raw"
   elseif dtype and not named and (not NEVER_NUMBERS[extension_of(path)] or is_flat_bytes(dtype, options.shape)) then
     return "raw"
-  elseif found == "pnm" and CODECS[named] == "table" then -- or a table whose first column is named P5
-    return not dtype and core.try(pnm.read_layout, path, reader(opened), opened.size) and found or named
+  elseif found == "pnm" and CODECS[named] == "table" then -- or a table whose first column is named P2 or P5
+    local has_pixels = pnm.recognizes(start) and not start:find("^P[56][%s%d.eE+NAaInf-]*$")
+    return has_pixels and not dtype and core.try(pnm.read_layout, path, reader(opened), opened.size) and found or named
   elseif found or named == "npz" and start:find("^PK") then
     return found or named
   end

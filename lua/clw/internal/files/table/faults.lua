@@ -82,8 +82,10 @@ local function refuse_length(job, fault, before)
       "put quotes round a cell that has the separator in it, or give the right separator and decimal")
   end
   local problem = ("ends line %d after column %d, but the table has %s"):format(line, fault.column, expected)
-  fail.io(job.path, problem, ("write NA for each missing value, or give {rows = %d} if the table ends above it; "
-    .. "if the columns are split wrongly, give the right separator and decimal"):format(before))
+  local if_no_row = before > 0 and ("give {rows = %d} if the table ends above it"):format(before)
+    or 'start the line with "# " if it is no row'
+  fail.io(job.path, problem, ("write NA for each missing value, or %s; "
+    .. "if the columns are split wrongly, give the right separator and decimal"):format(if_no_row))
 end
 
 ---@param job clw.internal.TableJob

@@ -23,7 +23,7 @@ local MOST_RECORDS = 1000
 ---@field texts integer
 ---@field ragged boolean whether another record with numbers follows the first row
 ---@field headed boolean whether a record of text alone, as wide as the rows, stands above them
-local Grid = { MOST_COLUMNS = 1 << 20 }
+local Grid = { MOST_COLUMNS = 1 << 20, SEPARATOR = "[\t !$%%&*,/:;<=>?@\\^_|~]" }
 Grid.__index = Grid
 
 ---@param kinds string
@@ -76,9 +76,10 @@ local function split(sample, last, separator, options, first_line)
     if record.line >= first_line and #grid.records <= most and not is_rule(sample, record) then
       record.numbers, record.texts = count(record.kinds, "[nNmM]"), count(record.kinds, "[tT]")
       record.used = record.kinds:match("^.*()[^e]") or #record.kinds
-      -- Like the scanner, this takes "#N/A,1" and "#ff0000,1" for rows.
+      -- Like the scanner, this takes "#N/A,1", "#ff0000,1" and "####,1" for rows.
       local is_row = record.numbers > 0 and (sample:find("^%s*#N/A", record.first)
-        or separator and not separator:find(" ") and sample:find("^%s*#[^ #]", record.first))
+        or separator and not separator:find(" ") and (sample:find("^%s*#[^ #]", record.first)
+          or sample:match("^%s*#+(.)", record.first) == separator))
       local is_remark = record.comment or separator == " " and sample:find("^%% ", record.first) ~= nil -- MATLAB's
       record.comment = is_remark and record.line ~= options.header and not is_row
       grid.records[#grid.records + 1] = record
@@ -152,7 +153,7 @@ function Grid.read(source, options)
       fail.io(path, "has zero bytes, so it is no table, or its text is UTF-16 with no byte-order mark",
         'for such text give {encoding = "utf-16le"}; for raw numbers give {format = "raw"} and a dtype')
     end
-    local declared = sample:match("^[sS][eE][pP]=([^\r\n])[\r\n]") -- for Excel
+    local declared = sample:match("^[sS][eE][pP]=(" .. Grid.SEPARATOR .. ")[\r\n]") -- for Excel
     local first_line = math.max(declared and 2 or 1, math.tointeger(options.header) or 1)
     local separator = options.separator or declared
     local grid = separator and split(sample, last, separator, options, first_line)

@@ -3,6 +3,7 @@
 local clw = require "clw"
 local fail = require "clw.internal.files.fail"
 local faults = require "clw.internal.files.table.faults"
+local Grid = require "clw.internal.files.table.grid"
 local names = require "clw.internal.files.table.names"
 local outline = require "clw.internal.files.table.outline"
 local Source = require "clw.internal.files.table.source"
@@ -10,7 +11,7 @@ local checks = require "clw.internal.checks"
 local private = require("clw.core").private
 
 local separator = checks.kind('one character that is no part of a number, such as ";", "\\t" or " "', function(value)
-  return (value == "  " or type(value) == "string" and value:find("^[\t !$%%&*,/:;<=>?@\\^_|~]$")) and value or nil
+  return (value == "  " or type(value) == "string" and value:find("^" .. Grid.SEPARATOR .. "$")) and value or nil
 end)
 local decimal = checks.choice(".", ",")
 
