@@ -16,6 +16,14 @@ const unsigned char *clw_read_bytes(lua_State *L, clw_block *block, size_t offse
   return copy->host;
 }
 
+unsigned char *clw_host_numbers(lua_State *L, int index, unsigned mode, const clw_view **view) {
+  *view = clw_check_view(L, index, "the array");
+  if (!(*view)->block->host || !clw_is_numeric((*view)->dtype))
+    clw_raise_expected(L, index, "the array", "numbers in host memory");
+  if (mode & CLW_WRITES) clw_check_writable(L, *view);
+  return clw_host_access(L, (*view)->block, (*view)->offset, clw_view_size(*view), mode);
+}
+
 static void write_bytes(lua_State *L, clw_block *block, size_t offset, const unsigned char *bytes, size_t size) {
   if (block->host) {
     memcpy(clw_host_access(L, block, offset, size, CLW_WRITES), bytes, size);

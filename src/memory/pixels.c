@@ -5,12 +5,6 @@
 
 enum { LEVELS = 256, RGB = 3 };
 
-static unsigned char *check_bytes(lua_State *L, int index, unsigned mode, const clw_view **view) {
-  *view = clw_check_view(L, index, "the array");
-  luaL_argcheck(L, (*view)->block->host && clw_is_numeric((*view)->dtype), index, "not numbers on the host");
-  return clw_host_access(L, (*view)->block, (*view)->offset, clw_view_size(*view), mode);
-}
-
 static inline double load_value(const clw_dtype *type, const unsigned char *from) {
   if (type == &clw_bool_dtype) return *from != 0;
   if (type->scalar == CLW_ULONG) return (double)CLW_GET(uint64_t, from);
@@ -21,8 +15,8 @@ static inline double load_value(const clw_dtype *type, const unsigned char *from
 // that does not fit, if any.
 static int private_copy_samples(lua_State *L) {
   const clw_view *samples = NULL, *values = NULL;
-  unsigned char *to = check_bytes(L, 1, CLW_WRITES, &samples);
-  const unsigned char *from = check_bytes(L, 2, CLW_READS, &values);
+  unsigned char *to = clw_host_numbers(L, 1, CLW_WRITES, &samples);
+  const unsigned char *from = clw_host_numbers(L, 2, CLW_READS, &values);
   const clw_dtype *type = values->dtype, *sample = samples->dtype;
   luaL_argcheck(L, samples->count == values->count * type->width, 1, "wrong length");
   if (type->scalar == sample->scalar && type->width != 3) {
@@ -52,8 +46,8 @@ static inline unsigned char level_of(double value, double low, double high) {
 static int private_scale_samples(lua_State *L) {
   static const char black[RGB] = {0};
   const clw_view *samples = NULL, *values = NULL;
-  unsigned char *to = check_bytes(L, 1, CLW_WRITES, &samples);
-  const unsigned char *from = check_bytes(L, 2, CLW_READS, &values);
+  unsigned char *to = clw_host_numbers(L, 1, CLW_WRITES, &samples);
+  const unsigned char *from = clw_host_numbers(L, 2, CLW_READS, &values);
   double low = luaL_checknumber(L, 3), high = luaL_checknumber(L, 4);
   size_t colours_size = 0;
   const char *colours = luaL_optlstring(L, 5, NULL, &colours_size);
@@ -84,8 +78,8 @@ typedef struct bitmap {
 
 static bitmap check_bitmap(lua_State *L, unsigned bits_mode, unsigned pixels_mode) {
   const clw_view *bits = NULL, *pixels = NULL;
-  bitmap map = {.bits = check_bytes(L, 1, bits_mode, &bits)};
-  map.pixels = check_bytes(L, 2, pixels_mode, &pixels);
+  bitmap map = {.bits = clw_host_numbers(L, 1, bits_mode, &bits)};
+  map.pixels = clw_host_numbers(L, 2, pixels_mode, &pixels);
   luaL_argcheck(L, pixels->shape.rank == 2 && pixels->dtype->size == 1, 2, "not a matrix of bytes");
   map.height = pixels->shape.extents[0];
   map.width = pixels->shape.extents[1];
@@ -124,7 +118,7 @@ static int push_progress(lua_State *L, size_t filled, const char *unfinished) {
 // sample.
 static int private_parse_samples(lua_State *L) {
   const clw_view *samples = NULL;
-  unsigned char *to = check_bytes(L, 1, CLW_WRITES, &samples);
+  unsigned char *to = clw_host_numbers(L, 1, CLW_WRITES, &samples);
   size_t filled = (size_t)luaL_checkinteger(L, 2), count = samples->count, size = 0;
   const char *text = luaL_checklstring(L, 3, &size), *at = text, *end = text + size; // *end is a zero byte.
   int largest = (uint16_t)luaL_checkinteger(L, 4);

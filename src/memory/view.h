@@ -78,6 +78,8 @@ extern const clw_constant clw_memory_types[], clw_memory_flags[];
 int clw_get_element(lua_State *L);
 int clw_set_element(lua_State *L);
 const unsigned char *clw_read_bytes(lua_State *L, clw_block *block, size_t offset, size_t size);
+// The bytes of the host array of numbers at `index`, for private functions that work on all of them.
+unsigned char *clw_host_numbers(lua_State *L, int index, unsigned mode, const clw_view **view);
 // Pushes the element of type `dtype` at a byte offset in the block of the memory at `index`.
 void clw_push_element(lua_State *L, int index, const clw_dtype *dtype, size_t offset);
 // The byte offset in the block of element number `key`; raises if it is outside the view.

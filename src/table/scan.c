@@ -278,20 +278,14 @@ static void note_forms(lua_State *L, const row_reader *self) {
   lua_pop(L, 1);
 }
 
-static unsigned char *host_bytes(lua_State *L, int index, unsigned mode, const clw_view **view) {
-  *view = clw_check_view(L, index, "the array");
-  if (!(*view)->block->host || !clw_is_numeric((*view)->dtype)) clw_raise_expected(L, index, "the array", "numbers");
-  return clw_host_access(L, (*view)->block, (*view)->offset, clw_view_size(*view), mode);
-}
-
 // Reads rows into the matrix, after its first `rows`; with `dry`, those that do not fit are only checked. Returns the
 // bytes that it used, and notes its findings in the settings.
 static int private_read_rows(lua_State *L) {
   enum { PLACES = SETTINGS + 1, ARRAY };
   row_reader self = {0};
   const clw_view *places = NULL, *array = NULL;
-  self.places = (const int32_t *)host_bytes(L, PLACES, CLW_READS, &places);
-  unsigned char *bytes = host_bytes(L, ARRAY, CLW_WRITES, &array);
+  self.places = (const int32_t *)clw_host_numbers(L, PLACES, CLW_READS, &places);
+  unsigned char *bytes = clw_host_numbers(L, ARRAY, CLW_WRITES, &array);
   start_scanner(L, &self.scanner);
   self.place_count = clw_view_size(places) / sizeof *self.places;
   self.width = clw_option_count(L, SETTINGS, "width", 1);
