@@ -116,6 +116,7 @@ describe("a table gives the clean file's result with", function()
 
   it("a name that starts a Netpbm file, above numbers that would suit one", function()
     for kind = 1, 6 do gives("P" .. kind, "1 / 1 / 1 / 1 / 1 / 1", ("P%d\n"):format(kind) .. ("1\n"):rep(6)) end
+    assert.equal("uchar", load("P5\n1 1\n255\n1").dtype)
   end)
 
   it("a sep= line that names a part of a number", function() gives("x", "213", "sep=1\n\nx\n213\n") end)

@@ -179,7 +179,7 @@ local function detect(opened, start, options, given)
   elseif dtype and not named and (not NEVER_NUMBERS[extension_of(path)] or is_flat_bytes(dtype, options.shape)) then
     return "raw"
   elseif found == "pnm" and CODECS[named] == "table" then -- or a table whose first column is named P2 or P5
-    local has_pixels = pnm.recognizes(start) and not start:find("^P[56][%s%d.eE+NAaInf-]*$")
+    local has_pixels = pnm.recognizes(start) and not start:find("^P[56][\r\n%d.eE+NAaInf-]*$")
     return has_pixels and not dtype and core.try(pnm.read_layout, path, reader(opened), opened.size) and found or named
   elseif found or named == "npz" and start:find("^PK") then
     return found or named
