@@ -69,6 +69,7 @@ local function raise_unknown(key)
   end
   local own = private.nearest(key, names)
   local nearest = private.classes.context.methods[key] and "ctx:" .. key or rawget(clw.ops, key) and "clw.ops." .. key
+    or require("clw.internal.checks").CONSTANTS[key]
   local use = nearest or own and "clw." .. own
   private.raise {
     code = "clw-invalid-argument",

@@ -260,4 +260,7 @@ function checks.options(...)
   end
 end
 
+---NumPy's constants as Lua writes them, for hints.
+checks.CONSTANTS = { pi = "math.pi", e = "math.exp(1)", inf = "math.huge", nan = "0/0" }
+
 return checks

@@ -1,7 +1,5 @@
 local checks = require "clw.internal.checks"
 
----NumPy's constants, as Lua writes them.
-local CONSTANTS = { pi = "math.pi", e = "math.exp(1)", inf = "math.huge", nan = "0/0" }
 local LONGEST_LIST = 40
 
 ---An `__index` that makes a misspelt name raise with the nearest real one, where Lua would give nil.
@@ -16,7 +14,7 @@ return function(name, optional)
       if key == known then return nil end
     end
     local names = require("clw.internal.text").keys(t)
-    local nearest = name == "clw.ops" and CONSTANTS[key] or checks.nearest(key, names)
+    local nearest = name == "clw.ops" and checks.CONSTANTS[key] or checks.nearest(key, names)
     local suggestion = nearest and (" (did you mean '%s'?)"):format(nearest) or ""
     checks.raise {
       code = "clw-invalid-argument",
