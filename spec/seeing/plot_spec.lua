@@ -280,3 +280,41 @@ assert abs(tall.mean() - 2 / 3) < 0.01 and abs(numpy.median(heights[~tall]) / he
     h.raises("clw-io", clw.plot, { 1 }, { file = folder .. "/missing/plot.png" })
   end)
 end)
+
+describe("names as x", function()
+  it("stand under their bars, and share their places between series", function()
+    local lines = drawn { x = { "Köln", "Ulm", "Gießen" }, y = { 1, 2, 3 }, kind = "bars" }
+    assert.matches("^ +Köln +Ulm +Gießen$", lines[#lines])
+    local figure = support.figure { { x = { "a", "b", "a" }, y = { 1, 2, 3 } }, { x = { "c", "b" }, y = { 4, 5 } } }
+    assert.same({ { 0, 0.5, 0 }, { 1, 0.5 } }, { figure.layers[1].x, figure.layers[2].x })
+  end)
+
+  it("are cut or thinned to fit", function()
+    local lines = drawn { x = { ("ä"):rep(50), "b" }, y = { 1, 2 }, kind = "bars" }
+    assert.matches("ä%.%. +b$", lines[#lines])
+    lines = drawn { x = h.list(100, function(day) return "day " .. day end), y = h.list(100, math.sqrt) }
+    assert.matches("^ *day 1 +day %d+ +day %d+$", lines[#lines])
+  end)
+
+  it("stay text in a file", function()
+    local path = h.shared_temp_dir() .. "/names.svg"
+    clw.plot({ x = { "5%d %s", '`id`"<', "a_b\\n" }, y = { 1, 2, 3 }, kind = "bars" }, { file = path })
+    h.contains(h.read_file(path), ">5%d %s<", ">`id`&quot;&lt;<", ">a_b\\n<")
+  end)
+
+  it("are no edges, have no logarithm, and do not mix with numbers", function()
+    local function refusal(...) return h.raises("clw-invalid-argument", drawn, ...).message end
+    h.contains(refusal { x = { "a", "b" }, y = { 1 }, kind = "bars" }, "x has 2 values")
+    h.contains(refusal({ x = { "a" }, y = { 1 } }, { log = "x" }), "logarithmic")
+    h.contains(refusal { x = { "a", 2 }, y = { 1, 2 } }, "has 2 too")
+  end)
+end)
+
+describe("a call in Matplotlib's style", function()
+  it("is shown clw's", function()
+    local function hint(...) return h.raises("clw-invalid-argument", drawn, ...).hint end
+    h.contains(hint({ 1, 2 }, { 3, 4 }), "{x = x, y = y}")
+    h.contains(hint({ 1, 2 }, clw.array("int", 3)), "{x = edges, y = counts")
+    h.contains(hint { y = { 1, 2 }, title = "T" }, "second table", "{title = ...}")
+  end)
+end)

@@ -180,7 +180,7 @@ function native:info() end
 ---One series of `clw.plot`.
 ---@class clw.Series
 ---@field y clw.PlotData The values. NaN and infinities are left out.
----@field x? clw.PlotData Their places; default: 1, 2, 3 and so on. For bars it may be their edges, one more than `y`.
+---@field x? clw.PlotData|string[] Their places or names; default: 1, 2, 3 and so on. For bars, it may be their edges.
 ---@field label? string Its name in the legend.
 ---@field color? clw.PlotData A value for each point, which sets its colour.
 ---@field kind? "line"|"points"|"bars" Default: "points" with `color`, and otherwise "line".

@@ -1,11 +1,16 @@
 -- An axis: where a value lies on it, and its ticks. gnuplot only ever sees places from 0 to 1, so that no range is too
 -- wide, too narrow or too far from zero for it.
+local gnuplot = require "clw.internal.seeing.gnuplot"
+local text = require "clw.internal.text"
+
 local LARGEST = 0x1.fffffffffffffp1023
+local LEAST_NAME_ROOM = 10 -- characters
 
 ---The place of a value is (value / 2 - origin) / span, of its logarithm on a log axis. Halves cannot overflow.
 ---@class clw.internal.Axis
 ---@field log? boolean
 ---@field whole? boolean It counts elements, and so has no ticks between them.
+---@field names? string[] What its ticks say at 1, 2, 3 and so on.
 ---@field low number Its ends, as logarithms on a log axis.
 ---@field high number
 ---@field origin number
@@ -44,7 +49,7 @@ function Axis.ends(low, high)
 end
 
 ---@param range number[] The least and the greatest value.
----@param options {log: boolean?, whole: boolean?, margins: number[]?} The margins are shares of the range.
+---@param options {log: boolean?, whole: boolean?, names: string[]?, margins: number[]?} Margins are shares of it.
 ---@return clw.internal.Axis
 function Axis.new(range, options)
   local low, high, margins = range[1] + 0.0, range[2] + 0.0, options.margins or { 0, 0 }
@@ -55,8 +60,8 @@ function Axis.new(range, options)
     margins = { 0.5, 0.5 }
   end
   low, high = math.max(low - half * (2 * margins[1]), -LARGEST), math.min(high + half * (2 * margins[2]), LARGEST)
-  return setmetatable({ log = options.log, whole = options.whole, low = low, high = high, origin = low / 2,
-    span = high / 2 - low / 2 }, Axis)
+  return setmetatable({ log = options.log, whole = options.whole, names = options.names, low = low, high = high,
+    origin = low / 2, span = high / 2 - low / 2 }, Axis)
 end
 
 ---@param value number
@@ -114,10 +119,32 @@ local function powers(low, high, most)
   return (#values >= 3 or high - low > 1.5) and values or nil
 end
 
+---Names that are too long for their room are cut. Where that would leave too little, some are passed over.
+---@private
+---@param room integer
+---@return clw.internal.Tick[]
+function Axis:named_ticks(room)
+  local labels, longest, ticks = {}, 0, {}
+  for at, name in ipairs(self.names) do
+    labels[at] = gnuplot.legible(name)
+    longest = math.max(longest, text.width(labels[at]))
+  end
+  local each = room / math.max(self.high - self.low, 1)
+  local step = math.ceil((math.min(longest, LEAST_NAME_ROOM) + 2) / each)
+  local width = math.floor(each * step) - 1
+  for at = 1, #labels, step do
+    local label, place = labels[at], self:place(at)
+    if text.width(label) > width then label = label:sub(1, utf8.offset(label, width - 1) - 1) .. ".." end
+    if place >= 0 and place <= 1 then ticks[#ticks + 1] = { place = place, label = label } end
+  end
+  return ticks
+end
+
 ---@param most integer About how many have room.
 ---@param room? integer The characters that their labels have together, if they stand side by side.
 ---@return clw.internal.Tick[]
 function Axis:ticks(most, room)
+  if self.names and room then return self:named_ticks(room) end
   local low, high, digits = self.low, self.high, 1
   local values = self.log and powers(low, high, most)
   if not values then

@@ -73,10 +73,12 @@ end
 ---@return clw.internal.Axes
 local function axes_of(all, log)
   local xs, ys, colors, count, kinds, whole = {}, {}, {}, 0, {}, true
+  local names
   local log_x, log_y = log:find("x") ~= nil, log:find("y") ~= nil
   for _, one in ipairs(all) do
     local series, survey = one.series, one.survey
     count, kinds[series.kind], whole = count + survey.count, true, whole and not series.x
+    names = names or series.names
     data.widen(xs, { one.last_edge }, table.unpack(one.sides or survey.x))
     data.widen(ys, table.unpack(survey.y))
     if series.color and survey.length == 1 then
@@ -100,7 +102,7 @@ local function axes_of(all, log)
   if kinds.bars and log_y then ys[1] = ys[1] / 2 end -- so that the shortest bar shows
   local side = (kinds.points or kinds.bars) and MARGIN / 2 or 0
   return {
-    x = Axis.new(xs, { log = log_x, whole = whole, margins = { side, side } }),
+    x = Axis.new(xs, { log = log_x, whole = whole, names = names, margins = { side, side } }),
     y = Axis.new(ys, { log = log_y, margins = { from_zero and ys[1] == 0 and 0 or MARGIN, MARGIN } }),
     color = colors[1] and Axis.new(colors, {}),
   }

@@ -44,10 +44,14 @@ function gnuplot.units(place) return math.floor(place * UNITS + 0.5) end
 ---@param axis "x"|"y"|"cb"
 ---@param ticks clw.internal.Tick[]
 ---@param style string
+---@param quote? fun(s: string): string
 ---@return string
-function gnuplot.axis(axis, ticks, style)
+function gnuplot.axis(axis, ticks, style, quote)
   local entries = {}
-  for at, tick in ipairs(ticks) do entries[at] = ('"%s" %d'):format(tick.label, gnuplot.units(tick.place)) end
+  for at, tick in ipairs(ticks) do
+    local format = tick.label:gsub("%%", "%%%%") -- gnuplot prints the tick's value through it
+    entries[at] = ("%s %d"):format((quote or gnuplot.quote)(format), gnuplot.units(tick.place))
+  end
   local tics = ticks[1] and "set %stics %s (%s)" or "unset %stics"
   return ("set %srange [0:%d]; "):format(axis, UNITS) .. tics:format(axis, style, table.concat(entries, ", "))
 end

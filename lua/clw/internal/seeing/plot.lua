@@ -21,6 +21,10 @@ local read_options = checks.options { title = series.TEXT, xlabel = series.TEXT,
 ---@param given any
 ---@param options? clw.PlotOptions
 local function plot(given, options)
+  if checks.class_of(options) == "memory" or type(options) == "table" and rawget(options, 1) ~= nil then
+    checks.refuse(CALL .. ": the second argument is for options, but it has data",
+      'write clw.plot {x = x, y = y}, or for a histogram clw.plot {x = edges, y = counts, kind = "bars"}')
+  end
   local checked = read_options(options, CALL)
   local list, file = series.read(given, checked.log), checked.file
   if not file then return terminal.write(to_terminal(figure(list, checked.log), checked)) end

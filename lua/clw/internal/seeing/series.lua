@@ -4,6 +4,7 @@ local data = require "clw.internal.seeing.data"
 
 local CALL = "clw.plot"
 local MOST_SERIES = 64
+local PLOT_OPTIONS = { "title", "xlabel", "ylabel", "log", "file" }
 
 ---@class clw.internal.Series
 ---@field kind "line"|"points"|"bars"
@@ -12,6 +13,7 @@ local MOST_SERIES = 64
 ---@field edges? clw.internal.Data Of bars. Then `x` is all but the last of them.
 ---@field color? clw.internal.Data
 ---@field label? string
+---@field names? string[] Of the places 1, 2, 3 and so on, if its `x` was text. All such series share one list.
 
 local series = {}
 
@@ -49,28 +51,64 @@ local function columns_of(value, what, most)
   return columns
 end
 
+---Gives each name in `x` a place: the one that it has in this or an earlier series, or else the next.
+---@param list clw.internal.Series[]
+---@param x any[]
+---@param whose string
+---@param log string
+---@return integer[] places
+---@return string[] names
+local function place_names(list, x, whose, log)
+  if log:find("x") then
+    refuse(("x%s has names, so it cannot be logarithmic"):format(whose), 'give log = "y", or leave it out')
+  end
+  local names, place_of, places = {}, {}, {}
+  for _, earlier in ipairs(list) do names = earlier.names or names end
+  for place, name in ipairs(names) do place_of[name] = place end
+  for at, name in ipairs(x) do
+    if type(name) ~= "string" then
+      refuse(("x%s starts with a name, but has %s too"):format(whose, checks.show(name)),
+        "give only strings, or only numbers")
+    end
+    if not place_of[name] then names[#names + 1], place_of[name] = name, #names + 1 end
+    places[at] = place_of[name]
+  end
+  return places, names
+end
+
 ---@param list clw.internal.Series[]
 ---@param given any
 ---@param whose string Such as " of series 2".
 ---@param log string
 local function add(list, given, whose, log)
   local is_record = type(given) == "table" and given[1] == nil and next(given) ~= nil
+  for _, name in ipairs(is_record and PLOT_OPTIONS or {}) do
+    if given[name] ~= nil then
+      refuse(("%s is an option of the plot, and no field of a series"):format(name),
+        ("give it in a second table, as in clw.plot({x = x, y = y}, {%s = ...})"):format(name))
+    end
+  end
   local fields = is_record and read_fields(given, CALL) or { y = given }
   if type(fields.color) == "string" then
     refuse(("color%s cannot be %s"):format(whose, checks.show(fields.color)),
       "give a number for each point, or leave it out: each series gets a colour of its own")
   end
   local ys = columns_of(fields.y, (is_record and "y" or "the data") .. whose, MOST_SERIES)
-  local x = fields.x ~= nil and columns_of(fields.x, "x" .. whose, 1)[1] or nil
+  local places, x_names = fields.x, nil
+  if type(places) == "table" and type(places[1]) == "string" then
+    places, x_names = place_names(list, places, whose, log)
+  end
+  local x = places ~= nil and columns_of(places, "x" .. whose, 1)[1] or nil
   local color = fields.color ~= nil and columns_of(fields.color, "color" .. whose, 1)[1] or nil
   local kind, count = fields.kind or color and "points" or "line", ys[1] and ys[1].width or 0
   if x then x.log = log:find("x") ~= nil end
 
-  local edges = x and kind == "bars" and x.width == count + 1 and x or nil
+  local may_be_edges = x and not x_names and x.width == count + 1
+  local edges = may_be_edges and kind == "bars" and x or nil
   if x and x.width ~= count and not edges then
     refuse(("x%s has %d values, but y has %d"):format(whose, x.width, count),
-      x.width == count + 1 and 'for the edges of a histogram, add kind = "bars"'
-      or "give an x for each y" .. (kind == "bars" and ", or one more for the edges of the bars" or ""))
+      may_be_edges and 'for the edges of a histogram, add kind = "bars"'
+      or "give an x for each y" .. (kind == "bars" and not x_names and ", or one more for the edges of the bars" or ""))
   elseif color and color.width ~= count then
     refuse(("color%s has %d values, but y has %d"):format(whose, color.width, count), "give a value for each point")
   end
@@ -84,7 +122,7 @@ local function add(list, given, whose, log)
     end
     y.log = log:find("y") ~= nil
     list[#list + 1] = { kind = kind, y = y, x = x and data.with(x, { width = count }), edges = edges, color = color,
-      label = label }
+      label = label, names = x_names }
   end
 end
 

@@ -98,13 +98,15 @@ function to_file.render(figure, options, format)
     'set border 3 back linecolor rgb "#555555"',
     'set grid back linetype 1 linecolor rgb "#e4e4e4"',
     "set key outside below center horizontal Left reverse samplen 2 width 1 height 1",
-    gnuplot.axis("x", x_ticks, ticks),
+    gnuplot.axis("x", x_ticks, ticks, quote),
     gnuplot.axis("y", figure.y:ticks(Y_TICKS), ticks),
   }
   if figure.color then
     commands[#commands + 1] = palette() .. "\n" .. gnuplot.axis("cb", figure.color:ticks(Y_TICKS), ticks)
   else
-    commands[#commands + 1] = ("set rmargin %d"):format(3 + (x_ticks[1] and #x_ticks[#x_ticks].label // 2 or 0))
+    local last = x_ticks[#x_ticks]
+    local overhang = last and text.width(last.label) // 2 - math.floor((1 - last.place) * X_CHARACTERS) or 0
+    commands[#commands + 1] = ("set rmargin %d"):format(3 + math.max(overhang, 0))
   end
   for _, name in ipairs { "title", "xlabel", "ylabel" } do
     if options[name] then

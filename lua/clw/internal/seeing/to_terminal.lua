@@ -128,9 +128,10 @@ local function x_axis(axis, margin, width, in_colour)
   for column = 1, width do floor[column] = frame.floor end
   for _, tick in ipairs(axis:ticks(math.max(width // 9, 3), width)) do
     local column = character_at(tick.place, width, in_colour and 2 or 1)
-    local before = math.max(margin + math.min(column - (#tick.label - 1) // 2, width + 2 - #tick.label), 0)
-    if before > #labels or labels == "" then
-      floor[column], labels = frame.floor_tick, labels .. (" "):rep(before - #labels) .. tick.label
+    local length, used = text.width(tick.label), text.width(labels)
+    local before = math.max(margin + math.min(column - (length - 1) // 2, width + 2 - length), 0)
+    if before > used or labels == "" then
+      floor[column], labels = frame.floor_tick, labels .. (" "):rep(before - used) .. tick.label
     end
   end
   return (" "):rep(margin) .. frame.corner .. table.concat(floor), labels
