@@ -444,3 +444,58 @@ describe("in a process of its own, a table", function()
     interrupted("read_rows", function() clw.load(empty .. "/i.csv") end)
   end)
 end)
+
+describe("a column of categories", function()
+  local PLOTS = 'Trial 7;;\n\nsort;site;yield\nCapo;NA;1,5\n"Bussard";"a ""b""";2\n Capo ;;3\n" Capo";NA;4\n'
+
+  it("numbers its texts in the order in which they come, and keeps them by name and by place", function()
+    local options = { columns = { "yield", "site", "sort" }, categories = { "SORT", 2 } }
+    gives("yield|site|sort", "1.5 1 1 / 2 2 2 / 3 nan 1 / 4 1 1", PLOTS, options)
+    local sorts, sites = { "Capo", "Bussard" }, { "NA", 'a "b"' }
+    assert.same({ [2] = sites, [3] = sorts, site = sites, sort = sorts }, load(PLOTS, options).categories)
+    assert.is_nil(load(CLEAN).categories)
+    gives(nil, "1 5 / 2 6 / 1 7", "a,5\nb,6\na,7\n", { categories = 1, dtype = "int" })
+    gives("to|from", "1 1 / 2 1", "to,from\nRome,Oslo\nBern,Oslo\n", { categories = { 1, 2 } })
+  end)
+
+  it("keeps its numbers from one piece of the file to the next", function()
+    local function word(row) return ("line\n%d"):format(row * row % 1009) end
+    local lines = h.list(20000, function(row) return ('"%s",%d\n'):format(word(row), row) end)
+    local matrix = load("word,row\n" .. table.concat(lines), { categories = "word" })
+    local words = matrix.categories.word
+    assert.equal(505, #words) -- the squares modulo a prime
+    for row = 1, 20000 do assert(words[matrix[2 * row - 1]] == word(row)) end
+  end)
+
+  it("is offered for text, and raises where it cannot be right", function()
+    local function fails(contents, options, ...) refuses("clw-invalid-argument", contents, options, ...) end
+    fails(PLOTS, nil, 'categories = {"sort", "site"}')
+    fails(PLOTS, { categories = "sort" }, 'categories = {"sort", "site"}')
+    fails(PLOTS, { columns = { "sort", "yield" } }, 'categories = {"sort"}')
+    fails(PLOTS, { columns = "yield", categories = "sort" }, "which is not read", "columns too")
+    fails("k,v\na,1\nb,2\nTotal,3\n", { categories = "k" }, "{rows = 2}")
+    fails("k,v\nK\xF6ln,1\n", { categories = "k" }, "not UTF-8", "windows-1252")
+    assert.same({ "Köln" }, load("k,v\nK\xF6ln,1\n", { categories = "k", encoding = "windows-1252" }).categories.k)
+    fails("k,v\na,1\n,2\n", { categories = "k", dtype = "int" }, "missing value at line 3")
+    local many = "k,v\n" .. table.concat(h.list(2049, function(row) return ("w%d,1\n"):format(row) end))
+    fails(many, { categories = "k", dtype = "uchar" }, "more categories than uchar", '"w256"')
+    fails(many, { categories = "k", dtype = "half" }, "more categories than half", '"w2049"')
+  end)
+end)
+
+describe("the option missing", function()
+  it("makes NaN of other words, also in the first row and among categories", function()
+    gives(NAMES, ROWS, (CLEAN:gsub("NA", "-")), { missing = "-" })
+    gives(NAMES, ROWS, (CLEAN:gsub("NA", '"-999"')), { missing = { "?", "-999" } })
+    gives(nil, "nan nan / -1 nan / 2 3", "-,-\n-1,NA\n2,3\n", { missing = "-" })
+    gives("k|v", "1 1 / nan 2", "k,v\na,1\n?,2\n", { missing = "?", categories = "k" })
+  end)
+
+  it("is offered for a stray word, with the words so far", function()
+    local contents = "x,y\n1,2\n3,4\n5,6\n7,-\n?,8\n"
+    asks(contents, '{missing = {"-"}}')
+    refuses("clw-invalid-argument", contents, { missing = "-" }, '{missing = {"-", "?"}}')
+    gives("x|y", "1 2 / 3 4 / 5 6 / 7 nan / nan 8", contents, { missing = { "-", "?" } })
+    refuses("clw-invalid-argument", contents, { missing = h.list(33, tostring) }, "up to 32 strings")
+  end)
+end)

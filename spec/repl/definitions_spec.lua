@@ -155,6 +155,12 @@ describe("the definitions", function()
     assert.is_nil(package.searchpath("clw.types.core.d", package.path))
   end)
 
+  it("do not go on with a field's words on the next line, where they would describe the next field", function()
+    for path in h.exits(h.run("ls lua/clw/*.lua lua/clw/types/* lua/clw/internal/ops/*.lua")).stdout:gmatch("%S+") do
+      assert.is_nil(h.read_file(path):match("\n%-%-%-@field [^\n]*[^.\n]\n%-%-%-%l[^\n]*"), path)
+    end
+  end)
+
   it("are what docs/reference.md says", function()
     local generated = h.exits(h.run { h.lua, "scripts/reference.lua" }).stdout
     assert(generated == h.read_file("docs/reference.md"), "docs/reference.md is out of date: run `make reference`")

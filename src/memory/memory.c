@@ -144,15 +144,28 @@ static void get_label(lua_State *L, void *block) { lua_pushstring(L, ((clw_block
 
 static void get_path(lua_State *L, void *block) { lua_pushstring(L, ((clw_block *)block)->path); }
 
-// The names of a loaded table's columns, by its memory object. Few have any, so they are not worth a user value.
+// The names of a loaded table's columns and categories, by its memory object. Few have any, so they are not worth a
+// user value.
 static const char columns_key = 0;
+
+static void push_names(lua_State *L, const char *field) {
+  clw_push_registry_table(L, &columns_key, "k");
+  lua_pushvalue(L, 1);
+  if (lua_rawget(L, -2) == LUA_TTABLE) {
+    lua_getfield(L, -1, field);
+    lua_remove(L, -2);
+  }
+  lua_remove(L, -2);
+}
 
 static void get_columns(lua_State *L, void *block) {
   (void)block;
-  clw_push_registry_table(L, &columns_key, "k");
-  lua_pushvalue(L, 1);
-  lua_rawget(L, -2);
-  lua_remove(L, -2);
+  push_names(L, "columns");
+}
+
+static void get_categories(lua_State *L, void *block) {
+  (void)block;
+  push_names(L, "categories");
 }
 
 static int private_name_columns(lua_State *L) {
@@ -275,15 +288,25 @@ static const clw_query queries[] = {
     CLW_MEMORY_QUERIES,
     {0},
 };
-static const clw_field fields[] = {{"size", get_size},         {"dtype", get_dtype},
-                                   {"struct", get_struct},     {"element_size", get_element_size},
-                                   {"shape", get_shape},       {"kind", get_kind},
-                                   {"readonly", get_readonly}, {"base", get_base},
-                                   {"offset", get_offset},     {"label", get_label},
-                                   {"path", get_path},         {"columns", get_columns},
-                                   {"mode", get_mode},         {"access", get_access},
-                                   {"address", get_address},   {"context", clw_get_parent},
-                                   {"handle", get_handle},     {0}};
+static const clw_field fields[] = {{"size", get_size},
+                                   {"dtype", get_dtype},
+                                   {"struct", get_struct},
+                                   {"element_size", get_element_size},
+                                   {"shape", get_shape},
+                                   {"kind", get_kind},
+                                   {"readonly", get_readonly},
+                                   {"base", get_base},
+                                   {"offset", get_offset},
+                                   {"label", get_label},
+                                   {"path", get_path},
+                                   {"columns", get_columns},
+                                   {"categories", get_categories},
+                                   {"mode", get_mode},
+                                   {"access", get_access},
+                                   {"address", get_address},
+                                   {"context", clw_get_parent},
+                                   {"handle", get_handle},
+                                   {0}};
 static const luaL_Reg metamethods[] = {
     {"__len", memory_len}, {"__eq", memory_eq}, {"__pairs", memory_pairs}, {NULL, NULL}};
 

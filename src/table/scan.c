@@ -11,12 +11,42 @@
 
 enum { TEXT = 1, LAST, SETTINGS };
 
+enum { MOST_MISSING = 32 }; // As in the option's check.
+
 typedef struct scanner {
   const char *text;
   bool last;
   clw_cursor cursor;
   clw_numerals numerals;
+  size_t missing_count;
+  clw_cell missing[MOST_MISSING]; // The caller's words for a missing value, which the settings keep alive.
 } scanner;
+
+static void read_missing_words(lua_State *L, scanner *self) {
+  self->missing_count = 0;
+  size_t count = lua_getfield(L, SETTINGS, "missing") == LUA_TTABLE ? clw_min(lua_rawlen(L, -1), MOST_MISSING) : 0;
+  while (self->missing_count < count) {
+    luaL_argcheck(L, lua_rawgeti(L, -1, (lua_Integer)self->missing_count + 1) == LUA_TSTRING, SETTINGS, "not a word");
+    const char *word = lua_tostring(L, -1);
+    self->missing[self->missing_count++] = (clw_cell){word, word + lua_rawlen(L, -1), false};
+    lua_pop(L, 1);
+  }
+  lua_pop(L, 1);
+}
+
+static inline bool is_declared_missing(const scanner *self, const clw_cell *cell) {
+  ptrdiff_t length = cell->stop - cell->start;
+  for (const clw_cell *word = self->missing; word < self->missing + self->missing_count; word++) {
+    if (word->stop - word->start == length && memcmp(word->start, cell->start, (size_t)length) == 0) return true;
+  }
+  return false;
+}
+
+static inline clw_form read_numeral(scanner *self, const clw_cell *cell, clw_decimal *number) {
+  if (!is_declared_missing(self, cell)) return clw_read_numeral(&self->numerals, cell->start, cell->stop, number);
+  *number = (clw_decimal){.kind = CLW_NOT_A_NUMBER};
+  return CLW_MISSING;
+}
 
 static void start_scanner(lua_State *L, scanner *self) {
   size_t length = 0;
@@ -31,16 +61,21 @@ static void start_scanner(lua_State *L, scanner *self) {
                                   .decimal = *(decimal ? decimal : ""),
                                   .booleans = clw_option_flag(L, SETTINGS, "booleans", false),
                                   .spaces_group = !self->cursor.gap};
+  read_missing_words(L, self);
+}
+
+static void push_unescaped(lua_State *L, clw_cell cell) {
+  luaL_Buffer buffer;
+  luaL_buffinit(L, &buffer);
+  for (const char *at = cell.start; at < cell.stop; at += cell.quoted && *at == '"' ? 2 : 1) luaL_addchar(&buffer, *at);
+  luaL_pushresult(&buffer);
 }
 
 // A quoted cell keeps the spaces inside its quotes.
 static void push_cell(lua_State *L, clw_cell cell) {
   while (cell.quoted && cell.start[-1] != '"') cell.start--;
   while (cell.quoted && *cell.stop != '"') cell.stop++;
-  luaL_Buffer buffer;
-  luaL_buffinit(L, &buffer);
-  for (const char *at = cell.start; at < cell.stop; at += cell.quoted && *at == '"' ? 2 : 1) luaL_addchar(&buffer, *at);
-  luaL_pushresult(&buffer);
+  push_unescaped(L, cell);
 }
 
 // The cells of the first record.
@@ -61,7 +96,7 @@ static int private_split_record(lua_State *L) {
 static char kind_of(scanner *self, const clw_cell *cell) {
   if (cell->start == cell->stop) return 'e';
   clw_decimal number;
-  clw_form form = clw_read_numeral(&self->numerals, cell->start, cell->stop, &number);
+  clw_form form = read_numeral(self, cell, &number);
   const char *kinds = cell->quoted ? "TMN" : "tmn";
   return kinds[form < CLW_NO_MARK ? form : CLW_NO_MARK];
 }
@@ -197,13 +232,15 @@ typedef struct finding {
 
 typedef struct row_reader {
   scanner scanner;
+  lua_State *L;
+  int codes; // The index of the settings' `codes`, or 0.
   const int32_t *places;
   size_t place_count, width;
   clw_scalar scalar;
   size_t scalar_size;
   finding forms[CLW_FORM_COUNT]; // The first cell of each.
   finding fault;
-  finding label; // The first cell of the last row that is left out, and not empty.
+  finding label; // The first cell of the last row that is left out or a category, and not empty.
 } row_reader;
 
 static inline const char *read_cell(row_reader *self, const finding *where, unsigned char *to) {
@@ -211,11 +248,48 @@ static inline const char *read_cell(row_reader *self, const finding *where, unsi
                                                     "point",          "comma",        "doubtful_point",
                                                     "doubtful_comma", "comma_groups", "point_groups"};
   clw_decimal number;
-  clw_form form = clw_read_numeral(&self->scanner.numerals, where->cell.start, where->cell.stop, &number);
+  clw_form form = read_numeral(&self->scanner, &where->cell, &number);
   if (form == CLW_NO_NUMBER) return names[form];
   if (!self->forms[form].kind) self->forms[form] = (finding){names[form], where->line, where->column, where->cell};
   if (clw_store_decimal(&number, self->scalar, to) && !(self->scanner.numerals.booleans && *to > 1)) return NULL;
   return form == CLW_MISSING ? "missing" : "unfit";
+}
+
+static inline bool has_categories(const row_reader *self, int32_t place) {
+  if (!self->codes) return false;
+  bool found = lua_rawgeti(self->L, self->codes, place) == LUA_TTABLE;
+  lua_pop(self->L, 1);
+  return found;
+}
+
+// A column's table of codes has its texts as a list, and the number of each.
+static uint64_t code_of(lua_State *L, int codes, int32_t place, clw_cell cell) {
+  lua_rawgeti(L, codes, place);
+  push_unescaped(L, cell);
+  lua_pushvalue(L, -1);
+  lua_Integer code = lua_rawget(L, -3) == LUA_TNUMBER ? lua_tointeger(L, -1) : 0;
+  lua_pop(L, 1);
+  if (!code) {
+    code = (lua_Integer)lua_rawlen(L, -2) + 1;
+    lua_pushvalue(L, -1);
+    lua_rawseti(L, -3, code);
+    lua_pushinteger(L, code);
+    lua_rawset(L, -3);
+    lua_pushnil(L);
+  }
+  lua_pop(L, 2);
+  return (uint64_t)code;
+}
+
+// NA and None are text like any other here, since they may be Namibia and a treatment.
+static const char *read_category(row_reader *self, const clw_cell *cell, int32_t place, unsigned char *to) {
+  bool missing = cell->start == cell->stop || is_declared_missing(&self->scanner, cell);
+  clw_decimal number = {.kind = CLW_NOT_A_NUMBER};
+  if (!missing) number = (clw_decimal){.digits = code_of(self->L, self->codes, place, *cell)};
+  uint64_t last_exact = self->scalar == CLW_HALF ? 1 << 11 : self->scalar == CLW_FLOAT ? 1 << 24 : UINT64_MAX;
+  if (self->scanner.numerals.booleans) last_exact = 1;
+  if (number.digits <= last_exact && clw_store_decimal(&number, self->scalar, to)) return NULL;
+  return missing ? "missing" : "unfit_category";
 }
 
 // With no `row`, the cells are only checked. A row of the wrong length is reported as that, whatever is in it.
@@ -233,11 +307,13 @@ static bool read_row(row_reader *self, unsigned char *row) {
       self->fault = (finding){sequel == CLW_OPEN_QUOTE ? "open_quote" : "stray_quote", here.line, here.column, {0}};
       return false;
     }
-    if (place == LEFT_OUT && !self->label.kind && here.cell.start < here.cell.stop) {
+    bool is_category = place > LEFT_OUT && has_categories(self, place);
+    if ((place == LEFT_OUT || is_category) && !self->label.kind && here.cell.start < here.cell.stop) {
       self->label = (finding){"label", here.line, here.column, here.cell};
     }
     if (place > LEFT_OUT && !self->fault.kind) {
-      here.kind = read_cell(self, &here, row ? row + (size_t)(place - 1) * self->scalar_size : unused);
+      unsigned char *to = row ? row + (size_t)(place - 1) * self->scalar_size : unused;
+      here.kind = is_category ? read_category(self, &here.cell, place, to) : read_cell(self, &here, to);
       if (here.kind) self->fault = here;
     } else if (place == MARGIN && here.cell.start < here.cell.stop) {
       self->fault = (finding){"long_row", here.line, here.column, here.cell};
@@ -282,11 +358,12 @@ static void note_forms(lua_State *L, const row_reader *self) {
 // bytes that it used, and notes its findings in the settings.
 static int private_read_rows(lua_State *L) {
   enum { PLACES = SETTINGS + 1, ARRAY };
-  row_reader self = {0};
+  row_reader self = {.L = L};
   const clw_view *places = NULL, *array = NULL;
   self.places = (const int32_t *)clw_host_numbers(L, PLACES, CLW_READS, &places);
   unsigned char *bytes = clw_host_numbers(L, ARRAY, CLW_WRITES, &array);
   start_scanner(L, &self.scanner);
+  self.codes = lua_getfield(L, SETTINGS, "codes") == LUA_TTABLE ? lua_gettop(L) : 0;
   self.place_count = clw_view_size(places) / sizeof *self.places;
   self.width = clw_option_count(L, SETTINGS, "width", 1);
   self.scalar = array->dtype->scalar;

@@ -437,7 +437,7 @@ function private.parse_samples(samples, filled, text, largest) end
 function private.place_fortran(array, piece, before) end
 
 ---@param memory clw.Memory
----@param names? string[] What its field `columns` gives.
+---@param names {columns: string[]?, categories: table?} What its fields of those names give.
 function private.name_columns(memory, names) end
 
 ---By Unicode's rules, whatever the locale.
@@ -450,6 +450,8 @@ function private.lower_case(codepoint) end
 ---@field separator? string Without one, a line is one cell.
 ---@field decimal? string
 ---@field booleans? boolean Whether true and false are numbers.
+---@field missing? string[] More words for a missing value.
+---@field codes? table<integer, table> By place, for a column of categories: its texts, and the number of each.
 ---@field most? integer The records to survey, or the rows to read.
 ---@field width? integer The cells that a row needs.
 ---@field dry? boolean Whether rows that the matrix has no room for are only checked.
@@ -457,7 +459,7 @@ function private.lower_case(codepoint) end
 ---@field rows? integer Before that.
 ---@field forms? table<string, clw.core.Finding> The first cell with each kind of decimal mark.
 ---@field fault? clw.core.Finding What stopped the pass.
----@field label? clw.core.Finding The first cell of the last row that is left out, and not empty.
+---@field label? clw.core.Finding The first cell of the last row that is left out or a category, and not empty.
 
 ---@class clw.core.Finding
 ---@field kind string

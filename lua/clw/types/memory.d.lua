@@ -18,6 +18,7 @@
 ---@field label? string Its name in reports, errors and traces.
 ---@field path? string The file that it maps.
 ---@field columns? string[] The names of the columns, if `clw.load` read it from a table that has them.
+---@field categories? table<string|integer, string[]> After `clw.load` with `categories`: the texts of each such column.
 ---@field address? integer Where host memory or SVM starts.
 ---@field mode? "coarse"|"fine"|"atomics"|"buffer" What `ctx:svm` got.
 ---@field access? "r"|"w"|"rw" What kernels may do with device memory.
@@ -213,8 +214,9 @@ function pointer:get() end
 ---@class clw.LoadOptions: clw.FileOptions
 ---@field members? string|string[] Of an `.npz` archive: the arrays to read. Default: all.
 ---@field columns? (string|integer)[] Of a table: the columns to read, by name in any case, or by number.
----@field header? boolean|integer Of a table: whether it has names, or their line. By default, whether text stands above
----the numbers.
+---@field categories? (string|integer)[] Of a table: the columns whose texts become 1, 2, 3 and so on.
+---@field missing? string[] Of a table: more words that stand for a missing value, such as `"-"`.
+---@field header? boolean|integer Of a table: whether it has names, or their line. By default it is found.
 ---@field rows? integer Of a table: the most rows to read.
 ---@field separator? string Of a table: what parts the cells. `" "` is any run of spaces. By default it is found.
 ---@field decimal? "."|"," Of a table: the decimal mark. The other one may then part thousands. By default it is found.

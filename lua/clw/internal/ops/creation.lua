@@ -389,8 +389,9 @@ function methods.tril(x, options) return triangle("ops.tril", "less_equal", x, o
 function methods.triu(x, options) return triangle("ops.triu", "greater_equal", x, options) end
 
 ---@class clw.ops.MeshgridOptions
----@field indexing? "xy"|"ij" With "xy", the default, the first vector runs along each row and the second down each
----column. With "ij", vector k runs along axis k.
+---With "xy", the default, the first vector runs along each row and the second down each column. With "ij", vector k
+---runs along axis k.
+---@field indexing? "xy"|"ij"
 
 ---For vectors of coordinates, a list of arrays that give each of those coordinates at every point of their grid.
 ---@param x clw.Memory

@@ -6,7 +6,8 @@ local text = require "clw.internal.text"
 local faults = {}
 
 local FEW_ROWS = 100
-local NO_NUMBERS = "only numbers can be loaded, and no column has them alone; "
+local FEW_BYTES = 40
+local NO_NUMBERS = "no column has numbers alone: "
   .. "if the table starts further down, within 1000 lines, give the line of its names as header"
 local TOTALS = { total = true, totals = true, ["grand total"] = true, sum = true }
 
@@ -40,6 +41,29 @@ local function check_marks(job, forms)
   end
 end
 
+---The option `categories` with which every column of text that is read would load.
+---@param job clw.internal.TableJob
+---@return string
+local function all_categories(job)
+  local numbered, columns = {}, {}
+  for _, place in ipairs(job.categorical or {}) do numbered[place] = true end
+  for place, column in ipairs(job.picked) do
+    columns[#columns + 1] = (numbered[place] or job.outline.textual[column]) and column or nil
+  end
+  return "categories = " .. names.list(job.outline, columns)
+end
+
+---The option `missing` with one more word.
+---@param job clw.internal.TableJob
+---@param word string
+---@return string
+local function also_missing(job, word)
+  local words = {}
+  for at, known in ipairs(job.missing or {}) do words[at] = text.quote(known) end
+  words[#words + 1] = text.quote(word)
+  return ("missing = {%s}"):format(table.concat(words, ", "))
+end
+
 ---@param job clw.internal.TableJob
 ---@param fault clw.core.Finding
 ---@param before integer rows
@@ -59,8 +83,15 @@ local function refuse_text(job, fault, before)
   if numeric[1] then
     cures[#cures + 1] = "pick among the numeric columns with the option columns = " .. names.list(found, numeric)
   end
-  if not found.textual[fault.column] then
+  if found.textual[fault.column] then
+    cures[1] = cures[1] or NO_NUMBERS
+    cures[#cures + 1] = "number the texts with the option " .. all_categories(job)
+  else
     cures[#cures + 1] = "correct the cell (a missing value is empty or NA)"
+    if #cell <= FEW_BYTES and utf8.len(cell) and not cell:find('[%d"]') then
+      local cure = ("give {%s} if it stands for no value"):format(also_missing(job, cell:match("^%s*(.-)%s*$")))
+      table.insert(cures, numeric[1] and #cures - 1 or #cures, cure)
+    end
     if before > 0 then cures[#cures + 1] = ("give {rows = %d} if the table ends above it"):format(before) end
     if before > 0 and before < FEW_ROWS and not numeric[1] then
       cures[#cures + 1] = ("{header = %d} if it starts there"):format(fault.line)
@@ -68,7 +99,7 @@ local function refuse_text(job, fault, before)
       cures[#cures + 1] = ("give {header = %d} if that is a line of units"):format(found.header_line)
     end
   end
-  fail.argument(job.path, "has the text " .. quote(job, fault), cures[1] and table.concat(cures, ", or ") or NO_NUMBERS)
+  fail.argument(job.path, "has the text " .. quote(job, fault), table.concat(cures, ", or "))
 end
 
 ---@param job clw.internal.TableJob
@@ -103,6 +134,9 @@ local function raise(job, fault, before)
     local problem = "has a missing value at line %d, %s, which %s cannot hold"
     fail.argument(path, problem:format(fault.line, names.describe(job.outline, fault.column), job.dtype),
       'load it as {dtype = "double"}, in which it is NaN')
+  elseif fault.kind == "unfit_category" then
+    fail.argument(path, ("has more categories than %s can number, from %s"):format(job.dtype, quote(job, fault)),
+      'load it as {dtype = "double"}')
   elseif fault.kind == "unfit" then
     fail.argument(path, ("has %s, which does not fit %s"):format(quote(job, fault), job.dtype),
       job.dtype == "double" and "correct the cell, or write Inf" or 'load it as {dtype = "double"}')

@@ -67,7 +67,7 @@ end
 ---@return clw.internal.Grid
 local function split(sample, last, separator, options, first_line)
   local surveyed = private.survey_table(sample, last,
-    { separator = separator, booleans = options.dtype == "bool", most = MOST_RECORDS })
+    { separator = separator, booleans = options.dtype == "bool", missing = options.missing, most = MOST_RECORDS })
   local grid = setmetatable({ text = sample, separator = separator, records = {}, width = 0, rows = {}, numbers = 0,
     texts = 0, ragged = false, headed = false, full = last or #surveyed >= MOST_RECORDS }, Grid)
   -- With these two options the table's end is known, and what follows has no say in its width.

@@ -1,5 +1,6 @@
 -- The codec of .csv, .tsv and .txt files. A load looks at the start of the file to find the table (outline.lua), and
 -- then goes through the text twice, a piece at a time: to count the rows, and to read them into the result.
+local categories = require "clw.internal.files.table.categories"
 local clw = require "clw"
 local fail = require "clw.internal.files.fail"
 local faults = require "clw.internal.files.table.faults"
@@ -14,12 +15,23 @@ local separator = checks.kind('one character that is no part of a number, such a
   return (value == "  " or type(value) == "string" and value:find("^" .. Grid.SEPARATOR .. "$")) and value or nil
 end)
 local decimal = checks.choice(".", ",")
+local column_list = checks.described(checks.one_or_list(checks.either(checks.string, checks.integer())),
+  'a list of names or numbers, such as {"mass", 3}')
+
+local MARGIN, MOST_MISSING = -1, 32 -- as in src/table/scan.c
+
+local words = checks.one_or_list(checks.string)
+local missing = checks.kind(('a list of up to %d strings, such as {"-", "-999"}'):format(MOST_MISSING), function(value)
+  local list = words.accept(value)
+  return list and #list <= MOST_MISSING and list or nil
+end)
 
 ---@class clw.internal.TableCodec: clw.internal.Codec
 local codec = {
   load_options = {
-    columns = checks.described(checks.one_or_list(checks.either(checks.string, checks.integer())),
-      'a list of names or numbers, such as {"mass", 3}'),
+    columns = column_list,
+    categories = column_list,
+    missing = missing,
     header = checks.described(checks.either(checks.flag, checks.integer(1)), "true, false, or the line of the names"),
     rows = checks.integer(0),
     separator = separator,
@@ -34,8 +46,6 @@ local codec = {
   save = require "clw.internal.files.table.save",
 }
 
-local MARGIN = -1 -- as in src/table/scan.c
-
 ---One load.
 ---@class clw.internal.TableJob
 ---@field path string
@@ -44,14 +54,16 @@ local MARGIN = -1 -- as in src/table/scan.c
 ---@field dtype string
 ---@field decimal? string
 ---@field most? integer rows
+---@field missing? string[]
 ---@field picked integer[] the columns of the file that are read
+---@field categorical? integer[] the places among those of the ones whose texts are numbered
 
 ---@param job clw.internal.TableJob
 ---@return clw.core.TableScan
 local function new_scan(job)
   local found = job.outline
   return { separator = found.separator, decimal = job.decimal, booleans = job.dtype == "bool", width = found.last,
-    line = found.line, rows = 0, most = job.most, forms = {} }
+    line = found.line, rows = 0, most = job.most, missing = job.missing, forms = {}, codes = categories.new_codes(job) }
 end
 
 ---@param job clw.internal.TableJob
@@ -132,14 +144,15 @@ function codec.load(opened, options)
   end
   local source = Source.new(opened, options.encoding)
   local job = { path = path, source = source, outline = outline.find(source, options), dtype = dtype,
-    decimal = options.decimal, most = options.rows }
+    decimal = options.decimal, most = options.rows, missing = options.missing }
   while true do
     job.picked = names.pick(path, job.outline, options.columns)
+    job.categorical = options.categories and categories.places(job, options.categories)
     local columns = names.of(path, job.outline, job.picked)
     local matrix, scan = read_matrix(job)
     if not revise(job, scan) then
       faults.check(job, scan, matrix ~= nil)
-      private.name_columns(assert(matrix), columns)
+      private.name_columns(assert(matrix), { columns = columns, categories = categories.of(job, scan, columns) })
       return assert(matrix)
     end
     if matrix then matrix:release() end

@@ -6,6 +6,8 @@ local private = require("clw.core").private
 
 local names = {}
 
+names.ENCODING_HINT = 'give the encoding that it was saved in; from Excel that is often {encoding = "windows-1252"}'
+
 local MOST_LISTED = 24
 
 ---A spreadsheet would run such a name as a formula, and a reader would take an empty one for an index. An apostrophe
@@ -69,7 +71,7 @@ local function name_at(path, found, column)
   local name = found.names[column] or ""
   if not utf8.len(name) then
     fail.argument(path, ("is not UTF-8 text at line %d, %s"):format(found.header_line, names.describe(found, column)),
-      'give the encoding that it was saved in; from Excel that is often {encoding = "windows-1252"}')
+      names.ENCODING_HINT)
   end
   return restore(name)
 end
