@@ -286,7 +286,8 @@ describe("names as x", function()
     local lines = drawn { x = { "Köln", "Ulm", "Gießen" }, y = { 1, 2, 3 }, kind = "bars" }
     assert.matches("^ +Köln +Ulm +Gießen$", lines[#lines])
     local figure = support.figure { { x = { "a", "b", "a" }, y = { 1, 2, 3 } }, { x = { "c", "b" }, y = { 4, 5 } } }
-    assert.same({ { 0, 0.5, 0 }, { 1, 0.5 } }, { figure.layers[1].x, figure.layers[2].x })
+    local a, b, c = 1 / 6, 3 / 6, 5 / 6
+    assert.same({ { a, b, a }, { c, b } }, { figure.layers[1].x, figure.layers[2].x })
   end)
 
   it("are cut or thinned to fit", function()

@@ -97,6 +97,7 @@ local function axes_of(all, log)
       log == "" and " or infinite" or ", infinite, or not above 0 on a log axis"),
       log == "" and "look for where they come from, as with y:isnan():any()" or "leave the option log out")
   end
+  if names then data.widen(xs, { 0.5, #names + 0.5 }) end -- room for the first name and the last
   local from_zero = kinds.bars and not log_y
   if from_zero then data.widen(ys, { 0 }) end
   if kinds.bars and log_y then ys[1] = ys[1] / 2 end -- so that the shortest bar shows
