@@ -67,14 +67,15 @@ local function raise_unknown(key)
       names[#names + 1] = tostring(name)
     end
   end
-  local own = private.nearest(key, names)
+  local recipe = private.recipe_hint(key)
+  local own = not recipe and private.nearest(key, names) or nil
   local nearest = private.classes.context.methods[key] and "ctx:" .. key or rawget(clw.ops, key) and "clw.ops." .. key
     or require("clw.internal.checks").CONSTANTS[key]
   local use = nearest or own and "clw." .. own
   private.raise {
     code = "clw-invalid-argument",
     message = ("clw has no field '%s'%s"):format(key, use and (" (did you mean '%s'?)"):format(nearest or own) or ""),
-    hint = (use and "use " .. use .. "; " or "") .. "clw.help() lists what there is",
+    hint = recipe or (use and "use " .. use .. "; " or "") .. "clw.help() lists what there is",
   }
 end
 

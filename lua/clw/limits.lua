@@ -97,7 +97,7 @@ function limits.fits(ctx, size, ...)
         limit = "max_mem_alloc_size", requested = bytes, available = device.max_mem_alloc_size,
         message = ("cannot allocate %s on '%s': the largest allocation is %s")
           :format(text.size(bytes), device.name, text.size(device.max_mem_alloc_size)),
-        hint = ("split it into parts of %s or less, or stream the data with clw.tile.run")
+        hint = ("split it into parts of %s or less, or stream the data with ctx:stream or clw.tile.run")
           :format(text.size(device.max_mem_alloc_size)),
       }
     end

@@ -96,6 +96,35 @@ describe("a misspelt name", function()
     suggests("clw.ops.sum", function() return clw.sum end)
   end)
 
+  it("of an option or its value in pandas or Matplotlib gets clw's", function()
+    local path = h.write_file(h.shared_temp_dir() .. "/options.csv", "x\n1\n")
+    for theirs, ours in pairs { sep = "separator", usecols = "columns", na_values = "missing", nrows = "rows" } do
+      suggests(ours, function() clw.load(path, { [theirs] = 1 }) end)
+    end
+    suggests("colormap", function() clw.show({ 1 }, { cmap = "gray" }) end)
+    suggests("points", function() clw.plot { y = { 1 }, kind = "scatter" } end)
+    suggests("load", function() return clw.loadtxt end)
+  end)
+
+  it("of a NumPy function that clw lacks gets a way to write it", function()
+    local ctx = h.context()
+    local x, y = ctx:asarray { 1.0, 2, 3 }, ctx:asarray { 3.0, 5, 7 }
+    local function follow(name)
+      local hint = h.raises("clw-invalid-argument", function() return clw.ops[name] end).hint
+      assert.equal(hint, h.raises("clw-invalid-argument", function() return x[name] end).hint)
+      assert.equal(hint, h.raises("clw-invalid-argument", function() return clw[name] end).hint)
+      local code = hint:match("as in: (.*)")
+      code = code:find("^local") and code .. " return fit" or "return " .. code
+      return assert(load(code, name, "t", { clw = clw, x = x, y = y }))()
+    end
+    assert.near(2, follow("cov"), 1e-6)
+    local fit = follow("polyfit")
+    assert.near(2, fit[1], 1e-5)
+    assert.near(1, fit[2], 1e-5)
+    h.contains(h.raises("clw-invalid-argument", x.round, x, 2).hint, "(x * 1e2):round() / 1e2")
+    h.contains(h.raises("clw-invalid-argument", x.histogram, x, 40).hint, "{name = value}", "bins")
+  end)
+
   it("gets no suggestion when no name is close", function()
     local ctx = h.context()
     local x, point = ctx:buffer("float", 4), clw.struct("point", { { "x", "float" } })

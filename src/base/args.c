@@ -132,19 +132,23 @@ static int find_name(const char *word, const char *const *names) {
   return -1;
 }
 
-static _Noreturn void raise_unknown(lua_State *L, const char *kind, const char *word, const char *const *names) {
-  clw_nearest nearest = {.word = word};
+static const char *push_names(lua_State *L, const char *const *names) {
   luaL_Buffer all;
   clw_need_stack(L, 8);
   luaL_buffinit(L, &all);
   for (size_t i = 0; names[i]; i++) {
-    clw_nearest_offer(&nearest, names[i]);
     if (i) luaL_addstring(&all, ", ");
     luaL_addstring(&all, names[i]);
   }
   luaL_pushresult(&all);
+  return lua_tostring(L, -1);
+}
+
+static _Noreturn void raise_unknown(lua_State *L, const char *kind, const char *word, const char *const *names) {
+  clw_nearest nearest = {.word = word};
+  for (size_t i = 0; names[i]; i++) clw_nearest_offer(&nearest, names[i]);
   const char *call = clw_state_of(L)->call;
-  const char *list = lua_tostring(L, -1), *hint = names[0] ? clw_format(L, "use one of: %s", list) : "leave it out";
+  const char *list = push_names(L, names), *hint = names[0] ? clw_format(L, "use one of: %s", list) : "leave it out";
   if (nearest.name) hint = clw_format(L, "use '%s', or another of: %s", nearest.name, list);
   clw_fail(L, CLW_INVALID_ARGUMENT, hint, "%s: unknown %s '%.60s'%s", call, kind, word, clw_did_you_mean(L, &nearest));
 }
@@ -205,7 +209,11 @@ size_t clw_check_list(lua_State *L, int index, const char *what) {
 
 void clw_check_options(lua_State *L, int index, const char *const *names) {
   if (lua_isnoneornil(L, index)) return;
-  if (!lua_istable(L, index)) clw_raise_expected(L, index, "the options", "a table");
+  if (!lua_istable(L, index)) {
+    const char *got = clw_describe(L, index), *hint = "leave it out";
+    if (names[0]) hint = clw_format(L, "pass a table {name = value}, with names among: %s", push_names(L, names));
+    clw_fail(L, CLW_INVALID_ARGUMENT, hint, "%s: the options must be a table, got %s", clw_state_of(L)->call, got);
+  }
   index = lua_absindex(L, index);
   for (lua_pushnil(L); lua_next(L, index); lua_pop(L, 1)) {
     if (lua_type(L, -2) != LUA_TSTRING) clw_raise_expected(L, -2, "each key of the options", "an option's name");

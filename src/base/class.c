@@ -62,6 +62,10 @@ static _Noreturn void raise_unknown_member(lua_State *L, const clw_class *class)
     clw_fail(L, CLW_INVALID_ARGUMENT, help, "cannot index %s with %s", clw_describe(L, 1), clw_describe(L, 2));
   }
   clw_nearest nearest = {.word = lua_tostring(L, 2)};
+  const char *recipe = strcmp(class->name, "memory") == 0 ? clw_recipe_hint(L, nearest.word) : NULL;
+  if (recipe) {
+    clw_fail(L, CLW_INVALID_ARGUMENT, recipe, "%s has no field or method '%s'", clw_describe(L, 1), nearest.word);
+  }
   if (!class->plain) clw_nearest_offer(&nearest, "released");
   clw_nearest_offer_keys(L, &nearest, METHODS_UPVALUE);
   clw_nearest_offer_keys(L, &nearest, MEMBERS_UPVALUE);

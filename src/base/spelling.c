@@ -4,7 +4,7 @@
 
 #include "base/text.h"
 
-// What NumPy, PyTorch and PyOpenCL call things, and the name here.
+// What NumPy, PyTorch, PyOpenCL and their neighbours call things, and the name here.
 static const struct {
   const char *theirs, *ours;
 } foreign_names[] = {{"absolute", "abs"},
@@ -25,50 +25,63 @@ static const struct {
                      {"clamp", "clip"},
                      {"clone", "copy"},
                      {"close", "release"},
+                     {"cmap", "colormap"},
                      {"CommandQueue", "queue"},
                      {"concatenate", "concat"},
-                     {"convolve", "correlate"},
                      {"cpu", "read"},
                      {"create_some_context", "context"},
                      {"cumprod", "cumulative_prod"},
                      {"cumsum", "cumulative_sum"},
                      {"ddof", "correction"},
+                     {"delimiter", "separator"},
                      {"destroy", "release"},
                      {"dim", "axis"},
                      {"eq", "equal"},
                      {"fabs", "abs"},
-                     {"flatten", "reshape"},
                      {"free", "release"},
                      {"gather", "take_along_axis"},
                      {"ge", "greater_equal"},
+                     {"genfromtxt", "load"},
                      {"get", "read"},
                      {"get_devices", "devices"},
                      {"get_info", "info"},
                      {"get_platforms", "platforms"},
                      {"gt", "greater"},
                      {"identity", "eye"},
+                     {"imread", "load"},
+                     {"imsave", "save"},
+                     {"imshow", "show"},
                      {"index_select", "take"},
                      {"itemsize", "element_size"},
                      {"keepdim", "keepdims"},
                      {"le", "less_equal"},
+                     {"loadtxt", "load"},
                      {"LocalMemory", "local_mem"},
                      {"lt", "less"},
+                     {"max_rows", "rows"},
                      {"mm", "matmul"},
                      {"mod", "remainder"},
                      {"mT", "matrix_transpose"},
                      {"mul", "multiply"},
+                     {"na_values", "missing"},
                      {"nbytes", "size"},
                      {"ne", "not_equal"},
+                     {"nearest", "edge"},
                      {"neg", "negative"},
+                     {"nrows", "rows"},
                      {"numpy", "read"},
-                     {"percentile", "quantile"},
                      {"permute", "permute_dims"},
                      {"power", "pow"},
                      {"rand", "random"},
                      {"randn", "random"},
-                     {"ravel", "reshape"},
+                     {"read_csv", "load"},
                      {"repeat", "repeat_"},
+                     {"savefig", "plot"},
+                     {"savetxt", "save"},
+                     {"savez", "save"},
                      {"scatter", "put"},
+                     {"scatter", "points"},
+                     {"sep", "separator"},
                      {"sub", "subtract"},
                      {"swapaxes", "permute_dims"},
                      {"sync", "finish"},
@@ -81,7 +94,10 @@ static const struct {
                      {"tolist", "totable"},
                      {"unique", "unique_values"},
                      {"unsqueeze", "expand_dims"},
+                     {"usecols", "columns"},
                      {"view", "reshape"},
+                     {"vmax", "range"},
+                     {"vmin", "range"},
                      {"wait_for", "wait"}};
 
 static bool translates(const char *word, const char *name) {
@@ -89,6 +105,40 @@ static bool translates(const char *word, const char *name) {
     if (strcmp(foreign_names[i].theirs, word) == 0 && strcmp(foreign_names[i].ours, name) == 0) return true;
   }
   return false;
+}
+
+// NumPy's functions that take more than another name. x and y are vectors, and A is a matrix.
+static const struct {
+  const char *theirs, *ours;
+} recipes[] = {{"argwhere", "clw.ops.stack(A:nonzero(), {axis = 2})"},
+               {"column_stack", "clw.ops.stack({x, y}, {axis = 2})"},
+               {"convolve", "x:correlate(y:flip())"},
+               {"corrcoef", "((x - x:mean()) * (y - y:mean())):mean() / (x:std() * y:std())"},
+               {"cov", "((x - x:mean()) * (y - y:mean())):sum() / (#x - 1)"},
+               {"flatten", "A:reshape(-1)"},
+               {"hstack", "clw.ops.concat({A, A}, {axis = -1})"},
+               {"inv", "clw.ops.solve(A, ctx:eye(A.shape[1]))"},
+               {"lstsq", "clw.ops.solve(A:transpose():matmul(A), A:transpose():matmul(y))"},
+               {"nanmax", "x:max {skip_nan = true}"},
+               {"nanmean", "x:mean {skip_nan = true}"},
+               {"nanmedian", "x[~x:isnan()]:median()"},
+               {"nanmin", "x:min {skip_nan = true}"},
+               {"nanstd", "x:std {skip_nan = true}"},
+               {"nansum", "x:sum {skip_nan = true}"},
+               {"ndim", "#A.shape"},
+               {"norm", "math.sqrt((x * x):sum())"},
+               {"outer", "x:expand_dims(2) * y"},
+               {"percentile", "x:quantile(95 / 100)"},
+               {"polyfit", "local A = clw.ops.stack({x, x:ones_like()}, {axis = 2}); "
+                           "fit = clw.ops.solve(A:transpose():matmul(A), A:transpose():matmul(y))"},
+               {"ravel", "A:reshape(-1)"},
+               {"vstack", "clw.ops.concat {A, A}"}};
+
+const char *clw_recipe_hint(lua_State *L, const char *word) {
+  for (size_t i = 0; i < CLW_COUNT(recipes); i++) {
+    if (strcmp(recipes[i].theirs, word) == 0) return clw_format(L, "write it as in: %s", recipes[i].ours);
+  }
+  return NULL;
 }
 
 enum { LONGEST_WORD = 64 };

@@ -15,5 +15,7 @@ void clw_nearest_offer(clw_nearest *nearest, const char *name);
 void clw_nearest_offer_keys(lua_State *L, clw_nearest *nearest, int table);
 // Pushes " (did you mean 'name'?)", or an empty string.
 const char *clw_did_you_mean(lua_State *L, const clw_nearest *nearest);
+// Pushes how to write one of NumPy's functions that clw lacks. For another word it gives NULL, and pushes nothing.
+const char *clw_recipe_hint(lua_State *L, const char *word);
 
 #endif

@@ -63,6 +63,8 @@ static int private_nearest(lua_State *L) {
   return 1;
 }
 
+static int private_recipe_hint(lua_State *L) { return clw_recipe_hint(L, luaL_checkstring(L, 1)) != NULL; }
+
 static int private_format_size(lua_State *L) {
   lua_Number bytes = luaL_checknumber(L, 1);
   lua_pushstring(L, CLW_SIZE(bytes >= 0x1p64 ? UINT64_MAX : bytes > 0 ? (uint64_t)bytes : 0));
@@ -120,6 +122,7 @@ void clw_open_utilities(lua_State *L) {
   static const luaL_Reg functions[] = {{"size", lua_size}, {"now", lua_now}, {"isatty", lua_isatty}, {NULL, NULL}};
   static const luaL_Reg private_functions[] = {{"check_options", private_check_options},
                                                {"nearest", private_nearest},
+                                               {"recipe_hint", private_recipe_hint},
                                                {"format_size", private_format_size},
                                                {"to_utf8", private_to_utf8},
                                                {"class_of", private_class_of},

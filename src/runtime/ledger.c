@@ -103,8 +103,9 @@ static void check_largest_allocation(lua_State *L, const clw_context *context, s
                      .limit = "max_mem_alloc_size",
                      .requested = size,
                      .available = most};
-  error.hint = clw_format(L, "split it into parts of at most %s (%zu bytes), or stream the data with clw.tile.run",
-                          CLW_SIZE(most), most);
+  error.hint =
+      clw_format(L, "split it into parts of at most %s (%zu bytes), or stream the data with ctx:stream or clw.tile.run",
+                 CLW_SIZE(most), most);
   clw_raise(L, &error, "cannot allocate %s on '%s': its largest allocation (max_mem_alloc_size) is %s",
             CLW_SIZE_BESIDE(size, most), device->name, CLW_SIZE_BESIDE(most, size));
 }

@@ -158,7 +158,7 @@ static _Noreturn void raise_unexplained(lua_State *L, clw_context *context, clw_
       clw_format(L,
                  "other processes may hold device memory, or fragmentation may have split it; set a lower "
                  "`budget` (below %s) so that clw plans within what is really there%s, or stream the data with "
-                 "clw.tile.run",
+                 "ctx:stream or clw.tile.run",
                  CLW_SIZE(clw_min(ledger->used + error.requested, ledger->budget)),
                  spilling_cure(context, error.requested, false));
   clw_raise(L, &error, "the driver has no room for %s on '%s' (%s), although only %s of the %s budget is in use%s%s",
@@ -185,7 +185,7 @@ void clw_raise_refused_memory(lua_State *L, clw_context *context, size_t size, c
   if (memory.container_limit != CLW_UNKNOWN_SIZE)
     place = clw_format(L, " within the container's limit of %s", CLW_SIZE(memory.container_limit));
   error.hint =
-      clw_format(L, "%s%s, or stream the data with clw.tile.run; %s would fit now",
+      clw_format(L, "%s%s, or stream the data with ctx:stream or clw.tile.run; %s would fit now",
                  *others  ? "end another process, release what is no longer needed"
                  : *place ? "raise the container's limit, release what is no longer needed"
                           : "release what is no longer needed",
@@ -203,7 +203,7 @@ void clw_raise_over_budget(lua_State *L, clw_context *context, size_t size) {
                      .requested = size,
                      .available = clw_budget_left(ledger)};
   error.hint = clw_format(
-      L, "%s%s, or stream the data with clw.tile.run; %s would fit now",
+      L, "%s%s, or stream the data with ctx:stream or clw.tile.run; %s would fit now",
       size > ledger->budget ? "raise the budget if the device has more" : "release what is no longer needed",
       spilling_cure(context, size, true), CLW_SIZE(clw_min(error.available, clw_ask_free_memory(L, context))));
   clw_raise(L, &error, "cannot allocate %s on '%s': %s of the %s budget is in use%s", CLW_SIZE(size), name,

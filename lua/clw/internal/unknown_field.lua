@@ -1,4 +1,5 @@
 local checks = require "clw.internal.checks"
+local private = require("clw.core").private
 
 local LONGEST_LIST = 40
 
@@ -13,6 +14,8 @@ return function(name, optional)
     for _, known in ipairs(optional or {}) do
       if key == known then return nil end
     end
+    local recipe = name == "clw.ops" and private.recipe_hint(key)
+    if recipe then checks.refuse(("%s has no field '%s'"):format(name, key), recipe) end
     local names = require("clw.internal.text").keys(t)
     local nearest = name == "clw.ops" and checks.CONSTANTS[key] or checks.nearest(key, names)
     local suggestion = nearest and (" (did you mean '%s'?)"):format(nearest) or ""

@@ -92,6 +92,11 @@ function private.check_options(options, names, call) end
 ---@return string?
 function private.nearest(word, names) end
 
+---How to write one of NumPy's functions that clw lacks.
+---@param word string
+---@return string?
+function private.recipe_hint(word) end
+
 ---@param bytes number
 ---@return string
 function private.format_size(bytes) end

@@ -49,7 +49,9 @@ for _, row in ipairs(rows) do
     local call = Call.new(name, Call.NO_OPTIONS)
     if extra ~= nil then
       call:refuse(("it takes %s and no options"):format(#row == 2 and "one operand" or "two operands"),
-        "to put a result into memory that you have, assign it: out[{}] = result")
+        row[1] == "round" and type(extra) == "number" and ("for decimals, write (x * 1e%s):round() / 1e%s"):format(
+          math.tointeger(extra) or 2, math.tointeger(extra) or 2)
+        or "to put a result into memory that you have, assign it: out[{}] = result")
     end
     return call:result(row[1] == "pow" and power(call, row, ...) or apply.row(call, row, nil, ...))
   end

@@ -238,7 +238,9 @@ function pass.whole(work, node, reason)
       available = err.available,
       message = ("%s cannot go tile by tile, since %s, and the whole %s does not fit: %s"):format(work.name, reason,
         text.size(node.shape.count * types.size(node.dtype)), err.message),
-      hint = "take a range of the stream that fits, as in s[{{1, 1000}}], reduce it first, or raise the budget" }
+      hint = "take a range of the stream that fits, as in s[{{1, 1000}}], reduce it first, or raise the budget"
+        .. (work.name == "m[{...}]" and "; to reduce what a mask picks, use clw.ops.where(mask, s, 0/0) and skip_nan"
+          or "") }
   end
   if not buffer then error(err) end
   local unfinished <close> = pass.holder()

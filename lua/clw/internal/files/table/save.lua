@@ -63,6 +63,10 @@ end
 ---@param memory any
 ---@param options table
 return function(path, memory, options)
+  if type(memory) == "table" then
+    fail.argument(path, "is saved from one matrix, not from a Lua table", "join columns with "
+      .. 'clw.ops.stack({x, y}, {axis = 2}), or make an array of a list with clw.array("double", list)')
+  end
   checks.check_object(memory, "memory", "what clw.save writes")
   local decimal = options.decimal or "."
   local style = { decimal = decimal, width = check_matrix(path, memory),
