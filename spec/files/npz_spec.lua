@@ -270,3 +270,13 @@ getattr(np, sys.argv[2])(sys.argv[1] + "theirs.npz", huge=huge, later=later)
     end
   end)
 end)
+
+describe("an archive's member that is a Lua value", function()
+  it("is saved exactly, as an array with no axes", function()
+    local path = h.shared_temp_dir() .. "/values.npz"
+    clw.save(path, { area = math.maxinteger, mean = 0.1, found = false })
+    local arrays = clw.load(path, { dtype = "bool" })
+    assert.same({ math.maxinteger, 0.1, false }, { arrays.area[1], arrays.mean[1], arrays.found[1] })
+    assert.same({ "long", "double", 0 }, { arrays.area.dtype, arrays.mean.dtype, #arrays.mean.shape })
+  end)
+end)

@@ -14,6 +14,8 @@ local text = require "clw.internal.text"
 
 local private = core.private
 
+local SCALAR_TYPES = { integer = "long", float = "double", boolean = "bool" } -- as numpy.savez has them
+
 local npz = {
   load_options = { members = checks.one_or_list(checks.string) },
   save_options = { compress = checks.flag },
@@ -206,7 +208,9 @@ local function check_arrays(path, arrays)
       ("to save the others, first set arrays[%s] = nil"):format(text.quote(lost)))
   end
   local named = {}
-  for key, memory in pairs(arrays) do
+  for key, value in pairs(arrays) do
+    local dtype = SCALAR_TYPES[math.type(value) or type(value)]
+    local memory = dtype and core.array(dtype, { value }):reshape {} or value
     local name = math.type(key) == "integer" and key > 0 and "arr_" .. key - 1 or key
     if type(name) ~= "string" or not utf8.len(name) or name:find("\0", 1, true) or #name > MAX_NAME_SIZE then
       local hint = ("name it with UTF-8 text of up to %d bytes, none of them zero"):format(MAX_NAME_SIZE)

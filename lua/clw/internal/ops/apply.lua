@@ -82,6 +82,22 @@ end
 ---@return string
 function apply.type_of_values(list, common, widest) return beside_kind(common, kind_of_list(list, 1), widest) end
 
+---Two operands as memory, if one of them is and the other is a list. Otherwise they stay as they are.
+---@param call clw.internal.Call
+---@param names string[]
+---@param a any
+---@param b any
+---@return clw.Memory a
+---@return clw.Memory b
+function apply.uploaded(call, names, a, b)
+  local operands, listed = { a, b }, type(a) == "table" and 1 or 2
+  local list, other = operands[listed], operands[3 - listed]
+  if type(list) ~= "table" or list[1] == nil or checks.class_of(other) ~= "memory" then return a, b end
+  local common = call:admit(names[3 - listed], other)
+  operands[listed] = call.context:asarray(list, { dtype = apply.type_of_values(list, common, call.target.widest) })
+  return operands[1], operands[2]
+end
+
 ---Turns each operand that has a type into a tree, in place, and returns the type that all of them promote to.
 ---@param call clw.internal.Call
 ---@param names string[] For errors.

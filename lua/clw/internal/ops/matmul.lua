@@ -114,12 +114,13 @@ end
 
 ---The product of two matrices. A vector stands for one row of `a` or one column of `b`, and two vectors give a Lua
 ---number. Axes before the last two are a batch of matrices, and broadcast. Integers wrap.
----@param a clw.Memory
----@param b clw.Memory
+---@param a clw.Memory|table
+---@param b clw.Memory|table
 ---@param options? clw.ops.MatmulOptions
 ---@return clw.Memory|number
 function methods.matmul(a, b, options)
   local call = Call.new("ops.matmul", MATMUL, options)
+  a, b = apply.uploaded(call, { "a", "b" }, a, b)
   local a_type, b_type, given = call:admit("a", a), call:admit("b", b), call.options.out
   if given ~= nil then call:admit("out", given) end
   local left, right, shape = measure(call, results.shape(a), results.shape(b))
@@ -189,12 +190,13 @@ end
 
 ---The sums of products over pairs of axes. The result has the other axes of `x1` and then those of `x2`, and is a Lua
 ---number if none is left.
----@param x1 clw.Memory
----@param x2 clw.Memory
+---@param x1 clw.Memory|table
+---@param x2 clw.Memory|table
 ---@param options? clw.ops.TensordotOptions
 ---@return clw.Memory|number
 function methods.tensordot(x1, x2, options)
   local call = Call.new("ops.tensordot", TENSORDOT, options)
+  x1, x2 = apply.uploaded(call, { "x1", "x2" }, x1, x2)
   local a, b = call:operand("x1", x1), call:operand("x2", x2)
   local a_axes, b_axes = contracted_axes(call, a.shape, b.shape)
   for at, axis in ipairs(a_axes) do require_same_length(call, a.shape, b.shape, axis, b_axes[at]) end
@@ -209,12 +211,13 @@ end
 ---@field axis? integer Where the vectors lie. A positive one needs arrays with equally many axes. Default: -1.
 
 ---The dot products of the vectors along an axis. The other axes broadcast, and two vectors give a Lua number.
----@param x1 clw.Memory
----@param x2 clw.Memory
+---@param x1 clw.Memory|table
+---@param x2 clw.Memory|table
 ---@param options? clw.ops.VecdotOptions
 ---@return clw.Memory|number
 function methods.vecdot(x1, x2, options)
   local call = Call.new("ops.vecdot", VECDOT, options)
+  x1, x2 = apply.uploaded(call, { "x1", "x2" }, x1, x2)
   local a, b, axis = call:operand("x1", x1), call:operand("x2", x2), call.options.axis
   if axis > 0 and #a.shape ~= #b.shape then
     call:refuse(("%s, so axis %d is not the same in both"):format(both(a.shape, b.shape, { "x1", "x2" }), axis),

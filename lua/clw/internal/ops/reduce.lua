@@ -339,12 +339,13 @@ function methods.count_nonzero(x, options)
 end
 
 ---The sum of the products of two arrays of one shape. Integers multiply and add in 64 bits.
----@param x clw.Memory
----@param y clw.Memory
+---@param x clw.Memory|table
+---@param y clw.Memory|table
 ---@param options? clw.ops.Options
 ---@return number
 function methods.dot(x, y, options)
   local call = Call.new("ops.dot", WHOLE, options)
+  x, y = apply.uploaded(call, { "x", "y" }, x, y)
   local x_type, y_type = call:admit("x", x), call:admit("y", y)
   call:require_shape("y", y, x.shape, "x")
   return total(call, { x, y }, reduce.summed(types.promote(x_type, y_type, call.target.widest)))
