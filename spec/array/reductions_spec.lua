@@ -144,12 +144,9 @@ numpy.each_target(function(target)
     local call = Call.new("tiles", Call.NO_OPTIONS)
     local node, axis = call:operand("x", x), target.main and 1 or 2
     local state <close> = reduction.state(call, { op = "argmax" }, node.shape[3 - axis], "long")
-    for line = 0, node.shape[3 - axis] - 1, 50 do
-      for first = 0, node.shape[axis] - 1, 40 do
-        local picks = { [axis] = { first, math.min(40, node.shape[axis] - first) },
-          [3 - axis] = { line, math.min(50, node.shape[3 - axis] - line) } }
-        state:add(results.node(call:compute(views.slice(node, picks))), { [axis] = true }, first, line)
-      end
+    for first = 0, node.shape[axis] - 1, 40 do
+      local picks = { [axis] = { first, math.min(40, node.shape[axis] - first) } }
+      state:add(results.node(call:compute(views.slice(node, picks))), { [axis] = true }, first)
     end
     local out = target.ctx:buffer("long", node.shape[3 - axis])
     state:store(out)
