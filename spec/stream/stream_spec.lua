@@ -236,10 +236,14 @@ assert z.dtype == numpy.float32 and numpy.allclose(z, (x - x.mean(0, dtype=float
     h.contains(h.raises("clw-invalid-argument", s.sum, s, { progress = write }).message, "out of date", where)
     local err = h.raises("clw-invalid-argument", clw.ops.map, "x * 2", { x = s }, { out = s, progress = write })
     h.contains(err.message, "out of date", where)
-    local waits = false
+    local gate -- holds the next tiles back, so that the pass must wait while some are left
     local function write_at_next_wait()
-      if not waits then ctx.default_queue:marker():on_complete(write) end
-      waits = true
+      if gate then return end
+      gate = ctx:user_event()
+      local before = ctx.default_queue:marker()
+      before:on_complete(write)
+      before:on_complete(function() gate:complete() end)
+      ctx.default_queue:marker { wait = { gate } }
     end
     h.contains(h.raises("clw-invalid-argument", s.sum, s, { progress = write_at_next_wait }).message, where)
   end)

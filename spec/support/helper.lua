@@ -101,7 +101,7 @@ local function new_folder(defer)
   local path = os.tmpname()
   assert(os.remove(path))
   assert(lfs.mkdir(path))
-  defer(function() os.execute(("chmod -R u+rwX %s; rm -rf %s"):format(h.quote(path), h.quote(path))) end)
+  defer(function() os.execute(("chmod -fR u+rwX %s; rm -rf %s"):format(h.quote(path), h.quote(path))) end)
   return path
 end
 
