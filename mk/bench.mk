@@ -9,7 +9,7 @@ bench-deps: ## Install the libraries that the benchmarks compare with
 	@scripts/install_packages build bench
 
 # One at a time, also with -j: they would slow each other.
-bench: all ## Measure clw beside plain C and other libraries (one part: bench-core, bench-tile, bench-ops, bench-files, bench-npz, bench-tables, bench-tune)
+bench: all ## Measure clw beside plain C and other libraries (one part: bench-core, -tile, -ops, -files, -npz, -tables, -pictures, -tune)
 	@for target in $(BENCH_TARGETS); do $(MAKE) --no-print-directory $$target || exit; done
 
 $(BENCH_TARGETS): bench-%: all

@@ -4,8 +4,8 @@
 
 ALL_SPECS = $(sort $(wildcard spec/*_spec.lua spec/*/*_spec.lua))
 # These start first, so that no core is left alone with a long file at the end.
-SLOW_SPECS = $(filter spec/install_spec.lua spec/fault_spec.lua spec/ops/% spec/stream/% spec/check/% \
-  spec/tile/property_spec.lua spec/runtime/trace_spec.lua,$(ALL_SPECS))
+SLOW_SPECS = $(filter spec/install_spec.lua spec/fault_spec.lua spec/ops/% spec/stream/% spec/check/% spec/array/% \
+  spec/examples_spec.lua spec/repl/docs_spec.lua spec/tile/property_spec.lua spec/runtime/trace_spec.lua,$(ALL_SPECS))
 SPECS ?= $(SLOW_SPECS) $(filter-out $(SLOW_SPECS),$(ALL_SPECS))
 # These build many kernels to check which element goes where, and PoCL builds them sooner without its optimizer.
 # Only `make test` does so. Specs of rounding, or of the same bits by two routes, need the optimizer and stay out.
