@@ -44,12 +44,31 @@ end)
 describe("the compiler's warnings", function()
   local BUILD = 'p = ctx:program "kernel void k(global int *x) { *x == 1; }"\n'
 
+  before_each(function() h.needs(h.driver ~= "rusticl", "a log for a build that succeeds") end)
+
   it("are printed once in debug mode, and not otherwise", function()
     local script = 'local ctx <close> = require("clw").context()\nfor _ = 1, 2 do ' .. BUILD .. "end"
     local said = h.exits(h.run_lua(script, { env = { CLW_DEBUG = "1" } })).stderr
     h.contains(said, "script.lua:2:", "warning: ", "*x == 1")
     assert.equal(1, select(2, said:gsub("warning: equality", "")))
     assert.equal("", h.exits(h.run_lua(script, { env = { CLW_DEBUG = false } })).stderr)
+  end)
+
+  it("are printed for a source whose cached build has no log", function()
+    local script = [[
+      local compiler, cached = require "clw.internal.program.compiler", {}
+      local build = compiler.build
+      function compiler.build(ctx, input, ...)
+        local program, log = build(ctx, input, ...)
+        if cached[input.source] then log = "\n" end
+        cached[input.source] = true
+        return program, log
+      end
+      local ctx = require("clw").context { debug = false }
+      ]] .. BUILD .. 'ctx = require("clw").context { debug = true }\n' .. BUILD
+    local function said(quirk) return h.exits(h.run_lua(script, { env = { CLW_FORCE_QUIRKS = quirk } })).stderr end
+    h.contains(said("cached_builds_have_no_log"), "script.lua:12:", "warning: equality")
+    assert.equal("", said("-cached_builds_have_no_log"))
   end)
 
   it("are printed at the REPL", function()

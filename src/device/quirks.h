@@ -62,6 +62,7 @@ enum {
   X(LOGS_PROGRESS, CLW_INTEL_CPU)                                                                                      \
   X(LOGS_STALE_REMARKS, CLW_POCL)                                                                                      \
   X(LOGS_NOINLINE_WARNINGS, CLW_NVIDIA)                                                                                \
+  X(CACHED_BUILDS_HAVE_NO_LOG, CLW_NVIDIA)                                                                             \
   X(LOGS_ESCAPED_PATHS, CLW_INTEL_CPU)                                                                                 \
   X(CHAINED_GROUPS, CLW_NVIDIA)                                                                                        \
   X(INLINE_PTX, CLW_NVIDIA)                                                                                            \

@@ -144,6 +144,10 @@ local function run(ctx, request)
   elseif not program and unexplained then
     raw_log = undefined_functions(ctx, request.parts)
   end
+  local warns = (ctx.debug or diagnostics.always_warn) and not request.settings.is_own
+  if program and warns and quirks.cached_builds_have_no_log and request.input.source and not raw_log:find("%S") then
+    raw_log = compiler.uncached_log(ctx, request.input.source, options, compile_only)
+  end
   local log, list = diagnostics.parse(raw_log, request.unit, quirks)
   if not program then
     private.raise {
@@ -158,7 +162,7 @@ local function run(ctx, request)
     }
   end
   ---@cast program -nil
-  if (ctx.debug or diagnostics.always_warn) and not request.settings.is_own then
+  if warns then
     diagnostics.warn(list)
   end
   local data = private.program_data(program)

@@ -34,6 +34,18 @@ function compiler.build(ctx, input, options, compile_only)
   return private.build_program(ctx, input, options, compile_only)
 end
 
+---What the compiler says of a source, whether or not the driver's cache holds it.
+---@param ctx table
+---@param text string
+---@param options string
+---@param compile_only boolean
+---@return string log
+function compiler.uncached_log(ctx, text, options, compile_only)
+  local unseen = ("%s\n// %d %a %p\n"):format(text, os.time(), os.clock(), {})
+  local program <close>, log = compiler.build(ctx, { source = unseen }, options, compile_only)
+  return program and log or ""
+end
+
 ---Builds a whole program from its parts.
 ---@param ctx table
 ---@param parts clw.internal.Part[]
