@@ -162,6 +162,7 @@ scenarios.protected_launches = {
 
 scenarios.events = {
   prepare = function(clw, ctx)
+    require("clw.core").private.force_quirks(ctx.device, "unset_user_event_hangs")
     local scale = ctx:kernel(SCALE)
     return function()
       local x, called = ctx:buffer("int", { 1, 2 }), false

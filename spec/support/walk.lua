@@ -116,6 +116,7 @@ local function in_fresh_state(call, ...)
   local count, leaked = require "spec.support.fresh_state"('return require("spec.support.walk").' .. call:format(...))
   assert(leaked == 0, leaked .. " bytes were left when the Lua state had closed")
   assert(describe_live() == "", "the Lua state has closed, and left " .. describe_live())
+  assert(layer.unset_user_events() == 0, "a user event was released unset, which hangs NVIDIA's driver")
   return count
 end
 

@@ -131,12 +131,12 @@ static int lua_poll(lua_State *L) {
 static int context_user_event(lua_State *L) {
   clw_context *context = clw_check(L, 1, &clw_context_class, NULL);
   clw_command *command = clw_command_new(L, context, NULL, 0);
+  clw_push_event(L, command); // First: an error after the event exists would release it unset.
   cl_int status = CL_SUCCESS;
   cl_event event = clCreateUserEvent(context->handle, &status);
   clw_check_status(L, status, "clCreateUserEvent", context->device->name);
   command->event = event;
   command->user = true;
-  clw_push_event(L, command);
   command->phase = CLW_UNSET;
   return 1;
 }
