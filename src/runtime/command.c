@@ -154,9 +154,9 @@ static void note_running(clw_command *command, clw_queue *queue) {
 }
 
 cl_int clw_give_to_driver(clw_command *command, clw_submit submit, const void *arguments) {
-  if (command->on_host) return submit(arguments, &(clw_submission){.command = command});
-  const clw_stack *waits = &clw_scheduler_of(command)->events;
   clw_queue *queue = command->queue;
+  if (!queue || command->on_host) return submit(arguments, &(clw_submission){.command = command});
+  const clw_stack *waits = &clw_scheduler_of(command)->events;
   // The commands before it must not have to wait, to be seen to end, for whatever it waits for.
   cl_int status = waits->count ? clw_queue_fence(queue) : CL_SUCCESS;
   if (status != CL_SUCCESS) return status;

@@ -166,7 +166,7 @@ static clw_command *start(lua_State *L, const clw_request *request) {
     command->after_all = request->after_all;
     command->barrier = request->barrier;
     command->is_launch = request->is_launch;
-    command->eventless = request->eventless && !context->debug && !context->traced;
+    command->eventless = context && request->eventless && !context->debug && !context->traced;
     if (context && context->traced) clw_begin_slice(L, command, request);
     find_dependencies(L, request, command);
     cl_int status = clw_command_start(command, request->submit, request->arguments, request->arguments_size);

@@ -9,6 +9,7 @@
 // work before it, because later commands are ordered by it alone.
 #include "runtime/held.h"
 
+#include <assert.h>
 #include <string.h>
 
 #include "runtime/pollfd.h"
@@ -53,6 +54,7 @@ static clw_command *next_in_line(const clw_command *command, const clw_command *
   if (!queue || !follows_all_before(command)) return queue && !previous ? queue->held_barrier : NULL;
   if (previous && follows_all_before(previous)) return NULL;
   clw_link *link = previous ? previous->link.prev : queue->held.prev;
+  assert(link); // The list is a ring.
   return link == &queue->held ? NULL : CLW_ITEM(link, clw_command, link);
 }
 

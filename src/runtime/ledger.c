@@ -137,7 +137,8 @@ static int private_free_room(lua_State *L) {
   size_t wanted = clw_min(clw_check_size(L, 2, "the room"), clw_budget_left(ledger) + room_to_come(ledger));
   clw_wait_for(L, &(clw_wait){fits_or_never_will, &(need){ledger, wanted}, HUGE_VAL, false});
   size_t room = clw_min(clw_budget_left(ledger), clw_ask_free_memory(L, context));
-  lua_pushinteger(L, (lua_Integer)(room + movable_size(L, context)));
+  room += movable_size(L, context);
+  lua_pushinteger(L, (lua_Integer)room);
   return 1;
 }
 

@@ -42,8 +42,8 @@ cl_int clw_flush_all(clw_scheduler *scheduler);
 
 // The command whose event tells when this one has ended, or NULL before a fence.
 static inline clw_command *clw_fence_of(clw_command *command) {
-  if (command->event) return command;
   const clw_queue *queue = command->queue;
+  if (command->event || !queue) return command;
   if (queue->batch_length == queue->running_count) return NULL;
   while (!command->event && command->link.next != &queue->running)
     command = CLW_ITEM(command->link.next, clw_command, link);
