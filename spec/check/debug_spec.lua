@@ -88,6 +88,12 @@ describe("debug mode", function()
     end
   end)
 
+  it("sees an overrun that comes right after it has mended a guard", function()
+    h.needs(h.driver ~= "oclgrind", "silence about overruns, which it reports itself")
+    local stray, x = ctx:kernel "kernel void stray(global int *x) { x[3] = 1; }", ctx:buffer("int", 3)
+    for _ = 1, 1000 do h.raises("clw-memory-corruption", stray, 1, x) end
+  end)
+
   it("poisons uninitialized memory, and still zeroes the rest", function()
     for _, value in ipairs(ctx:buffer("uint", 16, { uninitialized = true }):totable()) do
       assert.are_not.equal(0, value)

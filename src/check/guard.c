@@ -26,6 +26,8 @@ static void transfer(lua_State *L, const clw_block *block, bool after, unsigned 
   } else {
     status = clEnqueueReadBuffer(queue, block->memory, CL_TRUE, offset, block->guard, bytes, 0, NULL, NULL);
   }
+  // A blocking write may return once it has taken the bytes, and they would then cover the next kernel's overrun.
+  if (write && status == CL_SUCCESS) status = clFinish(queue);
   clw_check_status(L, status, "a copy of debug mode's guard bytes", block->context->device->name);
 }
 
