@@ -18,5 +18,6 @@ compiles-on-lua55: | $(LUA55)/bin/luarocks
 # The paths that the shell has for 5.4 would bring in 5.4's C modules.
 test-lua55: compiles-on-lua55 $(LUA55_BUSTED) ## Run the specs on Lua 5.5, from conda-forge
 	+@LUA_PATH_5_5=";" LUA_CPATH_5_5=";" CLW_SPEC_LUAROCKS="$(LUA55)/bin/luarocks" \
-	  $(MAKE) --no-print-directory test BUILD=$(BUILD)/lua55 LUA="$(LUA55)/bin/lua" LUA_INCDIR="$(LUA55)/include" \
+	  $(MAKE) --no-print-directory test SPECS="$(SPECS)" BUILD=$(BUILD)/lua55 \
+	  LUA="$(LUA55)/bin/lua" LUA_INCDIR="$(LUA55)/include" \
 	  LUA_LIBS="-L$(LUA55)/lib -llua -Wl,--enable-new-dtags,-rpath,$(LUA55)/lib"

@@ -3,10 +3,14 @@
 # SPEC_TIMEOUT is the seconds that a file may take. With STRICT=1 a skip fails unless spec/lacks/DRIVER.txt explains it.
 
 ALL_SPECS = $(sort $(wildcard spec/*_spec.lua spec/*/*_spec.lua))
+# These do what the manual tells a user to do. They take a quarter of the time, so `make test` leaves them to test-manual.
+MANUAL_SPECS = spec/repl/docs_spec.lua spec/install_spec.lua spec/array/examples_spec.lua spec/examples_spec.lua
 # These start first, so that no core is left alone with a long file at the end.
-SLOW_SPECS = $(filter spec/install_spec.lua spec/fault_spec.lua spec/ops/% spec/stream/% spec/check/% spec/array/% \
-  spec/examples_spec.lua spec/repl/docs_spec.lua spec/tile/property_spec.lua spec/runtime/trace_spec.lua,$(ALL_SPECS))
-SPECS ?= $(SLOW_SPECS) $(filter-out $(SLOW_SPECS),$(ALL_SPECS))
+SLOW_SPECS = $(filter-out $(MANUAL_SPECS),$(filter spec/fault_spec.lua spec/ops/% spec/stream/% spec/check/% spec/array/% \
+  spec/tile/property_spec.lua spec/runtime/trace_spec.lua,$(ALL_SPECS)))
+LIBRARY_SPECS = $(SLOW_SPECS) $(filter-out $(MANUAL_SPECS) $(SLOW_SPECS),$(ALL_SPECS))
+DEFAULT_SPECS = $(MANUAL_SPECS) $(LIBRARY_SPECS)
+SPECS ?= $(DEFAULT_SPECS)
 # These build many kernels to check which element goes where, and PoCL builds them sooner without its optimizer.
 # Only `make test` does so. Specs of rounding, or of the same bits by two routes, need the optimizer and stay out.
 UNOPTIMIZED_SPECS = $(patsubst %,spec/%_spec.lua,ops/stream seeing/device stream/property stream/stream \
@@ -21,12 +25,16 @@ SUPPORT_MODULES = $(patsubst %.c,$(BUILD)/%.so,$(wildcard spec/support/*.c))
 EMBEDDING_HOST = $(BUILD)/examples/embedding/host
 LUA_LIBS ?= -llua5.4
 
-.PHONY: spec-support test soak test-oclgrind test-pocl7 test-intel test-rusticl sanitize sanitize-threads checked-specs
+.PHONY: spec-support test test-manual soak test-oclgrind test-pocl7 test-intel test-rusticl sanitize sanitize-threads checked-specs
 
 spec-support: all $(LAYER) $(SUPPORT_MODULES) $(EMBEDDING_HOST)
 
-test: spec-support ## Run the specs on the default device
+test: DEFAULT_SPECS = $(LIBRARY_SPECS)
+test: spec-support ## Run the library's specs on the default device
 	@UNOPTIMIZED="$(UNOPTIMIZED_SPECS)" $(RUN_SPECS) -- $(SPECS)
+
+test-manual: spec-support ## Run the manual's code, the examples, and each way of installing
+	@$(RUN_SPECS) -- $(MANUAL_SPECS)
 
 soak: spec-support ## Run the specs with their exhaustive, long and huge cases
 	@CLW_SOAK=1 JOBS=$${JOBS:-1} SPEC_TIMEOUT=$${SPEC_TIMEOUT:-0} $(RUN_SPECS) -- $(SPECS)
