@@ -66,10 +66,26 @@ describe("ops.map", function()
     s.holds(h.list(32, function(at) return math.sin(a[at]) + math.tan(0.5) * math.cos(a[at]) end), result, 1e-6)
   end)
 
+  -- A form on vectors that does not build gives way to a scalar one, which is right but eight times as slow.
+  it("builds math functions of arrays and numbers at its first try", function()
+    local private, failed = require("clw.core").private, 0
+    local build = private.build_program
+    h.defer(function() private.build_program = build end)
+    function private.build_program(...)
+      local outcome = table.pack(build(...))
+      failed = failed + (outcome[1] and 0 or 1)
+      return table.unpack(outcome, 1, outcome.n)
+    end
+    local result = ops.map("sin(a) * k + pow(a, k) + max(a, k)", { a = ctx:buffer("float", { 1, 3 }), k = 2 })
+    s.holds({ math.sin(1) * 2 + 1 + 2, math.sin(3) * 2 + 9 + 3 }, result, 1e-6)
+    assert.equal(0, failed)
+  end)
+
   -- On a CPU these run on vectors, unless a cast keeps the expression scalar.
   h.soak_test("gives each element its own result in math functions, whatever its neighbours are #heavy", function()
     local special = { 1e-3, 1e9, -0.5, 0 / 0, 0.75, math.huge, 0, -3, 1e-30, 2.5, -1e20, 100, 1, -math.huge, 30.25 }
-    local calls = { "clamp(a, -1.0, 2.0)", "fma(a, b, a)", "mix(a, b, 0.5)" }
+    local calls = { "clamp(a, -1.0, 2.0)", "fma(a, b, a)", "mix(a, b, 0.5)", "mix(a, b, k)", "clamp(a, -k, k)",
+      "pow(a, k)", "pow(k, a)", "fmax(a, k)", "step(k, a)", "smoothstep(-k, k, a)" }
     for name in ([[acos acosh acospi asin asinh asinpi atan atanh atanpi cbrt ceil cos cosh cospi degrees erf erfc exp
       exp10 exp2 expm1 fabs floor lgamma log log10 log1p log2 radians rint round rsqrt sign sin sinh sinpi sqrt tan tanh
       tanpi tgamma trunc]]):gmatch("%w+") do
@@ -84,8 +100,8 @@ describe("ops.map", function()
       local b = ctx:buffer(dtype, h.list(15 * 15, function(at) return special[at // 15 % 15 + 1] end))
       for _, call in ipairs(calls) do
         local wrong = ops.reduce("!(x == y || isnan(x) && isnan(y) || fabs(x - y) <= 4e-6 * fabs(y))", {
-          x = ops.map(call, { a = a, b = b }),
-          y = ops.map(("(%s)%s"):format(dtype, call), { a = a, b = b }),
+          x = ops.map(call, { a = a, b = b, k = 2.5 }),
+          y = ops.map(("(%s)%s"):format(dtype, call), { a = a, b = b, k = 2.5 }),
         })
         differing[#differing + 1] = wrong > 0 and ("%s %s: %d"):format(dtype, call, wrong) or nil
       end

@@ -145,11 +145,10 @@ end
 ---@return string
 function Formula:parameters(lanes)
   local parameters = { "const long i" }
-  for _, array in ipairs(self.arrays) do
-    parameters[#parameters + 1] = ("const %s%s %s"):format(array.seen_as, lanes, array.name)
-  end
-  for _, scalar in ipairs(self.scalars) do
-    parameters[#parameters + 1] = ("const %s %s"):format(scalar.seen_as, scalar.name)
+  for _, list in ipairs { self.arrays, self.scalars } do
+    for _, variable in ipairs(list) do
+      parameters[#parameters + 1] = ("const %s%s %s"):format(variable.seen_as, lanes, variable.name)
+    end
   end
   return table.concat(parameters, ", ")
 end
