@@ -278,15 +278,33 @@ local function bench_growth()
   end
 end
 
+local function bench_protect()
+  local guarded <close> = clw.context { protect = true }
+  if not guarded.protect then return end
+  for _, case in ipairs { { LAUNCHES, ITEMS }, { 4, 1 << 24, 1.05 } } do
+    local launches, items, most = table.unpack(case)
+    local function in_context(context)
+      local saxpy, x, y = context:kernel(SOURCE), context:buffer("float", items), context:buffer("float", items)
+      return support.timed(function()
+        for _ = 1, launches do saxpy(items, 2, x, y) end
+        context:finish()
+      end)
+    end
+    compare(("%d launches on %d floats with protect and without"):format(launches, items), in_context(ctx),
+      in_context(guarded), most)
+  end
+end
+
 local PARTS = {
   launches = bench_launches, tables = bench_tables, transfers = bench_transfers, allocations = bench_allocations,
-  svm = bench_svm_stores, heap = bench_large_heap, growth = bench_growth,
+  svm = bench_svm_stores, heap = bench_large_heap, growth = bench_growth, protect = bench_protect,
 }
 
 print(("The core on %s (%s): medians of interleaved runs"):format(device.name, device.platform.name))
 if not pyopencl then print("PyOpenCL is not installed, so it is left out.") end
 local chosen = arg[2] and { table.unpack(arg, 2) }
-for _, name in ipairs(chosen or { "launches", "tables", "transfers", "allocations", "svm", "heap", "growth" }) do
+local ALL = { "launches", "tables", "transfers", "allocations", "svm", "heap", "growth", "protect" }
+for _, name in ipairs(chosen or ALL) do
   assert(PARTS[name], "there is no part named " .. name)()
 end
 c.close()
