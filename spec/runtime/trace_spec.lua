@@ -155,7 +155,7 @@ describe("CLW_TRACE", function()
 
   it("shows the overlap of a tiled run #layer #heavy", function()
     -- A tile's kernel must outlast the enqueueing of the next one's upload.
-    local rounds = h.driver == "nvidia" and 20000 or 20
+    local rounds = ({ nvidia = 20000, intel = 500 })[h.driver] or 20
     local events = trace(([[
       local slow = ctx:kernel [=[kernel void slow(global float *x) {
         float v = x[get_global_id(0)];
