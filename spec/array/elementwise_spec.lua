@@ -74,7 +74,9 @@ local function check_all(names, x, y, dtype)
       :format(reference, exact, exact), { x = x, y = y, dtype = dtype }, { zeros = not ANY_ZERO[name],
         ulps = ulps and (dtype == "half" and math.min(ulps, 1) or ulps) or 0,
         atol = name == "logaddexp" and 4 * ops.finfo(dtype == "half" and "float" or dtype).eps or 0 })
-    problems[#problems + 1] = not ok and problem or nil
+    -- The neighbours of 0 are subnormal, and OpenCL lets a device flush those.
+    local is_flushed = name == "nextafter" and dtype == "float" and not x.context.device.single_fp_config.denorm
+    problems[#problems + 1] = not (ok or is_flushed) and problem or nil
   end
   assert.equal("", table.concat(problems, "\n"))
 end
@@ -236,7 +238,7 @@ end)
 describe("the quirk wrong_vector_powers", function()
   local function operands_under_quirk()
     local ctx = h.context()
-    h.needs(ctx.device.extensions.cl_khr_fp64, "double")
+    h.needs(ctx.device.extensions.cl_khr_fp64, "doubles")
     require("clw.core").private.force_quirks(ctx.device, "wrong_vector_powers")
     local target = Target.of(ctx)
     h.contains(target.options, "QUIRK_WRONG_VECTOR_POWERS")

@@ -41,6 +41,9 @@ function numpy.each_target(define)
         local forced = target.main and {} or { shape = "gpu", chained = false, ptx = false }
         for key, value in pairs(forced) do Target.of(target.ctx)[key] = value end
       end)
+      busted.before_each(function()
+        h.needs(target.main or h.driver ~= "rusticl", "right results from the kernels for GPUs")
+      end)
       define(target)
     end)
   end
@@ -49,7 +52,9 @@ end
 local turn = 0
 
 --- The types to try: all in a soak or where builds are quick, and otherwise `count` (1), others at each call.
-function numpy.types(dtypes, count)
+function numpy.types(wanted, count)
+  local dtypes, has_doubles = {}, clw.device().extensions.cl_khr_fp64
+  for _, dtype in ipairs(wanted) do dtypes[#dtypes + 1] = (has_doubles or dtype ~= "double") and dtype or nil end
   if h.soak or h.driver == "nvidia" then return dtypes end
   return h.list(math.min(count or 1, #dtypes), function()
     turn = turn + 1

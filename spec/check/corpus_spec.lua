@@ -6,8 +6,9 @@ local sanitizing = require "spec.check.sanitizing"
 
 describe("the sanitizer, on a corpus", function()
   local ctx, program
+  before_each(function() h.needs(h.driver ~= "rusticl", "a compiler that survives this kernel") end)
   setup(function()
-    if not sanitizing.is_possible() then return end
+    if not sanitizing.is_possible() or h.driver == "rusticl" then return end
     ctx = h.shared_context { sanitize = true }
     program = ctx:program { file = h.write_file(h.shared_temp_dir() .. "/corpus.cl", corpus.source) }
   end)

@@ -99,6 +99,7 @@ describe("a CPU device", function()
   }
   for _, container in ipairs(CONTAINERS) do
     it("raises at the limit in " .. container[3] .. ", although nothing has been touched #rss", function()
+      h.needs(h.driver ~= "rusticl", "buffers that the system sees before their first use")
       h.needs(h.run({ "unshare", "--map-root-user", "--mount", "true" }).status == 0, "user namespaces")
       local folder = h.temp_dir()
       h.write_file(folder .. "/cgroup", container[1] .. "\n")

@@ -136,6 +136,7 @@ describe("kernel arguments", function()
   end)
 
   it("go by size for a type that clw lacks", function()
+    h.needs(h.driver ~= "rusticl", "a compiler that survives this kernel")
     local wide = ctx:program([[
       typedef long long huge;
       kernel void a(global unsigned long long *x) { x[1] = x[0]; }

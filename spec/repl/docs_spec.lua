@@ -53,6 +53,8 @@ end
 
 local function run_block(block)
   h.needs_modules_of(block.source)
+  local computes_on_table = block.source:find("%.csv") and block.source:find("asarray")
+  h.needs(not computes_on_table or require("clw").device().extensions.cl_khr_fp64, "doubles")
   local output = block:run()
   for promised in block.source:gmatch("%-%-> ([^\n]*)") do
     h.contains(output:gsub("%s+", " "), (promised:gsub("%s+", " ")))

@@ -188,6 +188,7 @@ describe("an event", function()
     end)
 
     it("does not blame a command that ran on a disjoint slice", function()
+      h.needs(require("clw.core").private.quirks(ctx.device).concurrent_sub_buffers, "concurrent sub-buffers")
       local gate, step = ctx:user_event(), ctx.device.mem_base_addr_align // 32
       local both = ctx:buffer("int", h.list(2 * step, 0))
       behind(gate, both:slice(1, step))
