@@ -168,6 +168,16 @@ describe("the driver #layer", function()
       { env = { CLW_FORCE_QUIRKS = "waiting_thread_works" } })
   end)
 
+  it("ends a wait by refusing to flush, if its events cannot be asked", function()
+    run([[
+      local spin = ctx:kernel "kernel void spin(global int *x, int n) { while (n--) x[0] = x[0] * x[0] + n; }"
+      layer.fail { call = "clFlush", status = -6, times = math.huge }
+      local event = spin:launch(1, x, 30000000)
+      assert.equal("clFlush", select(2, clw.try(event.wait, event)).call)
+      layer.heal()
+      event:wait()]], { env = { CLW_FORCE_QUIRKS = "event_queries_block,-starts_unflushed" } })
+  end)
+
   it("is not left with an unset user event, if that would make it hang", function()
     run([[
       local other = clw.context()

@@ -46,7 +46,7 @@ scenarios.contexts = { prepare = contexts, makes_context = true }
 scenarios.contexts_on_opencl_1_2 = { prepare = contexts, makes_context = true, pose = { "opencl_1_2" } }
 
 scenarios.sub_devices = {
-  only_user_of = "clCreateSubDevices",
+  only_user_of = "clRetainDevice clReleaseDevice clCreateSubDevices",
   needs = function(device) return device.partition_max_sub_devices > 1 end,
   prepare = function(_, ctx)
     return function() assert(ctx.device:partition({ equally = 1 })[1].max_compute_units == 1, "a wrong sub-device") end

@@ -25,14 +25,16 @@ void clw_watch(clw_command *command) {
   clw_ring_at_end(command->queue ? clw_fence_of(command) : command);
 }
 
-// Whatever the wait is for may stand behind any queue's work. Only a missing fence is sure to keep it from ending.
+// Whatever the wait is for may stand behind any queue's work. Only a missing fence is sure to keep it from ending,
+// or a missing flush where no event can be asked what is wrong.
 static void start_all(clw_scheduler *scheduler) {
   CLW_EACH(link, &scheduler->unflushed_queues) {
     clw_queue *queue = CLW_ITEM(link, clw_queue, unflushed_link);
     cl_int status = clw_queue_flush(queue);
-    if (queue->batch_length == 0) continue;
+    bool unfenced = queue->batch_length > 0;
+    if (status == CL_SUCCESS || !(unfenced || clw_has_quirk(queue->device, CLW_QUIRK_EVENT_QUERIES_BLOCK))) continue;
     scheduler->failed_status = status;
-    scheduler->failed_call = "clEnqueueMarkerWithWaitList";
+    scheduler->failed_call = unfenced ? "clEnqueueMarkerWithWaitList" : "clFlush";
   }
 }
 
