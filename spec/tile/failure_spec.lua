@@ -75,7 +75,10 @@ describe("a tiled run that meets trouble", function()
       local seen = ctx:buffer("int", 1)
       layer.fail_event { call = "clEnqueueNDRangeKernel", nth = 3, status = -4 }
       local _, err = clw.try(tile.run, kernels.tally, { rows = 128, group = 32 }, tiling.counting(1024), seen)
-      assert.same({ 256, -4 }, { err.rows_done, err.status })]]
+      -- Later tiles that were already in flight may have ended well.
+      local left = 0
+      for _, range in ipairs(err.rows_left) do left = left + range[2] - range[1] + 1 end
+      assert.same({ 257, 1024 - left, -4 }, { err.rows_left[1][1], err.rows_done, err.status })]]
   end)
 
   it("gives up when the smallest tile finds no memory, and says how far it came #layer", function()
