@@ -28,10 +28,9 @@ local function check(name, x, axis, include_initial)
 end
 
 local function try(ctx, name, dtype, ...)
-  for _, each in ipairs(THOROUGH and numpy.TYPES or { dtype }) do
+  for _, each in ipairs(h.usable_types(THOROUGH and numpy.TYPES or { dtype })) do
     local values = RTOL[each] and (name == "sum" and { low = 0, high = 1 } or { low = 0.999, high = 1.001 })
-    local usable = each ~= "double" or ctx.device.extensions.cl_khr_fp64
-    for _, cases in ipairs(not usable and {} or THOROUGH and { ROWS, COLUMNS, NARROW } or { ... }) do
+    for _, cases in ipairs(THOROUGH and { ROWS, COLUMNS, NARROW } or { ... }) do
       for _, case in ipairs(cases) do
         local x = numpy.random(ctx, each, case[1], values)
         -- Odd factors never wrap to zero.

@@ -53,8 +53,7 @@ local turn = 0
 
 --- The types to try: all in a soak or where builds are quick, and otherwise `count` (1), others at each call.
 function numpy.types(wanted, count)
-  local dtypes, has_doubles = {}, clw.device().extensions.cl_khr_fp64
-  for _, dtype in ipairs(wanted) do dtypes[#dtypes + 1] = (has_doubles or dtype ~= "double") and dtype or nil end
+  local dtypes = h.usable_types(wanted)
   if h.soak or h.driver == "nvidia" then return dtypes end
   return h.list(math.min(count or 1, #dtypes), function()
     turn = turn + 1

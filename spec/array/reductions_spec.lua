@@ -69,16 +69,8 @@ local function check(name, x, axis, skip_nan)
     { dtype = axis and dtype, rtol = rounds and RTOL[dtype] * (own.slack or 1) or 0, zeros = false })
 end
 
-local function usable(ctx, dtypes)
-  local found = {}
-  for _, dtype in ipairs(dtypes) do
-    if dtype ~= "double" or ctx.device.extensions.cl_khr_fp64 then found[#found + 1] = dtype end
-  end
-  return found
-end
-
 local function try(ctx, name, dtype, cases)
-  for _, each in ipairs(usable(ctx, THOROUGH and numpy.TYPES or { dtype })) do
+  for _, each in ipairs(h.usable_types(THOROUGH and numpy.TYPES or { dtype })) do
     local values = FUNCTIONS[name][is_float(each) and "floats" or "integers"]
     for _, case in ipairs(THOROUGH and (each == "float" and EVERY or joined(ROWS, COLUMNS)) or cases) do
       check(name, numpy.random(ctx, each, case[1], values), case[2])

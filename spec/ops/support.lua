@@ -33,11 +33,8 @@ function support.each_variant(define, has_chains)
       end
       -- Builds are slow on CPUs, so every type is tried there only in a soak.
       local function types(main, others)
-        local all, usable = h.soak or h.driver == "nvidia" and variant.main, {}
-        for _, dtype in ipairs(all and support.ALL_TYPES or variant.main and main or others) do
-          if dtype ~= "double" or clw.device().extensions.cl_khr_fp64 then usable[#usable + 1] = dtype end
-        end
-        return usable
+        local all = h.soak or h.driver == "nvidia" and variant.main
+        return h.usable_types(all and support.ALL_TYPES or variant.main and main or others)
       end
       define { name = variant.name, main = variant.main, open = open, types = types }
     end

@@ -70,6 +70,13 @@ function h.needs(present, feature)
   lacked_before = lacked_before or feature
 end
 
+--- Those of the element types that the default device has.
+function h.usable_types(dtypes)
+  local usable, has_doubles = {}, require("clw").device().extensions.cl_khr_fp64
+  for _, dtype in ipairs(dtypes) do usable[#usable + 1] = (has_doubles or dtype ~= "double") and dtype or nil end
+  return usable
+end
+
 --- Skips a test whose Lua source uses luv, on the Lua for which Debian has none.
 function h.needs_modules_of(source)
   h.needs(_VERSION == "Lua 5.4" or not source:find('require "luv"', 1, true), "luv for Lua 5.5")
