@@ -64,6 +64,15 @@ local function settle(ctx)
   end
 end
 
+-- A context that the script failed to release lives until its last command ends, and `ctx` does not wait for that.
+local function await_live(ctx, wanted)
+  local deadline = os.time() + 10
+  while describe_live() ~= wanted do
+    if os.time() > deadline then error(("it holds %s instead of %s"):format(describe_live(), wanted), 0) end
+    settle(ctx)
+  end
+end
+
 --- Prepares a scenario, and returns a function that takes one step and says whether it met a failure.
 local function stepper(name, refusing)
   local clw, scenario = require "clw", scenarios[name]
@@ -83,8 +92,8 @@ local function stepper(name, refusing)
       if not failed and not ok then error(err, 0) end
       -- A command may still be on its way to failing, which `finish` reports once.
       if ctx then check_error(clw, pcall(ctx.finish, ctx, 10)) end
-      local live = run_cleanly()
-      if baseline and live ~= baseline then error(("it holds %s instead of %s"):format(live, baseline), 0) end
+      run_cleanly()
+      if baseline then await_live(ctx, baseline) end
     end)
     if survived then return failed ~= nil end
     error(("when %s, from step %d (%s, giving %s):\n%s"):format(fault.name, nth, failed, err, problem), 0)
