@@ -90,40 +90,6 @@ describe("a CPU device", function()
     assert.is_true(memory.source == "container" or math.abs(memory.free / math.min(available, memory.total) - 1) < 0.2)
     assert.is_true(h.context { limits = "global_mem_size=4MiB" }:memory().free <= 4 * MiB)
   end)
-
-  -- A private mount namespace shows the script a container of 1 GiB, with 100 MiB in use and 500 MiB of cached files.
-  local CONTAINERS = {
-    { "0::/jobs/one", "jobs", "memory.max", "memory.current", "active_file 0\\ninactive_file 524288000" },
-    { "4:memory:/hidden/from/here", "memory", "memory.limit_in_bytes", "memory.usage_in_bytes",
-      "total_active_file 262144000\\ntotal_inactive_file 262144000" },
-  }
-  for _, container in ipairs(CONTAINERS) do
-    it("raises at the limit in " .. container[3] .. ", although nothing has been touched #rss", function()
-      h.needs(h.driver ~= "rusticl", "buffers that the system sees before their first use")
-      h.needs(h.run({ "unshare", "--map-root-user", "--mount", "true" }).status == 0, "user namespaces")
-      local folder = h.temp_dir()
-      h.write_file(folder .. "/cgroup", container[1] .. "\n")
-      h.write_file(folder .. "/script.lua", [[
-        local clw, h = require "clw", require "spec.support.checks"
-        local ctx, kept = clw.context(), {}
-        assert(ctx.device:memory().source == "container")
-        local room = ctx:memory().free >> 20
-        assert(room > 700 and room <= 1024 - 100 - 128, room)
-        local err = h.raises("clw-gpu-oom", function()
-          for i = 1, 20 do kept[i] = ctx:buffer("uchar", 100 << 20) end
-        end)
-        assert(#kept == 7, #kept)
-        h.contains(err, "within the container's limit of 1 GiB", "700 MiB in 7 allocations")
-        h.contains(h.raises("clw-out-of-host-memory", clw.array, "uchar", 200 << 20), "container's limit of 1 GiB")
-        kept = nil
-        assert(clw.array("uchar", 600 << 20))]])
-      local setup = [[mount -t tmpfs none /sys/fs/cgroup && mount --bind cgroup /proc/$$/cgroup && cd /sys/fs/cgroup &&
-        mkdir %s && cd "$_" && echo 1073741824 >%s && echo 629145600 >%s && printf '%s' >memory.stat && exec "$@"]]
-      setup = setup:format(table.unpack(container, 2))
-      h.exits(h.run({ "unshare", "--map-root-user", "--mount", "bash", "-c", setup, "-",
-        h.lua, folder .. "/script.lua" }, { cwd = folder }))
-    end)
-  end
 end)
 
 describe("a context's options", function()

@@ -67,9 +67,9 @@ clw_os_memory clw_os_read_memory(void) {
                           .free_swap = or_zero(read_number("/proc", "meminfo", "SwapFree:", KIB)),
                           .container_room = CLW_UNKNOWN_SIZE,
                           .container_limit = CLW_UNKNOWN_SIZE};
-  uint64_t touched = or_zero(read_number("/proc/self", "status", "RssAnon:", KIB)) +
-                     or_zero(read_number("/proc/self", "status", "VmSwap:", KIB));
-  memory.untouched = clw_less(or_zero(read_number("/proc/self", "status", "VmData:", KIB)), touched);
+  memory.touched = or_zero(read_number("/proc/self", "status", "RssAnon:", KIB)) +
+                   or_zero(read_number("/proc/self", "status", "VmSwap:", KIB));
+  memory.untouched = clw_less(or_zero(read_number("/proc/self", "status", "VmData:", KIB)), memory.touched);
   FILE *groups = fopen("/proc/self/cgroup", "re");
   for (char line[CLW_PATH_SIZE / 2]; groups && fgets(line, sizeof line, groups);) {
     const char *rest = line + strspn(line, "0123456789");

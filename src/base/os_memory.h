@@ -12,7 +12,7 @@ static inline uint64_t clw_less(uint64_t size, uint64_t part) { return size > pa
 typedef struct clw_os_memory {
   uint64_t available, free_swap;
   uint64_t container_room, container_limit; // Of the cgroup with the least room.
-  uint64_t untouched;                       // Private memory that this process has mapped and not yet written.
+  uint64_t touched, untouched;              // Of this process's private memory: what it has written, and the rest.
 } clw_os_memory;
 
 clw_os_memory clw_os_read_memory(void);

@@ -33,6 +33,7 @@ typedef struct clw_state {
   size_t live_weight;      // When that was planned.
   size_t collections;
   size_t unasked_room, least_untouched, known_stacks; // device/host_memory.h
+  bool has_kernel_library;                            // program/compiler_room.h
 
   struct clw_scheduler *scheduler;       // runtime/command.h
   struct clw_copy_threads *copy_threads; // base/copy_threads.h

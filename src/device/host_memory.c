@@ -4,7 +4,7 @@
 #include "base/os_stacks.h"
 
 // What a compiler, and the script's own values, may need next.
-#define MOST_HEADROOM (128 * CLW_MIB)
+#define MOST_HEADROOM (384 * CLW_MIB)
 // Other processes come and go, so an answer is not trusted for long.
 #define MOST_UNASKED (256 * CLW_MIB)
 
@@ -17,15 +17,19 @@ static uint64_t promised(clw_state *state, const clw_os_memory *memory) {
   return clw_min(memory->untouched - state->least_untouched, state->weight);
 }
 
-static uint64_t container_room(clw_state *state, const clw_os_memory *memory) {
+uint64_t clw_container_room(clw_state *state, const clw_os_memory *memory) {
   uint64_t pending = promised(state, memory);
-  if (memory->container_room == CLW_UNKNOWN_SIZE) return CLW_UNKNOWN_SIZE;
-  return clw_less(memory->container_room, pending + clw_min(MOST_HEADROOM, memory->container_limit / 8));
+  return memory->container_room == CLW_UNKNOWN_SIZE ? CLW_UNKNOWN_SIZE : clw_less(memory->container_room, pending);
+}
+
+static uint64_t room_for_data(clw_state *state, const clw_os_memory *memory) {
+  uint64_t room = clw_container_room(state, memory);
+  return room == CLW_UNKNOWN_SIZE ? room : clw_less(room, clw_min(MOST_HEADROOM, memory->container_limit / 8));
 }
 
 clw_host_room clw_ask_host_room(clw_state *state) {
   clw_os_memory memory = clw_os_read_memory();
-  uint64_t container = container_room(state, &memory);
+  uint64_t container = room_for_data(state, &memory);
   uint64_t host =
       memory.available == CLW_UNKNOWN_SIZE ? memory.available : clw_less(memory.available, promised(state, &memory));
   return container < host ? (clw_host_room){container, memory.container_limit}
@@ -38,7 +42,7 @@ bool clw_take_host_room(clw_state *state, size_t size, bool sparse) {
     return true;
   }
   clw_os_memory memory = clw_os_read_memory();
-  uint64_t room = container_room(state, &memory);
+  uint64_t room = room_for_data(state, &memory);
   if (!sparse && memory.available != CLW_UNKNOWN_SIZE) room = clw_min(room, memory.available + memory.free_swap);
   state->unasked_room = clw_min(clw_less(room, size) / 2, MOST_UNASKED);
   return size <= room;

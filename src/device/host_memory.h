@@ -13,6 +13,9 @@ typedef struct clw_host_room {
 
 clw_host_room clw_ask_host_room(clw_state *state);
 
+// With the headroom, which the other functions keep for the compiler and the script. Unknown outside a container.
+uint64_t clw_container_room(clw_state *state, const clw_os_memory *memory);
+
 // Call before taking new host memory. It asks the system only after half of the last answer has been taken. Outside a
 // container `sparse` memory always passes, since much of it may never be touched.
 bool clw_take_host_room(clw_state *state, size_t size, bool sparse);

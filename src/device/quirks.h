@@ -49,6 +49,8 @@ enum {
   X(COMPILES_EACH_GROUP_SIZE, CLW_POCL)                                                                                \
   X(BUILDS_WRITE_TO_STDERR, CLW_POCL | CLW_OCLGRIND | CLW_NVIDIA)                                                      \
   X(FULL_CACHE_IS_FATAL, CLW_LOCAL_POCL)                                                                               \
+  X(LARGE_KERNEL_LIBRARY, CLW_OLD_POCL)                                                                                \
+  X(HUGE_KERNEL_LIBRARY, CLW_NEW_POCL)                                                                                 \
   X(RENAMES_BUILTIN_NAMESAKES, CLW_POCL)                                                                               \
   X(TYPEDEFS_HIDE_OPAQUE_TYPES, CLW_POCL)                                                                              \
   X(KERNELS_COPY_GLOBALS, CLW_OLD_POCL)                                                                                \

@@ -188,6 +188,14 @@ static inline void push_numbers(lua_State *L, clw_scalar scalar, size_t size, co
   }
 }
 
+// Lua takes its memory unasked. Reading memory that is not the host's makes a copy first.
+static void need_room_in_lua(lua_State *L, const clw_view *view, size_t element_size) {
+  size_t size = view->count * element_size + (view->block->host ? 0 : clw_view_size(view));
+  if (size < CLW_MIB) return; // The headroom is there for such values.
+  clw_need_host_room(L, size, "convert it slice by slice");
+  clw_check_view(L, 1, NULL); // A finalizer may have released it.
+}
+
 static int memory_totable(lua_State *L) {
   const clw_view *view = clw_check_host_readable(L, 1, NULL);
   const clw_dtype *type = view->dtype;
@@ -195,6 +203,7 @@ static int memory_totable(lua_State *L) {
     clw_fail(L, CLW_HOST_OOM, "convert it slice by slice", "totable: %zu elements are too many for a Lua table",
              view->count);
   }
+  need_room_in_lua(L, view, clw_decoded_size(type));
   lua_getiuservalue(L, 1, CLW_ANCHOR);
   lua_createtable(L, (int)view->count, 0);
   clw_check_view(L, 1, NULL);
@@ -216,6 +225,7 @@ static int memory_totable(lua_State *L) {
 static int memory_tobytes(lua_State *L) {
   const clw_view *view = clw_check_host_readable(L, 1, NULL);
   size_t size = clw_view_size(view);
+  need_room_in_lua(L, view, view->dtype->size);
   lua_pushlstring(L, (const char *)clw_read_bytes(L, view->block, view->offset, size), size);
   return 1;
 }

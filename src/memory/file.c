@@ -6,7 +6,6 @@
 #include "base/copy_threads.h"
 #include "base/module.h"
 #include "base/os_file.h"
-#include "device/host_memory.h"
 #include "memory/mapped_file.h"
 #include "memory/view.h"
 
@@ -64,13 +63,9 @@ static int private_follow_links(lua_State *L) {
   return 1;
 }
 
-// For contents that are certain to be filled, unlike an array's.
 static int private_check_host_room(lua_State *L) {
   size_t size = clw_check_count(L, 1, "the size", CLW_INVALID_SIZE);
-  const char *hint = luaL_checkstring(L, 2);
-  for (int step = 0; !clw_take_host_room(clw_state_of(L), size, false); step++) {
-    if (!clw_reclaim(L, step)) clw_raise_no_host_room(L, size, hint);
-  }
+  clw_need_host_room(L, size, luaL_checkstring(L, 2));
   return 0;
 }
 
@@ -99,10 +94,12 @@ static int private_create_replacement(lua_State *L) {
   lua_pushstring(L, path);
   lua_setfield(L, HOLDER, "temporary");
   reason = clw_os_grow(stream->f, size);
-  // A file in memory that is written, and not mapped, takes its room on the way: see bulk_file.c.
-  if (!reason && (lua_toboolean(L, TO_MAP) || !clw_os_is_in_memory(stream->f))) {
-    reason = clw_os_reserve(stream->f, 0, size);
+  bool in_memory = !reason && clw_os_is_in_memory(stream->f);
+  if (in_memory) {
+    clw_need_host_room(L, size, "a file on tmpfs takes memory: use a folder on a disk, also for TMPDIR");
   }
+  // A file in memory that is written, and not mapped, takes its room on the way: see bulk_file.c.
+  if (!reason && (lua_toboolean(L, TO_MAP) || !in_memory)) reason = clw_os_reserve(stream->f, 0, size);
   return push_outcome(L, reason ? reason : clw_os_write_at(stream->f, 0, header, header_size));
 }
 

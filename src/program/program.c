@@ -8,6 +8,7 @@
 #include "base/os.h"
 #include "base/table.h"
 #include "program/cache.h"
+#include "program/compiler_room.h"
 #include "runtime/interrupt.h"
 #include "runtime/trace.h"
 
@@ -170,6 +171,7 @@ static int private_build_program(lua_State *L) {
   clw_state_of(L)->call = "program";
   clw_context *context = clw_check(L, CONTEXT, &clw_context_class, NULL);
   lua_settop(L, COMPILE_ONLY);
+  uint64_t touched = clw_check_compiler_room(L, context->device);
   build job = {.program = new_shell(L, context),
                .options = luaL_optstring(L, OPTIONS, ""),
                .devices = clw_scratch(L, context->device_count, sizeof(cl_device_id)),
@@ -187,6 +189,7 @@ static int private_build_program(lua_State *L) {
     run_compiler(&job);
   }
   if (in_repl) clw_hold_interrupts(false);
+  clw_note_build(clw_state_of(L), context->device, touched);
   if (context->traced) clw_record_build(L, context, job.call, job.program->defines, start, job.status);
   if (job.status == CL_SUCCESS) {
     const char *log = read_log(L, &job);

@@ -79,6 +79,12 @@ bool clw_reclaim(lua_State *L, int step) {
   return true;
 }
 
+void clw_need_host_room(lua_State *L, size_t size, const char *hint) {
+  for (int step = 0; !clw_take_host_room(clw_state_of(L), size, false); step++) {
+    if (!clw_reclaim(L, step)) clw_raise_no_host_room(L, size, hint);
+  }
+}
+
 static bool spill(lua_State *L, clw_context *context) {
   if (!context->spills) return false;
   return ((const clw_spill_operations *)clw_operations(L, &clw_spill_operations_key))->spill(L, context);

@@ -63,5 +63,7 @@ void clw_relieve_pressure(lua_State *L, size_t size);
 bool clw_reclaim(lua_State *L, int step);
 // The same for device memory that a driver has refused, which spilling can free too. It advances `step`.
 bool clw_reclaim_for(lua_State *L, struct clw_context *context, int *step);
+// For host memory that is certain to be filled, unlike an array's: reclaims until there is room, or else raises.
+void clw_need_host_room(lua_State *L, size_t size, const char *hint);
 
 #endif

@@ -150,6 +150,10 @@ static const char *spilling_cure(const clw_context *context, size_t size, bool o
   return helps ? ", make the context with spill = true" : "";
 }
 
+static const char *what_would_fit(lua_State *L, uint64_t size) {
+  return size ? clw_format(L, "; %s would fit now", CLW_SIZE(size)) : "";
+}
+
 // By the system's word the memory is there, or nothing tells.
 static _Noreturn void raise_unexplained(lua_State *L, clw_context *context, clw_error error, const char *others) {
   const clw_ledger *ledger = &context->ledger;
@@ -184,12 +188,12 @@ void clw_raise_refused_memory(lua_State *L, clw_context *context, size_t size, c
   const char *largest = describe_largest(L, context), *place = "";
   if (memory.container_limit != CLW_UNKNOWN_SIZE)
     place = clw_format(L, " within the container's limit of %s", CLW_SIZE(memory.container_limit));
-  error.hint =
-      clw_format(L, "%s%s, or stream the data with ctx:stream or clw.tile.run; %s would fit now",
-                 *others  ? "end another process, release what is no longer needed"
-                 : *place ? "raise the container's limit, release what is no longer needed"
-                          : "release what is no longer needed",
-                 size <= error.available + held ? spilling_cure(context, size, false) : "", CLW_SIZE(error.available));
+  error.hint = clw_format(L, "%s%s, or stream the data with ctx:stream or clw.tile.run%s",
+                          *others  ? "end another process, release what is no longer needed"
+                          : *place ? "raise the container's limit, release what is no longer needed"
+                                   : "release what is no longer needed",
+                          size <= error.available + held ? spilling_cure(context, size, false) : "",
+                          what_would_fit(L, error.available));
   clw_raise(L, &error, "cannot allocate %s on '%s': only %s is free%s, and this context holds %s%s%s", CLW_SIZE(size),
             error.device, CLW_SIZE(error.available), place, CLW_SIZE(held), others, largest);
 }
@@ -203,9 +207,9 @@ void clw_raise_over_budget(lua_State *L, clw_context *context, size_t size) {
                      .requested = size,
                      .available = clw_budget_left(ledger)};
   error.hint = clw_format(
-      L, "%s%s, or stream the data with ctx:stream or clw.tile.run; %s would fit now",
+      L, "%s%s, or stream the data with ctx:stream or clw.tile.run%s",
       size > ledger->budget ? "raise the budget if the device has more" : "release what is no longer needed",
-      spilling_cure(context, size, true), CLW_SIZE(clw_min(error.available, clw_ask_free_memory(L, context))));
+      spilling_cure(context, size, true), what_would_fit(L, clw_min(error.available, clw_ask_free_memory(L, context))));
   clw_raise(L, &error, "cannot allocate %s on '%s': %s of the %s budget is in use%s", CLW_SIZE(size), name,
             CLW_SIZE(ledger->used), CLW_SIZE(ledger->budget), largest);
 }

@@ -68,6 +68,19 @@ void clw_decode(lua_State *L, const clw_dtype *type, const unsigned char *from, 
   }
 }
 
+size_t clw_decoded_size(const clw_dtype *type) {
+  // With what malloc adds. A table's fields come in powers of two.
+  enum { SLOT = LUA_VERSION_NUM < 505 ? 16 : 9, TABLE = 80, FIELD = 24 };
+  if (type->scalar != CLW_STRUCT) return type->width == 1 ? SLOT : SLOT + TABLE + type->width * SLOT;
+  size_t size = SLOT + TABLE, fields = 1;
+  for (const clw_member *member = type->members; member < type->members + type->member_count; member++) {
+    size_t each = clw_decoded_size(member->type);
+    size += member->length ? TABLE + member->length * each : each - SLOT;
+  }
+  while (fields < type->member_count) fields *= 2;
+  return size + fields * FIELD;
+}
+
 size_t clw_find_lane(lua_State *L, int key, size_t width) {
   static const char letters[] = "xyzw", digits[] = "0123456789abcdef";
   lua_Integer position = 0;

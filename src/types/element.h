@@ -47,6 +47,9 @@ typedef struct clw_decoding {
 
 void clw_decode(lua_State *L, const clw_dtype *type, const unsigned char *from, const clw_decoding *decoding);
 
+// About how much of Lua's memory one decoded element takes in a list.
+size_t clw_decoded_size(const clw_dtype *type);
+
 // What a pointer leads to is not known here. These two are supplied under clw_pointer_codec_key.
 typedef struct clw_pointer_codec {
   void (*encode)(lua_State *L, int index, const clw_dtype *type, unsigned char *to, const clw_encoding *encoding);

@@ -99,9 +99,10 @@ function disk.replace(path, header, size, to_map)
   local target = kind and real_path or private.follow_links(path)
   local replacement = setmetatable({ path = path, size = size, target = target }, OpenFile)
   replacement.holds_signal = private.hold_size_signal(true) -- an encoded file's size is not known beforehand
-  local made, reason = private.create_replacement(replacement.target, header, size, replacement, to_map)
-  if not made then
+  local ok, made, reason = pcall(private.create_replacement, replacement.target, header, size, replacement, to_map)
+  if not (ok and made) then
     replacement:__close()
+    if not ok then error(made, 0) end
     local hint = "check that its folder exists, is writable and has room; an existing file is unchanged"
     fail.io(path, ("cannot be written (%s): %s"):format(private.format_size(size), reason), hint)
   end
