@@ -46,7 +46,11 @@ reduce(long kept, long length, uint splits, uint lines, long first_index, OUTPUT
 
 #else
 
+#ifdef QUIRK_UNROLLING_LOSES_STRUCTS // `lines` is at least WIDTH, but the compiler cannot know.
+#define EACH_LANE(lane) for (int lane = 0; lane < min((int)lines, WIDTH); lane++)
+#else
 #define EACH_LANE(lane) _Pragma("unroll") for (int lane = 0; lane < WIDTH; lane++)
+#endif
 
 // Each work-item has WIDTH lines: neighbours with vector loads, and otherwise `across` apart. A team shares them.
 KERNEL(GROUP)

@@ -41,9 +41,6 @@ function numpy.each_target(define)
         local forced = target.main and {} or { shape = "gpu", chained = false, ptx = false }
         for key, value in pairs(forced) do Target.of(target.ctx)[key] = value end
       end)
-      busted.before_each(function()
-        h.needs(target.main or h.driver ~= "rusticl", "right results from the kernels for GPUs")
-      end)
       define(target)
     end)
   end

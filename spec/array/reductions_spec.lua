@@ -90,7 +90,6 @@ numpy.each_target(function(target)
     { "sum", "float", joined(ROWS, COLUMNS) }, { "var", "float", COLUMNS }, { "argmax", "float", ROWS },
   }) do
     it(("%s matches NumPy"):format(line[1]), function()
-      h.needs(h.driver ~= "rusticl" or line[2] ~= "char", "a compiler that survives this kernel")
       try(target.ctx, table.unpack(line))
     end)
   end

@@ -70,6 +70,8 @@ enum {
   X(INLINE_PTX, CLW_NVIDIA)                                                                                            \
   X(WRONG_VECTOR_SINES, CLW_POCL | CLW_UNTESTED)                                                                       \
   X(WRONG_VECTOR_POWERS, CLW_POCL | CLW_UNTESTED)                                                                      \
+  X(UNROLLING_LOSES_STRUCTS, CLW_RUSTICL)                                                                              \
+  X(CHAR_EXTREMES_CRASH, CLW_RUSTICL)                                                                                  \
   X(INT_OFFSETS, CLW_NVIDIA)
 
 #define CLW_QUIRK_CONSTANT(name, drivers) CLW_QUIRK_##name,

@@ -18,6 +18,7 @@ local MEMO = {}
 ---@field shape "gpu"|"cpu" Work-groups that share tiles, or single work-items that take long runs.
 ---@field chained boolean Whether a work-group may wait for one that started before it.
 ---@field ptx boolean Whether kernels may use NVIDIA's inline assembly.
+---@field reduces_chars boolean Otherwise they are made `int` first.
 ---@field widest "float"|"double"
 ---@field group integer The group of the GPU shapes, a power of two.
 ---@field local_memory integer
@@ -64,6 +65,7 @@ local function survey(context)
     shape = shape,
     chained = shape == "gpu" and quirks.chained_groups,
     ptx = shape == "gpu" and quirks.inline_ptx,
+    reduces_chars = not quirks.char_extremes_crash,
     widest = doubles and "double" or "float",
     group = group,
     local_memory = local_memory,
@@ -73,7 +75,8 @@ local function survey(context)
     vector_bytes = math.min(math.max(4 * device.native_vector_width_float, 16), 64),
     options = "-w" .. (exact_division and " -cl-fp32-correctly-rounded-divide-sqrt" or "")
       .. (quirks.wrong_vector_sines and " -DQUIRK_WRONG_VECTOR_SINES" or "")
-      .. (quirks.wrong_vector_powers and " -DQUIRK_WRONG_VECTOR_POWERS" or ""),
+      .. (quirks.wrong_vector_powers and " -DQUIRK_WRONG_VECTOR_POWERS" or "")
+      .. (quirks.unrolling_loses_structs and " -DQUIRK_UNROLLING_LOSES_STRUCTS" or ""),
     parameter_bytes = parameter_bytes,
     forms = {},
     layouts = {},

@@ -14,6 +14,7 @@ local Loader = require "clw.internal.array.loader"
 local reducers = require "clw.internal.ops.reducers"
 local sizes = require "clw.internal.array.sizes"
 local streaming = require "clw.internal.array.streaming"
+local tree = require "clw.internal.array.tree"
 local types = require "clw.internal.array.types"
 
 local cover, power_of_two, max, min = Call.cover, Call.power_of_two, math.max, math.min
@@ -153,6 +154,7 @@ end
 ---@return clw.internal.Walk
 ---@return clw.internal.Loader
 local function prepare(call, reducer, node, reduced, dtype)
+  if node.dtype == "char" and not call.target.reduces_chars then node = tree.cast(node, "int") end
   local walk = choose_walk(call.target, node, reduced, reducers.INDEXED[reducer.op])
   local x = call:loader(node, walk.loading)
   local singly = not walk.by_rows and walk.length <= 2
