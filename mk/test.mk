@@ -13,7 +13,7 @@ DEFAULT_SPECS = $(MANUAL_SPECS) $(LIBRARY_SPECS)
 SPECS ?= $(DEFAULT_SPECS)
 # These build many kernels to check which element goes where, and PoCL builds them sooner without its optimizer.
 # Only `make test` does so. Specs of rounding, or of the same bits by two routes, need the optimizer and stay out.
-UNOPTIMIZED_SPECS = $(patsubst %,spec/%_spec.lua,ops/stream seeing/device stream/property stream/stream \
+UNOPTIMIZED_SPECS = $(patsubst %,spec/%_spec.lua,ops/stream seeing/device $(addprefix stream/,pieces property stream) \
   $(addprefix array/,compare creation cumulative indexing manipulation products scatter sorting views))
 DRIVER = pocl
 RUN_SPECS = $(LUA_ENV) LUA=$(LUA) CLW_SPEC_LUA=$(LUA) $(if $(STRICT),LACKS=spec/lacks/$(DRIVER).txt) \

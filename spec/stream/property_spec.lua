@@ -48,6 +48,9 @@ local STEPS = {
   function(x) return x + small(x, { x.shape[#x.shape] <= 40 and x.shape[#x.shape] or 1 }) end,
   function(x) return small(x, { 16 }):take(x:astype("int") & 15, { base = 0 }) + x end,
   function(x) return x:slice(math.random(9), -math.random(9)) end,
+  function(x) return x:roll(math.random(-99, 99), { axis = math.random(#x.shape) }) end,
+  function(x) return x:pad(math.random(3), { mode = pick { "constant", "edge", "reflect", "wrap" } }) end,
+  function(x) return clw.ops.concat({ x, x:flip() }, { axis = math.random(#x.shape) }) end,
 }
 
 -- Each gives its result, and whether that has sums of floats in it.

@@ -209,7 +209,7 @@ assert z.dtype == numpy.float32 and numpy.allclose(z, (x - x.mean(0, dtype=float
     h.raises("clw-gpu-oom", ctx.buffer, ctx, s)
     local err = h.raises("clw-gpu-oom", s.sorted, s)
     h.contains(err.message, "ops.sorted cannot go tile by tile", "128 KiB does not fit")
-    err = h.raises("clw-gpu-oom", function() return s:roll(1, { axis = 1 }):sum() end)
+    err = h.raises("clw-gpu-oom", function() return s:take(ctx:indices(2), { axis = 1 }):sum() end)
     h.contains(err.message, "by more than ranges")
   end)
 

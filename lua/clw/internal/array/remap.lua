@@ -1,10 +1,12 @@
 -- Arrangements that strides cannot give, as gathers: padding, rolling, repeating and joining. Nothing here checks its
--- arguments.
+-- arguments. ../stream/pieces.lua does the same for streams.
 local shapes = require "clw.internal.array.shapes"
 local tree = require "clw.internal.array.tree"
 local views = require "clw.internal.array.views"
 
 local remap = {}
+
+---@alias clw.internal.PadMode "constant"|"edge"|"reflect"|"wrap"
 
 ---@type table<string, clw.internal.Row>
 local ROWS = {
@@ -47,7 +49,7 @@ end
 
 ---@param node clw.internal.Node With elements, unless the mode is "constant".
 ---@param widths integer[][] `{before, after}` for each axis.
----@param mode "constant"|"edge"|"reflect"|"wrap"
+---@param mode clw.internal.PadMode
 ---@param fill? clw.internal.Node The constant, of the node's type.
 ---@return clw.internal.Node
 function remap.pad(node, widths, mode, fill)

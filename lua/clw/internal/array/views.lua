@@ -230,6 +230,43 @@ end
 ---@return clw.internal.Node
 function views.flattened(node) return views.reshape(node, shapes.of { node.shape.count }) end
 
+---@param old integer[]
+---@param window integer[]
+---@return integer[]
+local function with_window_axes(old, window)
+  local strides = { table.unpack(old) }
+  for axis, extent in ipairs(window) do strides[#strides + 1] = extent > 1 and old[axis] or nil end
+  return strides
+end
+
+---A window at each place where it fits. Its axes that are longer than 1 follow the node's.
+---@param node clw.internal.Node
+---@param window integer[] An extent for each axis.
+---@return clw.internal.Node
+function views.slid(node, window)
+  local extents = {}
+  for axis, extent in ipairs(window) do extents[axis] = node.shape[axis] - extent + 1 end
+  for _, extent in ipairs(window) do extents[#extents + 1] = extent > 1 and extent or nil end
+  return rearrange(node, node.shape, shapes.of(extents), with_window_axes, window) --[[@as clw.internal.Node]]
+end
+
+---The elements that such windows cover, each once.
+---@param node clw.internal.Node
+---@param window integer[]
+---@return clw.internal.Node
+function views.unslid(node, window)
+  local places, within = {}, {}
+  for axis, extent in ipairs(window) do
+    places[axis] = views.ramp(#window, axis, 0, node.shape[axis] + extent - 1)
+    if extent > 1 then
+      local last = node.shape[axis] - 1
+      within[#within + 1] = views.clamp(views.ramp(#window, axis, -last, last + extent), 0, extent - 1)
+      places[axis] = views.clamp(places[axis], 0, last)
+    end
+  end
+  return tree.gather(node, table.unpack(table.move(within, 1, #within, #places + 1, places)))
+end
+
 ---Picks along one axis, whose place the axes of `index` take.
 ---@param node clw.internal.Node
 ---@param axis integer

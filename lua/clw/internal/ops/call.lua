@@ -13,8 +13,10 @@ local progress = require "clw.internal.progress"
 local results = require "clw.internal.array.results"
 local schedule = require "clw.internal.array.schedule"
 local shapes = require "clw.internal.array.shapes"
+local streaming = require "clw.internal.array.streaming"
 local Target = require "clw.internal.array.target"
 local types = require "clw.internal.array.types"
+local views = require "clw.internal.array.views"
 
 local COMMAND_OPTIONS = { queue = checks.object("queue"), wait = checks.any }
 local STREAM_OPTIONS = { context = checks.object("context"), progress = progress.OPTION }
@@ -196,6 +198,13 @@ function Call:items(name, memory)
   self:meet(name, context)
   self:require_movable(name, node.dtype)
   return node
+end
+
+---A tree in one dimension. Where strides cannot do that, a stream's is stored, since a gather would need it whole.
+---@param node clw.internal.Node
+---@return clw.internal.Node
+function Call:flattened(node)
+  return node.streamed and streaming.reshaped(self, node, shapes.of { node.shape.count }) or views.flattened(node)
 end
 
 ---Refuses elements that the device's kernels cannot move.

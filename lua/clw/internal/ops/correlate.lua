@@ -3,10 +3,13 @@
 -- copies: of the whole array if it is small or mostly border, and otherwise of a thin slab along each side.
 local Call = require "clw.internal.ops.call"
 local checks = require "clw.internal.checks"
+local remap = require "clw.internal.array.remap"
 local repeating = require "clw.internal.ops.repeating"
 local results = require "clw.internal.array.results"
+local schedule = require "clw.internal.array.schedule"
 local shapes = require "clw.internal.array.shapes"
 local sizes = require "clw.internal.array.sizes"
+local streaming = require "clw.internal.array.streaming"
 local tree = require "clw.internal.array.tree"
 local types = require "clw.internal.array.types"
 local views = require "clw.internal.array.views"
@@ -79,6 +82,20 @@ local function filter_box(call, padded, weights, box)
 end
 
 ---@param call clw.internal.Call
+---@param weights clw.internal.Node
+---@param dtype string
+---@return clw.internal.Filter
+local function for_tiles(call, weights, dtype)
+  return { dtype = dtype, weights = weights, store = function(around, factors, out)
+    local box = {}
+    for axis, extent in ipairs(weights.shape) do box[axis] = { 0, around.shape[axis] - extent + 1 } end
+    local inner, sums = filter_box(call, around, factors, box)
+    local _ <close> = sums
+    schedule.store(call, tree.cast(inner, dtype), out, out.offset)
+  end }
+end
+
+---@param call clw.internal.Call
 ---@param x clw.internal.Node
 ---@param weights any
 ---@return clw.internal.Node weights
@@ -118,13 +135,18 @@ function methods.correlate(x, weights, options)
     widths[axis], box[axis] = shape[axis] > 0 and { extent // 2, (extent - 1) // 2 } or { 0, 0 }, { 0, shape[axis] }
     centre, border = centre + extent // 2 * shape.strides[axis], border + (extent - 1) / shape[axis]
   end
+  local mode, fill = call.options.mode, repeating.read_fill(call, tree.cast(node, summed), widths)
+  if shape.count == 0 then return call:buffer(dtype, shape) end
+  local streamed = node.streamed
+    and streaming.filtered(call, tree.cast(node, summed), for_tiles(call, window, dtype), mode, fill)
+  if streamed then return call:result(streamed) end
+
   local use_slabs = shape.count >= LEAST_FOR_SLABS and border <= MOST_SLAB_SHARE
   -- The kernel reads each element many times.
-  local is_plain = node.memory and node.dense and node.dtype ~= "half" and node.dtype ~= "bool"
+  local is_plain = node.memory and not node.streamed and node.dense and node.dtype ~= "half" and node.dtype ~= "bool"
   local copy <close> = use_slabs and not is_plain and call:compute(tree.cast(node, summed)) or nil
   if copy then node = results.node(copy) end
-  local padded = repeating.padded(call, tree.cast(node, summed), widths)
-  if shape.count == 0 then return call:buffer(dtype, shape) end
+  local padded = remap.pad(tree.cast(node, summed), widths, mode, fill)
   local factors <close> = call:compute(window)
   if not use_slabs then
     local inner, sums = filter_box(call, padded, factors, box)

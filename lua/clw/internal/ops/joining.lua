@@ -4,6 +4,7 @@ local apply = require "clw.internal.ops.apply"
 local checks = require "clw.internal.checks"
 local remap = require "clw.internal.array.remap"
 local shapes = require "clw.internal.array.shapes"
+local streaming = require "clw.internal.array.streaming"
 local tree = require "clw.internal.array.tree"
 local types = require "clw.internal.array.types"
 local views = require "clw.internal.array.views"
@@ -78,11 +79,34 @@ local function measure(call, parts, axis)
 end
 
 ---@param parts clw.internal.Node[]
+---@return boolean
+local function any_streams(parts)
+  for _, part in ipairs(parts) do
+    if part.streamed then return true end
+  end
+  return false
+end
+
+---Where each part goes, as `views.slice` takes it.
+---@param parts clw.internal.Node[]
+---@param axis integer
+---@return table<integer, integer[]>[]
+local function boxes_of(parts, axis)
+  local boxes, start = {}, 0
+  for at, part in ipairs(parts) do
+    boxes[at], start = { [axis] = { start, part.shape[axis] } }, start + part.shape[axis]
+  end
+  return boxes
+end
+
+---@param call clw.internal.Call
+---@param parts clw.internal.Node[]
 ---@param filled clw.internal.Node[]
 ---@param axis integer
 ---@param shape clw.internal.Shape
 ---@return clw.internal.Node
-local function fused(parts, filled, axis, shape)
+local function fused(call, parts, filled, axis, shape)
+  if any_streams(filled) then return streaming.joined(call, shape, filled, boxes_of(filled, axis)) end
   return filled[1] and remap.concat(filled, axis, shape) or views.reshape(parts[1], shape)
 end
 
@@ -92,12 +116,11 @@ end
 ---@return clw.Memory
 local function join(call, parts, axis)
   local shape, filled = measure(call, parts, axis)
-  if #filled <= MOST_FUSED_PARTS then return call:result(fused(parts, filled, axis, shape), true) end
-  local out, places, start = call:buffer(parts[1].dtype, shape), tree.index(shape), 0
-  for _, part in ipairs(filled) do
-    call:assign(out, part, views.slice(places, { [axis] = { start, part.shape[axis] } }))
-    start = start + part.shape[axis]
+  if #filled <= MOST_FUSED_PARTS or any_streams(filled) then
+    return call:result(fused(call, parts, filled, axis, shape), true)
   end
+  local out, places = call:buffer(parts[1].dtype, shape), tree.index(shape)
+  for at, box in ipairs(boxes_of(filled, axis)) do call:assign(out, filled[at], views.slice(places, box)) end
   private.make_readonly(out)
   return out
 end
@@ -112,7 +135,7 @@ end
 function ops.concat(arrays, options)
   local call = Call.new("ops.concat", CONCAT, options)
   local parts, axis = parts_of(call, arrays), call.options.axis
-  for at, part in ipairs(axis and {} or parts) do parts[at] = views.flattened(part) end
+  for at, part in ipairs(axis and {} or parts) do parts[at] = call:flattened(part) end
   return join(call, parts, call:axis(axis or 1, #parts[1].shape))
 end
 
@@ -152,7 +175,7 @@ local function extended(call, x, axis)
   end
   table.insert(parts, 1, views.slice(parts[names[1] == "x" and 1 or 2], { [axis] = { 0, 0 } })) -- sets the shape
   local shape, filled = measure(call, parts, axis)
-  return fused(parts, filled, axis, shape)
+  return fused(call, parts, filled, axis, shape)
 end
 
 ---@class clw.ops.DiffOptions
@@ -172,7 +195,9 @@ function methods.diff(x, options)
   node = extended(call, node, axis)
   if n > 0 and n >= node.shape[axis] then node, n = views.slice(node, { [axis] = { 0, 0 } }), 1 end
   for _ = 1, n do
-    if node.size > LARGEST_DIFFERENCED then node = results.node(call:compute(node)) end
+    if node.size > LARGEST_DIFFERENCED then
+      node = node.streamed and streaming.as_recipe(call, node) or results.node(call:compute(node))
+    end
     local count = math.max(node.shape[axis] - 1, 0)
     node = apply.named(call, "subtract", views.slice(node, { [axis] = { 1, count } }),
       views.slice(node, { [axis] = { 0, count } }))

@@ -6,6 +6,7 @@ local checks = require "clw.internal.checks"
 local core = require "clw.core"
 local remap = require "clw.internal.array.remap"
 local shapes = require "clw.internal.array.shapes"
+local streaming = require "clw.internal.array.streaming"
 local tree = require "clw.internal.array.tree"
 local types = require "clw.internal.array.types"
 local views = require "clw.internal.array.views"
@@ -35,6 +36,21 @@ local function check_product(call, length, times)
   end
 end
 
+---As `remap.pad`, and tile by tile for a stream.
+---@param call clw.internal.Call
+---@param node clw.internal.Node
+---@param widths integer[][]
+---@param mode clw.internal.PadMode
+---@param fill? clw.internal.Node
+---@return clw.internal.Node
+local function padded(call, node, widths, mode, fill)
+  local gathered = remap.pad(node, widths, mode, fill)
+  if not node.streamed or node.shape.count == 0 then return gathered end
+  local box = {}
+  for axis, width in ipairs(widths) do box[axis] = { -width[1], gathered.shape[axis] } end
+  return streaming.extended(call, node, box, mode, fill) or gathered
+end
+
 ---Lays copies of `x` side by side.
 ---@param x clw.Memory
 ---@param repetitions integer|integer[] How many along each axis. The list and the shape line up at their ends.
@@ -49,7 +65,7 @@ function methods.tile(x, repetitions)
     extents[axis], picks[axis] = length, count == 0 and { 0, 0 } or nil
     widths[axis] = { 0, length * math.max(count - 1, 0) }
   end
-  return call:result(remap.pad(views.slice(views.reshape(node, shapes.of(extents)), picks), widths, "wrap"), true)
+  return call:result(padded(call, views.slice(views.reshape(node, shapes.of(extents)), picks), widths, "wrap"), true)
 end
 
 ---For each element of the result, the coordinate that it repeats. It waits for their number.
@@ -84,14 +100,21 @@ end
 function methods.repeat_(x, repeats, options)
   local call = Call.new("ops.repeat_", REPEAT, options)
   local node, axis = call:items("x", x), call.options.axis
-  if not axis then node = views.flattened(node) end
+  if not axis then node = call:flattened(node) end
   axis = call:axis(axis or 1, #node.shape)
   if type(repeats) == "table" or type(repeats) == "userdata" then
     return call:result(views.take(node, axis, repeated_coordinates(call, repeats, node.shape[axis])), true)
   end
   local times = checks.argument(COUNT, repeats, "repeats", call.name)
   check_product(call, node.shape[axis], times)
-  return call:result(remap.repeated(node, axis, times), true)
+  local repeated = remap.repeated(node, axis, times)
+  if node.streamed and repeated.shape.count > 0 and #node.shape < shapes.MOST_DIMENSIONS then
+    local extents = { table.unpack(node.shape) }
+    table.insert(extents, axis + 1, 1)
+    local stretched = views.slice(views.reshape(node, shapes.of(extents)), { [axis + 1] = { 0, times, 0 } })
+    repeated = streaming.reshaped(call, stretched, repeated.shape)
+  end
+  return call:result(repeated, true)
 end
 
 ---Shifts the elements along axes; those that leave at one end come in at the other. Without `axis`, in flat order.
@@ -103,7 +126,7 @@ function methods.roll(x, shift, options)
   local call = Call.new("ops.roll", ROLL, options)
   local node, given = call:items("x", x), checks.argument(INTEGERS, shift, "the shift", call.name)
   local shape, axes, shifts = node.shape, call.options.axis or { 1 }, {}
-  if not call.options.axis then node = views.flattened(node) end
+  if not call.options.axis then node = call:flattened(node) end
   if #given ~= 1 and #given ~= #axes then
     call:refuse(("%d shifts do not match the axes"):format(#given),
       "give one shift, or one for each axis, as in x:roll({1, -1}, {axis = {1, 2}})")
@@ -112,15 +135,18 @@ function methods.roll(x, shift, options)
     axis = call:axis(axis, #node.shape)
     shifts[axis] = (shifts[axis] or 0) + (given[at] or given[1]) % math.max(node.shape[axis], 1)
   end
-  return call:result(views.reshape(remap.roll(node, shifts), shape), true)
+  local in_pieces, box = node.streamed and shape.count > 0, {}
+  for axis, length in ipairs(in_pieces and node.shape or {}) do box[axis] = { -(shifts[axis] or 0), length } end
+  local rolled = in_pieces and streaming.extended(call, node, box, "wrap") or remap.roll(node, shifts)
+  return call:result(views.reshape(rolled, shape), true)
 end
 
----The tree with borders, as the call's options `mode` and `value` ask for them.
+---Checks the call's options `mode` and `value` against the widths. Returns the constant, if the mode has one.
 ---@param call clw.internal.Call
 ---@param node clw.internal.Node
 ---@param widths integer[][]
----@return clw.internal.Node
-local function padded(call, node, widths)
+---@return clw.internal.Node?
+local function read_fill(call, node, widths)
   local mode, value, fill = call.options.mode, call.options.value, nil
   if mode == "constant" then
     if value == nil then value = core.array(node.dtype, 1)[1] end
@@ -135,7 +161,7 @@ local function padded(call, node, widths)
         'use the mode "constant"')
     end
   end
-  return remap.pad(node, widths, mode, fill)
+  return fill
 end
 
 ---@class clw.ops.PadOptions
@@ -158,7 +184,7 @@ function methods.pad(x, widths, options)
     end
     sides[axis] = { width[1], width[#width] }
   end
-  return call:result(padded(call, node, sides), true)
+  return call:result(padded(call, node, sides, call.options.mode, read_fill(call, node, sides)), true)
 end
 
-return { methods = methods, padded = padded, MODE = MODE }
+return { methods = methods, read_fill = read_fill, MODE = MODE }

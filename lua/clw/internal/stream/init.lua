@@ -5,6 +5,7 @@ local checks = require "clw.internal.checks"
 local clw = require "clw"
 local limits = require "clw.limits"
 local pass = require "clw.internal.stream.pass"
+local pieces = require "clw.internal.stream.pieces"
 local private = require("clw.core").private
 local results = require "clw.internal.array.results"
 local schedule = require "clw.internal.array.schedule"
@@ -30,6 +31,9 @@ local streams = {
   scan = require "clw.internal.stream.scan",
   multiply = require "clw.internal.stream.product",
   quantiles = require "clw.internal.stream.quantile",
+  joined = pieces.joined,
+  extended = pieces.extended,
+  filtered = require "clw.internal.stream.filter",
 }
 
 ---@class clw.internal.Contents
@@ -114,6 +118,8 @@ local function reshaped(work, node, shape)
   local plain = views.reshape(node, shape)
   return plain.size == node.size and plain or as_recipe(work, node, shape)
 end
+
+streams.reshaped, streams.as_recipe = reshaped, as_recipe
 
 ---Elements of a tree that follow each other in flat order. Only the least box around them is ever computed.
 ---@param work clw.internal.Work
