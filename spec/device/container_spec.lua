@@ -72,6 +72,15 @@ describe("a container's limit #rss", function()
       end]]
   end)
 
+  it("stops LAPACK's copies", function()
+    h.needs(package.searchpath("clw.optional.lapack", package.cpath), "LAPACK")
+    in_container [[
+      local matrix, vector = clw.array("double", { shape = { 2500, 2500 } }):fill(1), clw.array("double", 2500)
+      leave(128 + 80)
+      h.contains(h.raises("clw-out-of-host-memory", clw.ops.eigh, matrix), "LAPACK works on copies")
+      h.contains(h.raises("clw-out-of-host-memory", clw.ops.solve, matrix, vector), "LAPACK works on copies")]]
+  end)
+
   it("stops a new file on tmpfs, and leaves the old one", function()
     in_container [[
       clw.save("in_memory/x.npy", clw.array("int", { 7 }))

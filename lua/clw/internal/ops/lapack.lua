@@ -3,9 +3,11 @@ local Call = require "clw.internal.ops.call"
 local batches = require "clw.internal.ops.batches"
 local checks = require "clw.internal.checks"
 local optional = require "clw.internal.optional"
+local private = require("clw.core").private
 local shapes = require "clw.internal.array.shapes"
 local types = require "clw.internal.array.types"
 
+local SMALLER = "LAPACK works on copies in host memory: release what is no longer needed, or give it smaller matrices"
 local OPTIONS = Call.accepting {}
 -- LAPACK counts in 32 bits, also its work space of two matrices.
 local LARGEST_MATRIX = 1 << 28
@@ -129,8 +131,9 @@ function methods.solve(a, b, options)
   local batch, lapack = batches.broadcast(call, a.shape, b.shape), optional("lapack", call.name)
   local shape = is_vector and batches.shape(batch, n) or batches.shape(batch, n, columns)
   if shape.count == 0 then return result_of(call, dtype, shape, "") end
-  local x, failed = lapack.solve(batch.count, n, columns, doubles_of(call, lapack, "a", a, batch),
-    doubles_of(call, lapack, "b", sides, batch))
+  local matrices, targets = doubles_of(call, lapack, "a", a, batch), doubles_of(call, lapack, "b", sides, batch)
+  private.check_host_room(#matrices + 2 * #targets + (#matrices + #targets) // batch.count, SMALLER)
+  local x, failed = lapack.solve(batch.count, n, columns, matrices, targets)
   if not x then
     call:refuse(which(batch, failed) .. " is singular, so there is no single solution",
       "leave out rows and columns that depend on the others, or add a small number to the diagonal")
@@ -149,7 +152,11 @@ function methods.eigh(a, options)
   local own = admit(call, "a", a)
   local dtype, n, batch = result_type(call, own, own), square_side(call, a.shape), batches.of(a.shape)
   local lapack, values, vectors = optional("lapack", call.name), "", ""
-  if #a > 0 then values, vectors = lapack.eigh(batch.count, n, doubles_of(call, lapack, "a", a, batch)) end
+  if #a > 0 then
+    local matrices = doubles_of(call, lapack, "a", a, batch)
+    private.check_host_room(2 * (#matrices + #matrices // batch.count), SMALLER)
+    values, vectors = lapack.eigh(batch.count, n, matrices)
+  end
   if not values then
     call:refuse(("LAPACK found no eigenvalues for %s"):format(which(batch, vectors --[[@as integer]])),
       "scale the matrix so that its largest element is near 1")
