@@ -73,6 +73,20 @@ describe("a stream that is several times the budget", function()
     h.contains(h.raises("clw-invalid-argument", rolled.read, rolled).message, "out of date")
   end)
 
+  it("goes through a long chain of steps that each read the one before twice", function()
+    local start = clw.array("int", { 1, 0, 0, 0, 0, 0, 0 })
+    local function stepped(x)
+      for _ = 1, 200 do x = x:roll(1) - x:roll(-1) end
+      return x:roll(2)
+    end
+    local result, out = stepped(ctx:stream(start)), ctx:buffer("int", 7)
+    h.contains(tostring(result), "needs a pass over its data")
+    out[{}] = result
+    same(out, stepped(roomy:buffer(start)))
+    ctx:stream(start)[{}] = stepped(ctx:stream(start))
+    same(start, out)
+  end)
+
   it("is needed whole for more than 256 pieces", function()
     local part = s[{ { 1, 1 }, { 1, 9 } }]
     same(part:tile { 1, 300 }, buffer[{ { 1, 1 }, { 1, 9 } }]:tile { 1, 300 })

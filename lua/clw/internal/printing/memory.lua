@@ -158,7 +158,9 @@ function printers.memory(memory)
   if #memory == 0 then
     return head .. " {}" .. remarks(memory)
   elseif not private.is_settled(memory) then
-    return head .. " (not readable now: mapped, waiting for a user event, or after a failure)" .. remarks(memory)
+    local reason = memory.kind == "stream" and "not shown: it needs a pass over its data, or its array is not readable"
+      or "not readable now: mapped, waiting for a user event, or after a failure"
+    return ("%s (%s)%s"):format(head, reason, remarks(memory))
   end
   local cells, width = read_cells(memory)
   if #memory.shape <= 1 then

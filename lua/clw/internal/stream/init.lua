@@ -180,15 +180,11 @@ function streams.assign(work, memory, value, places)
   shapes.check_stretches(value.shape, places.shape, work.name)
   local is_plain = places.strides ~= nil
   local root = to.buffer and private.locate(results.load(to.buffer).memory)
-  local function check_apart(node)
-    tree.each_load(node, function(load)
-      local source = load.streamed and load.memory or {}
-      for _, input in ipairs(source.recipe and source.recipe.inputs or {}) do check_apart(input) end
-      local read = source.held and results.node(source.held).memory or not load.streamed and load.memory
-      is_plain = is_plain and not (read and private.locate(read) == root)
-    end)
-  end
-  if root then check_apart(value) end
+  sources.each_load(root and { value } or {}, function(load)
+    local held = load.streamed and load.memory.held
+    local read = held and results.node(held).memory or not load.streamed and load.memory
+    is_plain = is_plain and not (read and private.locate(read) == root)
+  end)
   if not is_plain then return results.load(streams.compute(work, value)) end
   pass.store(work, views.broadcast(value, places.shape), sources.at(to, places))
 end

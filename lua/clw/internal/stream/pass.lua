@@ -105,7 +105,7 @@ local function run_apart(work, job, visit)
   local to = assert(job.output)
   local shape = to.places.shape
   local array <close> = sources.temporary(to.dtype, shape.count)
-  job.output = sources.destination(array, shape)
+  job.output = sources.new_destination(array, shape)
   pass.run(work, job, visit)
   pass.store(work, views.reshape(sources.load(array), shape), to)
 end
@@ -222,7 +222,7 @@ end
 ---@return clw.Memory
 function pass.to_temporary(work, node)
   local array = sources.temporary(node.dtype, node.shape.count)
-  pass.store(work, node, sources.destination(array, node.shape))
+  pass.store(work, node, sources.new_destination(array, node.shape))
   return array
 end
 

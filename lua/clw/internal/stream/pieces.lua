@@ -3,7 +3,6 @@
 local pass = require "clw.internal.stream.pass"
 local shapes = require "clw.internal.array.shapes"
 local sources = require "clw.internal.stream.sources"
-local tree = require "clw.internal.array.tree"
 local types = require "clw.internal.array.types"
 local views = require "clw.internal.array.views"
 
@@ -21,13 +20,10 @@ local pieces = {}
 ---@return boolean
 local function reads(nodes, array)
   local found = false
-  for _, node in ipairs(nodes) do
-    tree.each_load(node, function(load)
-      local source = load.streamed and load.memory or {}
-      found = found or source.recipe ~= nil and reads(source.recipe.inputs, array)
-        or source.array ~= nil and not source.array.released and source.array:overlaps(array)
-    end)
-  end
+  sources.each_load(nodes, function(load)
+    local read = load.streamed and load.memory.array
+    found = found or read and not read.released and read:overlaps(array) or false
+  end)
   return found
 end
 
@@ -37,7 +33,7 @@ end
 ---@param boxes clw.internal.Picks[]
 ---@return boolean
 local function needs_temporary(to, parts, boxes)
-  if not to.writer then return to.array ~= nil and reads(parts, to.array) end
+  if not to.writer then return to.array ~= nil and not to.is_new and reads(parts, to.array) end
   local runs = 0
   for _, box in ipairs(boxes) do
     local places = views.slice(to.places, box)
@@ -56,12 +52,14 @@ function pieces.joined(work, shape, parts, boxes)
   local function store(to, kept)
     for at, part in ipairs(kept) do pass.store(work, part, sources.at(to, views.slice(to.places, boxes[at]))) end
   end
-  return sources.later(work, { dtype = parts[1].dtype, shape = shape, inputs = parts, write = function(to, ...)
+  local function write(to, ...)
     if not needs_temporary(to, { ... }, boxes) then return store(to, { ... }) end
     local array <close> = sources.temporary(to.dtype, shape.count)
-    store(sources.destination(array, shape), { ... })
+    store(sources.new_destination(array, shape), { ... })
     pass.store(work, views.reshape(sources.load(array), shape), to)
-  end })
+  end
+  return sources.later(work, { dtype = parts[1].dtype, shape = shape, inputs = parts, write = write,
+    stores_inputs = true })
 end
 
 ---The run of an axis that begins at a coordinate, which may lie beyond either end.

@@ -28,6 +28,7 @@ local sources = {}
 ---@field shape clw.internal.Shape
 ---@field inputs clw.internal.Node[]
 ---@field write fun(to: clw.internal.Destination, ...: clw.internal.Node) Takes the inputs.
+---@field stores_inputs? boolean As they are, so that one which is a recipe needs no array.
 
 ---Where results go: to a host array, to a file that is being written, or else to device memory.
 ---@class clw.internal.Destination
@@ -36,6 +37,7 @@ local sources = {}
 ---@field array? clw.Memory Flat. With a writer, it only gives the type.
 ---@field writer? clw.internal.Writer
 ---@field buffer? clw.Memory
+---@field is_new? boolean So no tree reads it.
 
 ---All of a host array or of device memory, as a destination.
 ---@param memory clw.Memory
@@ -52,7 +54,18 @@ end
 ---@param places clw.internal.Node
 ---@return clw.internal.Destination
 function sources.at(to, places)
-  return { dtype = to.dtype, places = places, array = to.array, writer = to.writer, buffer = to.buffer }
+  return { dtype = to.dtype, places = places, array = to.array, writer = to.writer, buffer = to.buffer,
+    is_new = to.is_new }
+end
+
+---All of a temporary array.
+---@param array clw.Memory
+---@param shape clw.internal.Shape
+---@return clw.internal.Destination
+function sources.new_destination(array, shape)
+  local to = sources.destination(array, shape)
+  to.is_new = true
+  return to
 end
 
 ---@param array clw.Memory
@@ -119,6 +132,20 @@ function sources.recipe_of(node)
   return recipe and node.dense and node.shape.count == recipe.shape.count and recipe or nil
 end
 
+---Visits the loads of some trees, and those of each recipe behind them once.
+---@param nodes clw.internal.Node[]
+---@param visit fun(load: clw.internal.Node)
+function sources.each_load(nodes, visit)
+  local pending, seen = table.move(nodes, 1, #nodes, 1, {}), {}
+  local function take(load)
+    local recipe = load.streamed and load.memory.recipe
+    if not recipe then return visit(load) end
+    if not seen[recipe] then table.move(recipe.inputs, 1, #recipe.inputs, #pending + 1, pending) end
+    seen[recipe] = true
+  end
+  while pending[1] do tree.each_load(table.remove(pending), take) end
+end
+
 ---Flat host memory that holds anything. A large one is a file that has no name, and so goes when it is released.
 ---@param dtype clw.Dtype
 ---@param count integer
@@ -169,6 +196,40 @@ function sources.is_ready(node)
   return ready
 end
 
+---Adds the recipes whose elements one reads.
+---@param recipe clw.internal.Recipe.Stream
+---@param list clw.internal.Source[]
+local function add_needs(recipe, list)
+  for _, input in ipairs(recipe.inputs) do
+    local stored = recipe.stores_inputs and sources.recipe_of(input)
+    if stored then
+      add_needs(stored, list)
+    else
+      tree.each_load(input, function(load)
+        if load.streamed and load.memory.recipe then list[#list + 1] = load.memory end
+      end)
+    end
+  end
+end
+
+---Turns a recipe into an array, after those that it reads. It does not recurse: a loop makes chains of any length.
+---@param wanted clw.internal.Source
+local function compute(wanted)
+  local pending = { wanted }
+  while pending[1] do
+    local top = #pending
+    local source = pending[top]
+    local recipe = source.recipe
+    if recipe then add_needs(recipe, pending) end
+    if #pending == top then pending[top] = nil end
+    if recipe and not pending[top] then
+      local array = sources.temporary(recipe.dtype, recipe.shape.count)
+      recipe.write(sources.new_destination(array, recipe.shape), table.unpack(recipe.inputs))
+      source.array, source.recipe = array, nil
+    end
+  end
+end
+
 ---A tree whose only sources are host arrays, none of which a gather reads. It is good until the call ends.
 ---@param work clw.internal.Work
 ---@param node clw.internal.Node
@@ -182,12 +243,7 @@ function sources.resolved(work, node, whole)
       local own = results.node(source.held)
       return tree.load(own.memory, load.dtype, load.shape, own.offset + load.offset, load.strides)
     end
-    local recipe = source.recipe
-    if recipe then
-      local array = sources.temporary(recipe.dtype, recipe.shape.count)
-      recipe.write(sources.destination(array, recipe.shape), table.unpack(recipe.inputs))
-      source.array, source.recipe = array, nil
-    end
+    if source.recipe then compute(source) end
     sources.check_live(source.array)
     if source.watch then sources.check_current(work, source) end
     return load
