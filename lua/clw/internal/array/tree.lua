@@ -274,6 +274,15 @@ function tree.each_load(node, visit, gathered)
   if node.source then tree.each_load(node.source, visit, true) end
 end
 
+---@param nodes clw.internal.Node[]
+---@return boolean
+function tree.any_streamed(nodes)
+  for _, node in ipairs(nodes) do
+    if node.streamed then return true end
+  end
+  return false
+end
+
 ---The least and the greatest place that a load reads, or that an index gives. It must have elements.
 ---@param leaf clw.internal.Node
 ---@return integer least

@@ -78,15 +78,6 @@ local function measure(call, parts, axis)
   return shapes.of(extents), filled
 end
 
----@param parts clw.internal.Node[]
----@return boolean
-local function any_streams(parts)
-  for _, part in ipairs(parts) do
-    if part.streamed then return true end
-  end
-  return false
-end
-
 ---Where each part goes, as `views.slice` takes it.
 ---@param parts clw.internal.Node[]
 ---@param axis integer
@@ -106,7 +97,7 @@ end
 ---@param shape clw.internal.Shape
 ---@return clw.internal.Node
 local function fused(call, parts, filled, axis, shape)
-  if any_streams(filled) then return streaming.joined(call, shape, filled, boxes_of(filled, axis)) end
+  if tree.any_streamed(filled) then return streaming.joined(call, shape, filled, boxes_of(filled, axis)) end
   return filled[1] and remap.concat(filled, axis, shape) or views.reshape(parts[1], shape)
 end
 
@@ -116,7 +107,7 @@ end
 ---@return clw.Memory
 local function join(call, parts, axis)
   local shape, filled = measure(call, parts, axis)
-  if #filled <= MOST_FUSED_PARTS or any_streams(filled) then
+  if #filled <= MOST_FUSED_PARTS or tree.any_streamed(filled) then
     return call:result(fused(call, parts, filled, axis, shape), true)
   end
   local out, places = call:buffer(parts[1].dtype, shape), tree.index(shape)

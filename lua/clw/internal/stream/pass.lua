@@ -97,16 +97,14 @@ local function visit_into_buffer(work, to, box, parts, visit)
   if not places.dense then schedule.store(work, results.load(out), buffer, buffer.offset, places) end
 end
 
----Goes through a temporary array, for results that would overwrite what a later box reads.
+---Has `write` fill a temporary array, and then stores that.
 ---@param work clw.internal.Work
----@param job clw.internal.Job
----@param visit clw.internal.Visit
-local function run_apart(work, job, visit)
-  local to = assert(job.output)
+---@param to clw.internal.Destination
+---@param write fun(temporary: clw.internal.Destination)
+function pass.through_temporary(work, to, write)
   local shape = to.places.shape
   local array <close> = sources.temporary(to.dtype, shape.count)
-  job.output = sources.new_destination(array, shape)
-  pass.run(work, job, visit)
+  write(sources.new_destination(array, shape))
   pass.store(work, views.reshape(sources.load(array), shape), to)
 end
 
@@ -170,7 +168,11 @@ function pass.run(work, job, visit)
   for _, source in ipairs(watched) do sources.check_current(work, source) end -- callbacks may have run by now
   local grid = Grid.new(work, job, loads, progress_of(work, watched))
   if grid:overwrites_input() and not grid:protect_inputs(plan.first(grid, context).rows) then
-    return run_apart(work, job, visit)
+    -- The results would overwrite what a later box reads.
+    return pass.through_temporary(work, assert(to), function(temporary)
+      job.output = temporary
+      pass.run(work, job, visit)
+    end)
   end
   local unwritten = announce_output(work, to, watched)
 
@@ -192,9 +194,8 @@ end
 ---@param take fun(...: clw.internal.Node)
 ---@param options? {flat: boolean?, scratch: integer?} The bytes that `take` allocates for each element.
 function pass.each_part(work, inputs, take, options)
-  local shape, streamed = inputs[1].shape, false
-  for _, input in ipairs(inputs) do streamed = streamed or input.streamed == true end
-  if not streamed then return take(table.unpack(inputs)) end
+  if not tree.any_streamed(inputs) then return take(table.unpack(inputs)) end
+  local shape = inputs[1].shape
   local job = { shape = shape, inputs = {}, flat = options and options.flat and shapes.axes(shape) or nil }
   for at, input in ipairs(inputs) do job.inputs[at] = views.broadcast(input, shape) end
   function job.scratch(extents) return shapes.of(extents).count * (options and options.scratch or 0) end

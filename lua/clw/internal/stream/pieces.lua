@@ -53,10 +53,9 @@ function pieces.joined(work, shape, parts, boxes)
     for at, part in ipairs(kept) do pass.store(work, part, sources.at(to, views.slice(to.places, boxes[at]))) end
   end
   local function write(to, ...)
-    if not needs_temporary(to, { ... }, boxes) then return store(to, { ... }) end
-    local array <close> = sources.temporary(to.dtype, shape.count)
-    store(sources.new_destination(array, shape), { ... })
-    pass.store(work, views.reshape(sources.load(array), shape), to)
+    local kept = { ... }
+    if not needs_temporary(to, kept, boxes) then return store(to, kept) end
+    pass.through_temporary(work, to, function(temporary) store(temporary, kept) end)
   end
   return sources.later(work, { dtype = parts[1].dtype, shape = shape, inputs = parts, write = write,
     stores_inputs = true })
