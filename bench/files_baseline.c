@@ -15,7 +15,11 @@
 #include <time.h>
 #include <unistd.h>
 
-enum { COLUMNS = 64, MAX_THREADS = 64, ROWS_SUMMED_AS_FLOAT = 256 };
+#ifndef MADV_COLLAPSE
+#define MADV_COLLAPSE 25
+#endif
+
+enum { COLUMNS = 64, MAX_THREADS = 64, ROWS_SUMMED_AS_FLOAT = 256, HUGE_PAGE = 2 << 20 };
 
 typedef float Row[COLUMNS];
 
@@ -76,7 +80,10 @@ static void run(lua_State *L, Job *job, bool (*work)(Share *share)) {
 }
 
 static char *map(lua_State *L, int file, size_t size) {
-  void *pages = mmap(NULL, size, PROT_READ | PROT_WRITE, file < 0 ? MAP_PRIVATE | MAP_ANONYMOUS : MAP_SHARED, file, 0);
+  char *room = mmap(NULL, size + HUGE_PAGE, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  check(L, room != MAP_FAILED && munmap(room, size + HUGE_PAGE) == 0);
+  void *pages = mmap(room + -(uintptr_t)room % HUGE_PAGE, size, PROT_READ | PROT_WRITE,
+                     file < 0 ? MAP_PRIVATE | MAP_ANONYMOUS : MAP_SHARED, file, 0);
   check(L, pages != MAP_FAILED);
   return pages;
 }
@@ -98,12 +105,28 @@ static int close_job(lua_State *L, const Job *job, double start) {
   return 1;
 }
 
+/* A share's whole huge pages of the file. */
+static size_t page_at(const Job *job, size_t row) {
+  return row == job->row_count ? job->size : row * sizeof(Row) / HUGE_PAGE * HUGE_PAGE;
+}
+
+static bool take_huge_pages(Share *share) {
+  const Job *job = share->job;
+  char *pages = (char *)job->out - job->offset;
+  size_t first = page_at(job, share->first), stop = page_at(job, share->stop);
+  for (size_t at = first; at < stop; at += HUGE_PAGE) pages[at] = 0;
+  madvise(pages + first, stop - first, MADV_COLLAPSE);
+  return true;
+}
+
 /* Fills a new file, named by the third argument, that has the job's header. */
 static void write_new(lua_State *L, Job *job, bool (*work)(Share *share)) {
   int file = open(luaL_checkstring(L, 3), O_RDWR | O_CREAT | O_EXCL, 0600);
-  check(L, file >= 0 && (errno = posix_fallocate(file, 0, (off_t)job->size)) == 0);
-  char *pages = memcpy(map(L, file, job->size), job->pages, job->offset);
+  check(L, file >= 0 && ftruncate(file, (off_t)job->size) == 0);
+  char *pages = map(L, file, job->size);
   job->out = (void *)(pages + job->offset);
+  run(L, job, take_huge_pages);
+  memcpy(pages, job->pages, job->offset);
   run(L, job, work);
   munmap(pages, job->size);
   check(L, fsync(file) == 0 && close(file) == 0);
@@ -173,10 +196,17 @@ static int reduce(lua_State *L) {
   return 2;
 }
 
+/* A huge page at a time, which is cheapest to unmap just after it was written. */
 static bool increment_rows(Share *share) {
-  uint32_t(*rows)[COLUMNS] = (void *)share->job->in;
-  for (size_t i = share->first; i < share->stop; i++) {
-    for (size_t j = 0; j < COLUMNS; j++) rows[i][j]++;
+  const Job *job = share->job;
+  for (size_t at = page_at(job, share->first), stop = page_at(job, share->stop); at < stop; at += HUGE_PAGE) {
+    size_t end = at + HUGE_PAGE < stop ? at + HUGE_PAGE : stop;
+    madvise(job->pages + at, end - at, MADV_POPULATE_WRITE);
+    for (size_t first = at ? at : job->offset; first < end; first += sizeof(Row) / 4) {
+      uint32_t *numbers = (void *)(job->pages + first);
+      for (size_t j = 0; j < COLUMNS / 4; j++) numbers[j]++;
+    }
+    madvise(job->pages + at, end - at, MADV_DONTNEED);
   }
   return true;
 }
@@ -184,6 +214,7 @@ static bool increment_rows(Share *share) {
 static int increment(lua_State *L) {
   double start = now();
   Job job = open_job(L);
+  madvise(job.pages, job.size, MADV_HUGEPAGE);
   run(L, &job, increment_rows);
   return close_job(L, &job, start);
 }

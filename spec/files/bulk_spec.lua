@@ -52,6 +52,15 @@ describe("large files #threads", function()
     assert.is_true(h.read_file(folder .. "a.bin") == "\0\0\0\0" .. bytes .. "\0\0\0\0")
   end)
 
+  it("take copies beside each other into a map that is too large to stay resident", function()
+    local path, array = folder .. "a.npy", numbers()
+    local map <close> = clw.open(path, "w", { dtype = "uint", shape = 4 * COUNT })
+    assert.equal(0, map[2 * COUNT])
+    for _, part in ipairs { 3, 1, 2, 4 } do map:slice((part - 1) * COUNT + 1, part * COUNT):write(array) end
+    assert.equal(PERIOD, map[4 * COUNT])
+    assert.is_true(h.read_file(path):sub(-4 * #bytes) == bytes:rep(4))
+  end)
+
   it("are changed in place by tiles, whose paging ends with the map #heavy", function()
     local increment = h.context():kernel "kernel void increment(global uint *x) { x[get_global_id(0)] += 1; }"
     local path = folder .. "a.bin"
@@ -108,19 +117,25 @@ describe("large files #threads", function()
     ]]
   end)
 
-  it("leave the old file if tmpfs fills up while they are saved", function()
+  it("hold their room on tmpfs from the start", function()
     on_small_tmpfs [[
       local clw, Writer = require "clw", require "clw.internal.files.writer"
       local array, path = clw.load(arg[2], { dtype = "uint" }), arg[1] .. "a.bin"
-      io.open(path, "w"):write("old"):close()
-      local _, err = clw.try(function()
-        local writer <close> = Writer.new(path, "uint", array.shape)
-        clw.save(arg[1] .. "rival.bin", array)
-        writer:write(1, array)
-        writer:commit()
-      end)
+      local writer <close> = Writer.new(path, "uint", array.shape)
+      local _, err = clw.try(clw.save, arg[1] .. "rival.bin", array)
       assert(err:is("clw-io") and err.message:find("No space left"), err)
-      assert(io.open(path):read("a") == "old" and io.popen("ls -A " .. arg[1]):read("a") == "a.bin\nrival.bin\n")
+      writer:write(1, array)
+      writer:commit()
+      assert(io.open(path):read("a") == array:tobytes() and io.popen("ls -A " .. arg[1]):read("a") == "a.bin\n")
+    ]]
+  end)
+
+  it("start as zeros on tmpfs, up to their last byte", function()
+    on_small_tmpfs [[
+      local size = (6 << 20) + 5
+      local map = require("clw").open(arg[1] .. "a.bin", "w", { dtype = "uchar", shape = size })
+      map[size] = 7
+      assert(io.open(arg[1] .. "a.bin"):read("a") == ("\0"):rep(size - 1) .. "\7")
     ]]
   end)
 end)

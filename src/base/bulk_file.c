@@ -5,6 +5,9 @@
 
 #include "base/os_file.h"
 
+// Each call that makes some interrupts every processor.
+enum { HUGE_PAGES_AT_ONCE = 8 };
+
 void clw_prefault_reads(void *pages, size_t offset, size_t size) {
   clw_os_prefault_reads((char *)pages + offset, size);
 }
@@ -42,8 +45,25 @@ const char *clw_read_in_bulk(clw_state *state, FILE *file, uint64_t offset, void
   return job.failure;
 }
 
-// Only for speed: a write takes whatever room it still lacks, or says why it cannot.
-static void reserve_piece(void *file, size_t offset, size_t size) { clw_os_reserve(file, offset, size); }
+static void take_huge_pages(void *data, size_t offset, size_t size) {
+  const transfer *job = data;
+  // The system makes a huge page only of a span that has a small one.
+  for (size_t at = offset; at < offset + size; at += CLW_HUGE_PAGE) clw_os_reserve(job->file, at, 1);
+  clw_os_make_huge(job->to + offset, size);
+  clw_os_evict(job->to + offset, size);
+}
+
+// tmpfs gives a file small pages, and getting them takes several times as long as writing them.
+const char *clw_reserve_in_bulk(clw_state *state, FILE *file, size_t size) {
+  void *pages = NULL;
+  if (size >= CLW_BULK_FROM && clw_os_is_in_memory(file) && !clw_os_map(file, size, true, &pages)) {
+    clw_run_in_bulk(state,
+                    (clw_bulk_job){take_huge_pages, &(transfer){.file = file, .to = pages},
+                                   .stop = size - size % CLW_HUGE_PAGE, .piece = HUGE_PAGES_AT_ONCE * CLW_HUGE_PAGE});
+    clw_os_unmap(pages, size);
+  }
+  return clw_os_reserve(file, 0, size);
+}
 
 static void write_piece(void *data, size_t offset, size_t size) {
   transfer *job = data;
@@ -65,10 +85,8 @@ const char *clw_write_in_bulk(clw_state *state, FILE *file, uint64_t offset, con
     if (!failure && size >= CLW_BULK_FROM) clw_os_start_sync(file, offset, size);
     return failure;
   }
-  size_t end = offset + size, next_end = clw_max(clw_min(end + size, clw_os_file_size(file)), end);
-  clw_start_chore(state, CLW_CHORE_RESERVE, (clw_bulk_job){reserve_piece, file, end, next_end, .piece = CLW_GIB});
   transfer job = {.file = file, .offset = offset, .to = (char *)pages + offset, .from = data};
-  clw_run_in_bulk(state, (clw_bulk_job){write_piece, &job, 0, size, clw_paging_piece(size), .origin = offset});
+  clw_run_in_bulk(state, (clw_bulk_job){write_piece, &job, 0, size, CLW_HUGE_PAGE, .origin = offset});
   clw_os_unmap(pages, offset + size);
   return job.failure;
 }

@@ -9,7 +9,10 @@
 // These return NULL for success, or else the reason.
 const char *clw_read_in_bulk(clw_state *state, FILE *file, uint64_t offset, void *data, size_t size);
 
-// The file must be long enough already. CLW_CHORE_RESERVE must be finished before it is closed.
+// Takes the room for a file of `size` bytes that has just been grown.
+const char *clw_reserve_in_bulk(clw_state *state, FILE *file, size_t size);
+
+// The file must be long enough already.
 const char *clw_write_in_bulk(clw_state *state, FILE *file, uint64_t offset, const void *data, size_t size);
 
 // Work on a map, and the job of doing that to `size` bytes of it.

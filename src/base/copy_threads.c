@@ -13,7 +13,6 @@
 
 enum { MOST_WORKERS = 15 };
 #define SMALL_PIECE (128 * CLW_KIB)
-#define PAGE_TABLE_SPAN (2 * CLW_MIB) // Also a huge page.
 // Staged copies come in quick succession, and waking a thread takes about as long as one of them.
 #define LINGER_SECONDS 0.0005
 
@@ -182,7 +181,7 @@ void clw_finish_chore(clw_state *state, clw_chore kind) {
 }
 
 size_t clw_paging_piece(size_t size) {
-  size_t piece = PAGE_TABLE_SPAN;
+  size_t piece = CLW_HUGE_PAGE;
   while (piece > SMALL_PIECE && size / piece <= MOST_WORKERS / 2) piece /= 2;
   return piece;
 }
@@ -210,31 +209,33 @@ typedef struct copy {
   char *to;
   const char *from;
   clw_copy_kind kind;
-  clw_piece_work prefault;
+  clw_paging paging;
 } copy;
 
 static void copy_piece(void *data, size_t offset, size_t size) {
   const copy *job = data;
-  if (job->prefault) job->prefault(job->to, offset, size);
+  clw_paging paging = job->paging;
+  if (paging.evict) paging.evict(job->to, offset, size); // A huge page that was mapped to be read would be split.
+  if (paging.prefault) paging.prefault(job->to, offset, size);
   if (job->kind == CLW_COPY_TO_PINNED) { // A staging slot is reused, and the bus reads it from the cache.
     memcpy(job->to + offset, job->from + offset, size);
   } else {
     copy_past_cache(job->to + offset, job->from + offset, size);
   }
+  if (paging.evict) paging.evict(job->to, offset, size);
 }
 
-void clw_copy_bytes(clw_state *state, void *to, const void *from, size_t size, clw_copy_kind kind,
-                    clw_piece_work prefault) {
+void clw_copy_bytes(clw_state *state, void *to, const void *from, size_t size, clw_copy_kind kind, clw_paging paging) {
   bool apart = (uintptr_t)to - (uintptr_t)from >= size && (uintptr_t)from - (uintptr_t)to >= size;
   if (size < CLW_BULK_FROM || !apart) {
     if (size) memmove(to, from, size);
     return;
   }
-  bool may_fault = kind == CLW_COPY_PLAIN || prefault;
+  size_t piece = kind == CLW_COPY_PLAIN || paging.prefault ? clw_paging_piece(size) : SMALL_PIECE;
   clw_run_in_bulk(state, (clw_bulk_job){.run = copy_piece,
-                                        .data = &(copy){to, from, kind, prefault},
+                                        .data = &(copy){to, from, kind, paging},
                                         .stop = size,
-                                        .piece = may_fault ? clw_paging_piece(size) : SMALL_PIECE,
+                                        .piece = paging.evict ? CLW_HUGE_PAGE : piece,
                                         .origin = (uintptr_t)to,
                                         .repeats = kind != CLW_COPY_PLAIN});
 }

@@ -18,12 +18,16 @@
 #include <unistd.h>
 
 #include "base/os.h"
+#include "base/sizes.h"
 
 _Static_assert(CLW_PATH_SIZE >= PATH_MAX, "realpath writes up to PATH_MAX bytes");
 
 #ifndef MADV_POPULATE_WRITE // Since Linux 5.14.
 #define MADV_POPULATE_READ 22
 #define MADV_POPULATE_WRITE 23
+#endif
+#ifndef MADV_COLLAPSE // Since Linux 6.1.
+#define MADV_COLLAPSE 25
 #endif
 
 enum { NAME_ATTEMPTS = 1000, MOST_LINKS = 40 };
@@ -173,8 +177,18 @@ void clw_os_close_with_ending(FILE *file, uint64_t size, const char *ending) {
   fclose(file);
 }
 
+// Free addresses that start at a huge page. It is only a hint, so no harm is done if another thread takes them.
+static void *aligned_place(size_t size) {
+  if (size < CLW_HUGE_PAGE) return NULL;
+  char *room = mmap(NULL, size + CLW_HUGE_PAGE, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  if (room == MAP_FAILED) return NULL;
+  munmap(room, size + CLW_HUGE_PAGE);
+  return room + -(uintptr_t)room % CLW_HUGE_PAGE;
+}
+
 const char *clw_os_map(FILE *file, size_t size, bool writable, void **pages) {
-  void *start = mmap(NULL, size, writable ? PROT_READ | PROT_WRITE : PROT_READ, MAP_SHARED, fileno(file), 0);
+  void *start =
+      mmap(aligned_place(size), size, writable ? PROT_READ | PROT_WRITE : PROT_READ, MAP_SHARED, fileno(file), 0);
   if (start == MAP_FAILED) return reason(errno);
   *pages = start;
   return NULL;
@@ -188,6 +202,8 @@ static bool advise(void *data, size_t size, int advice) {
 }
 
 void clw_os_expect_bulk(void *pages, size_t size) { advise(pages, size, MADV_HUGEPAGE); }
+
+void clw_os_make_huge(void *data, size_t size) { advise(data, size, MADV_COLLAPSE); }
 
 bool clw_os_prefault_reads(void *data, size_t size) { return advise(data, size, MADV_POPULATE_READ); }
 

@@ -54,12 +54,15 @@ void clw_os_start_sync(FILE *file, uint64_t offset, size_t size);
 // Closes a stream whose writes have failed, and leaves its first `size` bytes and then `ending`, as far as it can.
 void clw_os_close_with_ending(FILE *file, uint64_t size, const char *ending);
 
-// Maps the first `size` bytes, at least one. The map outlives the stream.
+// Maps the first `size` bytes, at least one. The map outlives the stream, and is placed so that it can have huge pages.
 const char *clw_os_map(FILE *file, size_t size, bool writable, void **pages);
 void clw_os_unmap(void *pages, size_t size);
 
 // Advises that the map is used in long runs, so that the system may cache its file in huge pages.
 void clw_os_expect_bulk(void *pages, size_t size);
+
+// Moves a part of a map on tmpfs into huge pages, if the system can.
+void clw_os_make_huge(void *data, size_t size);
 
 // These take at once the faults that using a part of a map would. False if one would fail, or the system cannot.
 bool clw_os_prefault_reads(void *data, size_t size);

@@ -6,6 +6,7 @@
 
 #define CLW_KIB ((size_t)1 << 10)
 #define CLW_MIB ((size_t)1 << 20)
+#define CLW_HUGE_PAGE (2 * CLW_MIB) // Also the span of one page table.
 #define CLW_GIB ((size_t)1 << 30)
 
 #define CLW_COUNT(array) (sizeof(array) / sizeof((array)[0]))

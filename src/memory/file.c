@@ -71,13 +71,12 @@ static int private_check_host_room(lua_State *L) {
 
 static int close_stream(lua_State *L) {
   const luaL_Stream *stream = luaL_checkudata(L, 1, LUA_FILEHANDLE);
-  clw_finish_chore(clw_state_of(L), CLW_CHORE_RESERVE);
   return luaL_fileresult(L, fclose(stream->f) == 0, NULL);
 }
 
 // The results go straight into the holder, which cleans up: Ctrl-C during a long reservation discards return values.
 static int private_create_replacement(lua_State *L) {
-  enum { TARGET = 1, HEADER, SIZE, HOLDER, TO_MAP };
+  enum { TARGET = 1, HEADER, SIZE, HOLDER };
   size_t header_size = 0;
   const char *target = clw_check_string(L, TARGET, "the path"), *header = luaL_checklstring(L, HEADER, &header_size);
   size_t size = clw_check_count(L, SIZE, "the size", CLW_INVALID_SIZE);
@@ -94,12 +93,10 @@ static int private_create_replacement(lua_State *L) {
   lua_pushstring(L, path);
   lua_setfield(L, HOLDER, "temporary");
   reason = clw_os_grow(stream->f, size);
-  bool in_memory = !reason && clw_os_is_in_memory(stream->f);
-  if (in_memory) {
+  if (!reason && clw_os_is_in_memory(stream->f)) {
     clw_need_host_room(L, size, "a file on tmpfs takes memory: use a folder on a disk, also for TMPDIR");
   }
-  // A file in memory that is written, and not mapped, takes its room on the way: see bulk_file.c.
-  if (!reason && (lua_toboolean(L, TO_MAP) || !in_memory)) reason = clw_os_reserve(stream->f, 0, size);
+  if (!reason) reason = clw_reserve_in_bulk(clw_state_of(L), stream->f, size);
   return push_outcome(L, reason ? reason : clw_os_write_at(stream->f, 0, header, header_size));
 }
 
@@ -160,7 +157,7 @@ static int private_evict_soon(lua_State *L) {
 static int private_prepare_to_write(lua_State *L) {
   const clw_view *view = clw_check_view(L, 1, NULL), *next = lua_toboolean(L, 2) ? clw_check_view(L, 2, NULL) : NULL;
   luaL_argcheck(L, !next || next->block == view->block, 2, "not a part of the same memory");
-  clw_piece_work prefault = clw_begin_bulk_write(view->block, clw_view_size(view));
+  clw_piece_work prefault = clw_begin_bulk_write(view->block, clw_view_size(view)).prefault;
   if (!prefault) return 0;
   clw_state *state = clw_state_of(L);
   clw_finish_chore(state, CLW_CHORE_PREFAULT);

@@ -13,6 +13,7 @@
 // A map costs the process little, but their number is limited and each keeps a replaced file on the disk.
 #define LEAST_MAP_WEIGHT (CLW_MIB / 8)
 #define MOST_MAP_WEIGHT (16 * CLW_MIB)
+#define MOST_KEPT_RESIDENT (32 * CLW_MIB)
 
 typedef struct file_root {
   clw_block block;
@@ -102,11 +103,13 @@ const char *clw_map_file(lua_State *L, FILE *file, const char *path, size_t offs
   return NULL;
 }
 
-// tmpfs need not know which pages are dirty, so there a read fault makes many of them writable at once.
-clw_piece_work clw_begin_bulk_write(const clw_block *block, size_t size) {
-  if (size < CLW_BULK_FROM || block->type->destroy != destroy_map) return NULL;
+// tmpfs need not know which pages are dirty, so there a read fault makes many of them writable at once. A disk's file
+// system goes through the records of a written page again when it is unmapped, under one lock for the whole file. That
+// takes a tenth of the time while they are still in the writer's cache.
+clw_paging clw_begin_bulk_write(const clw_block *block, size_t size) {
+  if (size < CLW_BULK_FROM || block->type->destroy != destroy_map) return (clw_paging){0};
   const file_map *self = (const file_map *)block;
-  if (self->in_memory) return clw_prefault_reads;
+  if (self->in_memory) return (clw_paging){clw_prefault_reads, NULL};
   clw_os_expect_bulk(self->pages, self->mapped_size);
-  return clw_prefault_writes;
+  return (clw_paging){clw_prefault_writes, block->size > MOST_KEPT_RESIDENT ? clw_evict : NULL};
 }

@@ -356,10 +356,9 @@ function private.check_host_room(size, hint) end
 ---@param header string
 ---@param size integer
 ---@param holder table Gets the fields `file` and `temporary` (its path), even if a later step fails.
----@param to_map? boolean Reserve its room now, wherever it is.
 ---@return true? done
 ---@return string? reason
-function private.create_replacement(target, header, size, holder, to_map) end
+function private.create_replacement(target, header, size, holder) end
 
 ---Takes in bulk the page faults that writing a large part of a mapped file would. Does nothing to other memory.
 ---@param memory clw.Memory

@@ -91,15 +91,14 @@ end
 ---@param path string
 ---@param header string
 ---@param size integer in all
----@param to_map? boolean all of its room must be taken now, since a write to a map that finds none is a signal
 ---@return clw.internal.OpenFile
-function disk.replace(path, header, size, to_map)
+function disk.replace(path, header, size)
   local kind, _, real_path = private.file_info(path)
   refuse_special(path, kind or "file")
   local target = kind and real_path or private.follow_links(path)
   local replacement = setmetatable({ path = path, size = size, target = target }, OpenFile)
   replacement.holds_signal = private.hold_size_signal(true) -- an encoded file's size is not known beforehand
-  local ok, made, reason = pcall(private.create_replacement, replacement.target, header, size, replacement, to_map)
+  local ok, made, reason = pcall(private.create_replacement, replacement.target, header, size, replacement)
   if not (ok and made) then
     replacement:__close()
     if not ok then error(made, 0) end

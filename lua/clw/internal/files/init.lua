@@ -148,7 +148,7 @@ local function create(path, options)
   if obstacle then
     fail.unsupported(path, "could not be mapped: " .. obstacle, "fill a clw.array and write it with clw.save")
   end
-  local replacement <close> = disk.replace(path, where.header, where.offset + layout.data_size(where), true)
+  local replacement <close> = disk.replace(path, where.header, where.offset + layout.data_size(where))
   local array = map(replacement, where, true)
   replacement:commit()
   return array
