@@ -115,8 +115,13 @@ static bool can_leave(clw_block *block, size_t own) {
 
 static uint64_t next_use(const residence *self) { return self->used_at + self->period; }
 
+// For how long its room would be free, over the copies that it costs: one back, and one out if it has changed.
+static double worth_of_leaving(const residence *self, uint64_t now) {
+  return ((double)next_use(self) - (double)now + 1) / (self->changed ? 2 : 1);
+}
+
 // The one unused for longest, unless it is part of a loop. It would then be needed next, and each buffer of the loop
-// would move in every round; so the one whose turn has just passed goes instead.
+// would move in every round; so one whose turn has just passed goes instead.
 static residence *choose(clw_context *context) {
   clw_link *list = &context->movable, *link = list->next;
   while (link != list && !can_leave(CLW_ITEM(link, residence, link)->block, 0)) link = link->next;
@@ -126,7 +131,8 @@ static residence *choose(clw_context *context) {
   link = list->prev;
   for (int weighed = 0; link != list && weighed < MOST_WEIGHED; weighed++, link = link->prev) {
     residence *other = CLW_ITEM(link, residence, link);
-    if (next_use(other) > next_use(chosen) && can_leave(other->block, 0)) chosen = other;
+    bool is_better = worth_of_leaving(other, context->return_count) > worth_of_leaving(chosen, context->return_count);
+    if (is_better && can_leave(other->block, 0)) chosen = other;
   }
   return chosen;
 }
