@@ -369,6 +369,10 @@ function private.prepare_to_write(memory, upcoming) end
 ---@param memory clw.Memory
 function private.evict_soon(memory) end
 
+---Takes on another thread the page faults that reading a part of a mapped file would.
+---@param memory clw.Memory
+function private.prefault_soon(memory) end
+
 ---@param file file*
 ---@param offset integer
 ---@param array clw.Memory A host array that no command is using.

@@ -82,6 +82,7 @@ function Channel:upload(flight)
       table.insert(flight.work, target:write_async(part.memory, lane:on("upload")))
     end
   end
+  if self.stage and not tile.places then stream:read_ahead(tile) end
   if self.stage and not lane.shares_memory then
     table.insert(flight.work, self.window:write_async(stream:cut(self.stage, 0, tile.count), lane:on("upload")))
   end
