@@ -9,6 +9,9 @@ local CONTINUATION = [[\n>> \Z]]
 
 local function pasted(text) return "\27[200~" .. text:gsub("\n", "\r") .. "\27[201~" end
 
+-- Without it, every test would wait until its time is up.
+require "clw.internal.optional"("editline", "this spec")
+
 setup(terminal.open)
 teardown(terminal.close)
 
