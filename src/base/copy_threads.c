@@ -28,6 +28,13 @@ typedef struct chore {
   atomic_size_t stage;
 } chore;
 
+typedef struct copy {
+  char *to;
+  const char *from;
+  clw_copy_kind kind;
+  clw_paging paging;
+} copy;
+
 typedef struct clw_copy_threads {
   clw_monitor *monitor;
   clw_thread *workers[MOST_WORKERS];
@@ -37,6 +44,7 @@ typedef struct clw_copy_threads {
   atomic_uint_fast64_t job_number; // Counts chores too.
   atomic_size_t busy;
   task shared;
+  copy started; // The data of a shared job that outlasts the call that posted it.
   chore chores[CLW_CHORE_KINDS];
 } clw_copy_threads;
 
@@ -146,16 +154,26 @@ static clw_copy_threads *threads_for(clw_state *state, const clw_bulk_job *job) 
   return NULL;
 }
 
-void clw_run_in_bulk(clw_state *state, clw_bulk_job job) {
-  clw_copy_threads *threads = threads_for(state, &job);
-  if (!threads) return;
+static void finish_job(clw_copy_threads *threads) {
+  if (!threads || !threads->open) return;
+  take_pieces(&threads->shared);
+  threads->open = false; // A worker that has not woken yet is not waited for.
+  await_zero(threads, &threads->busy);
+}
+
+static void post(clw_copy_threads *threads, clw_bulk_job job) {
   set_task(&threads->shared, job);
   threads->open = true;
   threads->job_number++;
   wake_all(threads);
-  take_pieces(&threads->shared);
-  threads->open = false; // A worker that has not woken yet is not waited for.
-  await_zero(threads, &threads->busy);
+}
+
+void clw_run_in_bulk(clw_state *state, clw_bulk_job job) {
+  clw_copy_threads *threads = threads_for(state, &job);
+  if (!threads) return;
+  finish_job(threads);
+  post(threads, job);
+  finish_job(threads);
 }
 
 void clw_start_chore(clw_state *state, clw_chore kind, clw_bulk_job job) {
@@ -205,13 +223,6 @@ static void copy_past_cache(char *to, const char *from, size_t size) {
 #endif
 }
 
-typedef struct copy {
-  char *to;
-  const char *from;
-  clw_copy_kind kind;
-  clw_paging paging;
-} copy;
-
 static void copy_piece(void *data, size_t offset, size_t size) {
   const copy *job = data;
   clw_paging paging = job->paging;
@@ -239,6 +250,19 @@ void clw_copy_bytes(clw_state *state, void *to, const void *from, size_t size, c
                                         .origin = (uintptr_t)to,
                                         .repeats = kind != CLW_COPY_PLAIN});
 }
+
+void clw_start_copy_to_pinned(clw_state *state, void *to, const void *from, size_t size) {
+  copy data = {to, from, .kind = CLW_COPY_TO_PINNED};
+  clw_bulk_job job = {copy_piece, &data, 0, size, SMALL_PIECE, (uintptr_t)to, .repeats = true};
+  clw_copy_threads *threads = threads_for(state, &job);
+  if (!threads) return;
+  finish_job(threads);
+  threads->started = data;
+  job.data = &threads->started;
+  post(threads, job);
+}
+
+void clw_finish_copy(clw_state *state) { finish_job(state->copy_threads); }
 
 void clw_copy_threads_stop(clw_state *state) {
   clw_copy_threads *threads = state->copy_threads;

@@ -42,6 +42,10 @@ typedef struct clw_paging {
 // Like memmove.
 void clw_copy_bytes(clw_state *state, void *to, const void *from, size_t size, clw_copy_kind kind, clw_paging paging);
 
+// The other threads copy while the caller goes on. It must be finished before either memory goes or changes.
+void clw_start_copy_to_pinned(clw_state *state, void *to, const void *from, size_t size);
+void clw_finish_copy(clw_state *state);
+
 void clw_copy_threads_stop(clw_state *state);
 
 #endif

@@ -1,5 +1,6 @@
 #include "memory/block.h"
 
+#include "base/copy_threads.h"
 #include "base/module.h"
 #include "runtime/watch.h"
 
@@ -7,6 +8,7 @@ const char clw_guard_operations_key = 0;
 
 static void destroy(clw_counted *counted) {
   clw_block *block = (clw_block *)counted;
+  if (block->type->shareable) clw_finish_copy(counted->state);
   if (block->type->destroy) block->type->destroy(block);
   clw_allocation_end(&block->allocation);
   clw_resource_end(&block->resource);

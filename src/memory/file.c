@@ -154,13 +154,6 @@ static int private_evict_soon(lua_State *L) {
   return 0;
 }
 
-static int private_prefault_soon(lua_State *L) {
-  const clw_view *view = clw_check_view(L, 1, NULL);
-  if (clw_is_mapped_file(view->block))
-    clw_start_chore(clw_state_of(L), CLW_CHORE_PREFAULT, paging_job(clw_prefault_reads, view));
-  return 0;
-}
-
 static int private_prepare_to_write(lua_State *L) {
   const clw_view *view = clw_check_view(L, 1, NULL), *next = lua_toboolean(L, 2) ? clw_check_view(L, 2, NULL) : NULL;
   luaL_argcheck(L, !next || next->block == view->block, 2, "not a part of the same memory");
@@ -246,7 +239,6 @@ void clw_open_files(lua_State *L) {
                                        {"map_file", private_map_file},
                                        {"prepare_to_write", private_prepare_to_write},
                                        {"evict_soon", private_evict_soon},
-                                       {"prefault_soon", private_prefault_soon},
                                        {"swap_bytes", private_swap_bytes},
                                        {"place_fortran", private_place_fortran},
                                        {NULL, NULL}};

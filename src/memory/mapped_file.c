@@ -26,7 +26,7 @@ typedef struct file_map {
   file_root *root;
   void *pages;
   size_t mapped_size;
-  bool in_memory;
+  bool in_memory, expects_bulk;
   char path[];
 } file_map;
 
@@ -106,10 +106,12 @@ const char *clw_map_file(lua_State *L, FILE *file, const char *path, size_t offs
 // tmpfs need not know which pages are dirty, so there a read fault makes many of them writable at once. A disk's file
 // system goes through the records of a written page again when it is unmapped, under one lock for the whole file. That
 // takes a tenth of the time while they are still in the writer's cache.
-clw_paging clw_begin_bulk_write(const clw_block *block, size_t size) {
+clw_paging clw_begin_bulk_write(clw_block *block, size_t size) {
   if (size < CLW_BULK_FROM || block->type->destroy != destroy_map) return (clw_paging){0};
-  const file_map *self = (const file_map *)block;
+  file_map *self = (file_map *)block;
   if (self->in_memory) return (clw_paging){clw_prefault_reads, NULL};
-  clw_os_expect_bulk(self->pages, self->mapped_size);
+  // Only once, since the advice waits for all paging on other threads.
+  if (!self->expects_bulk) clw_os_expect_bulk(self->pages, self->mapped_size);
+  self->expects_bulk = true;
   return (clw_paging){clw_prefault_writes, block->size > MOST_KEPT_RESIDENT ? clw_evict : NULL};
 }

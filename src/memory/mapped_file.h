@@ -13,7 +13,7 @@ const char *clw_map_file(lua_State *L, FILE *file, const char *path, size_t offs
 
 // Readies a block to have `size` bytes written in one go. Returns what to do to their pages, which is nothing unless
 // they are many and it is a map of a file.
-clw_paging clw_begin_bulk_write(const clw_block *block, size_t size);
+clw_paging clw_begin_bulk_write(clw_block *block, size_t size);
 
 static inline bool clw_is_mapped_file(const clw_block *block) { return block->path != NULL; }
 

@@ -2,6 +2,7 @@
 #include "memory/transfer.h"
 
 #include "base/args.h"
+#include "base/copy_threads.h"
 #include "base/module.h"
 #include "memory/copy.h"
 #include "memory/links.h"
@@ -141,6 +142,25 @@ static int memory_fill(lua_State *L) {
   return 1;
 }
 
+// Only the kinds of memory whose destruction finishes the copy.
+static int private_start_staging(lua_State *L) {
+  const clw_view *stage = clw_check_view(L, 1, NULL), *source = clw_check_view(L, 2, NULL);
+  check_match(L, stage, source, stage->count);
+  bool possible = stage->block->type->shareable && source->block->type->shareable && !stage->dtype->has_pointers;
+  lua_pushboolean(L, possible);
+  if (!possible) return 1;
+  size_t size = clw_view_size(stage);
+  unsigned char *to = clw_host_access(L, stage->block, stage->offset, size, CLW_WRITES);
+  clw_start_copy_to_pinned(clw_state_of(L), to, clw_host_access(L, source->block, source->offset, size, CLW_READS),
+                           size);
+  return 1;
+}
+
+static int private_finish_staging(lua_State *L) {
+  clw_finish_copy(clw_state_of(L));
+  return 0;
+}
+
 void clw_open_transfers(lua_State *L) {
   static const luaL_Reg methods[] = {{"read", memory_read},
                                      {"write", memory_write},
@@ -148,5 +168,8 @@ void clw_open_transfers(lua_State *L) {
                                      {"write_async", memory_write_async},
                                      {"fill", memory_fill},
                                      {NULL, NULL}};
+  static const luaL_Reg private_functions[] = {
+      {"start_staging", private_start_staging}, {"finish_staging", private_finish_staging}, {NULL, NULL}};
   clw_add_methods(L, &clw_memory_class, methods);
+  clw_add_private(L, private_functions);
 }

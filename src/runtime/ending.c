@@ -1,5 +1,6 @@
 #include "runtime/ending.h"
 
+#include "base/copy_threads.h"
 #include "base/os.h"
 #include "runtime/context.h"
 #include "runtime/failure.h"
@@ -17,6 +18,7 @@ static clw_link exit_list = {&exit_list, &exit_list};
 static const char witness_key = 0;
 
 static void drain(clw_scheduler *scheduler) {
+  clw_finish_copy(scheduler->state);
   clw_pollfd_close(scheduler);
   clw_wait_quietly(scheduler, &(clw_wait){clw_has_settled, NULL, EXIT_SECONDS, false});
   clw_fail_held(scheduler);

@@ -369,9 +369,14 @@ function private.prepare_to_write(memory, upcoming) end
 ---@param memory clw.Memory
 function private.evict_soon(memory) end
 
----Takes on another thread the page faults that reading a part of a mapped file would.
----@param memory clw.Memory
-function private.prefault_soon(memory) end
+---Has other threads copy a host array into a stage. Neither may be used until `finish_staging`, apart from reading the
+---source.
+---@param stage clw.Memory
+---@param source clw.Memory
+---@return boolean started False, with nothing done, for memory that must be copied with `write`.
+function private.start_staging(stage, source) end
+
+function private.finish_staging() end
 
 ---@param file file*
 ---@param offset integer

@@ -266,6 +266,7 @@ function Grid.new(work, job, loads, progress)
     job = job, loads = loads, contexts = { work.target.context }, options = { progress = progress }, streams = {},
     label = work.name, unit = "element", total = job.shape.count, bytes = 0, halo = 0, multiple = 1,
     accumulates = true, share = TILES_PERCENT, queue = work.queue, only_reads = not (to and to.array),
+    stages_ahead = true,
     output = to and to.array and Window.for_output(to.array, to.places, job.shape, to.writer),
   }, Grid)
   self.cuts = { self:cut { table.unpack(job.shape) } }

@@ -4,6 +4,7 @@
 --   direct  array <-> buffer, for the context's own pinned arrays
 --   staged  array <-> stage <-> buffer; on a device that shares host memory, the stage is the buffer
 local clw = require "clw"
+local private = require("clw.core").private
 
 ---@class clw.internal.Channel
 ---@field window clw.Memory? The present tile with its halo, on the device.
@@ -14,6 +15,7 @@ local clw = require "clw"
 ---@field private part clw.internal.TilePart The present tile's.
 ---@field private buffer clw.Memory?
 ---@field private stage clw.Memory?
+---@field private unsent boolean? The stage has the tile, or is getting it, and the buffer has not.
 local Channel = {}
 Channel.__index = Channel
 
@@ -73,20 +75,28 @@ end
 ---@param flight clw.internal.Flight
 function Channel:upload(flight)
   local lane, stream, tile = self.lane, self.stream, self.part
+  local may_lag = lane.task.stages_ahead and not lane.shares_memory and not stream.writers[1]
   if tile.places then (stream --[[@as clw.internal.Window]]):pack(tile, assert(self.stage)) end
   for _, part in ipairs(tile.places and {} or stream:originals(tile.offset, tile.offset + tile.count)) do
     local target = stream:cut(self.stage or assert(self.buffer), part.first - tile.offset, part.stop - tile.offset)
-    if self.stage then
-      target:write(part.memory)
-    else
+    if not self.stage then
       table.insert(flight.work, target:write_async(part.memory, lane:on("upload")))
+    elseif not (may_lag and private.start_staging(target, part.memory)) then
+      target:write(part.memory)
     end
   end
-  if self.stage and not tile.places then stream:read_ahead(tile) end
-  if self.stage and not lane.shares_memory then
-    table.insert(flight.work, self.window:write_async(stream:cut(self.stage, 0, tile.count), lane:on("upload")))
-  end
+  self.unsent = self.stage ~= nil and not lane.shares_memory
   lane.copied = lane.copied + self.window.size
+end
+
+---Starts the stage on its way to the device.
+---@param flight clw.internal.Flight
+function Channel:send(flight)
+  if not self.unsent then return end
+  self.unsent = false
+  private.finish_staging()
+  local rows = self.stream:cut(self.stage, 0, self.part.count)
+  table.insert(flight.work, self.window:write_async(rows, self.lane:on("upload")))
 end
 
 ---Makes `window` the tile's rows. Changes nothing in the array.
@@ -153,8 +163,9 @@ end
 
 ---Lets go of the present tile.
 function Channel:unload()
+  if self.unsent then private.finish_staging() end
   if self.window then self.window:release() end
-  self.window = nil
+  self.window, self.unsent = nil, false
 end
 
 function Channel:release()

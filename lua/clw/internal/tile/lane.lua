@@ -17,6 +17,7 @@ local REMOTE_PATIENCE, REMOTE_PATIENCE_AFTER_FAILURE, SLOWEST_TILES = 60, 5, 10
 ---@field queue clw.Queue The one that its kernels are on, once it is started.
 ---@field work clw.Event[] Uploads and kernels.
 ---@field downloads clw.Event[]
+---@field sent? boolean Its uploads are enqueued.
 ---@field launched? boolean Its kernel may have run.
 ---@field error? any Why one of its commands could not be enqueued.
 ---@field withdrawn? boolean Its results are not wanted.

@@ -161,17 +161,33 @@ function Pipeline:attempt(lane, flight, enqueue)
   return ok
 end
 
+---Starts the upload of the tile that was loaded last, unless that is done.
+---@private
+---@param lane clw.internal.Lane
+---@return boolean ok
+function Pipeline:send(lane)
+  local flight = lane.loaded[#lane.loaded]
+  if not flight or flight.sent then return true end
+  flight.sent = true
+  return self:attempt(lane, flight, function()
+    for _, channel in ipairs(flight.channels) do channel:send(flight) end
+    lane:flush("upload")
+  end)
+end
+
 ---Gives the next rows to a device and starts their upload. Unless that fails, they join `lane.loaded`.
 ---@param lane clw.internal.Lane
 ---@param rows integer
 function Pipeline:load(lane, rows)
+  if not self:send(lane) then return end
   local span = self.waiting.spans[1]
   local flight = lane:admit(self.task:tile_at(span.first, rows, span.stop))
   self.waiting:remove(flight.tile.first, flight.tile.stop)
-  self:attempt(lane, flight, function()
+  local ok = self:attempt(lane, flight, function()
     for _, channel in ipairs(flight.channels) do channel:load(flight) end
-    lane:flush("upload")
   end)
+  -- With an earlier tile to start, this one is staged meanwhile.
+  if ok and not (self.task.stages_ahead and lane.loaded[2]) then self:send(lane) end
 end
 
 ---Readies the oldest loaded tile for its kernels. If `launch` is given, calls it and starts the download too.
@@ -180,6 +196,7 @@ end
 ---@param launch? fun(queue: clw.Queue, buffers: clw.Memory[]): clw.Event
 ---@return clw.Memory[]? buffers Nil if it failed.
 function Pipeline:start(lane, queue, launch)
+  if not lane.loaded[2] and not self:send(lane) then return nil end
   local flight, buffers = lane.loaded[1], {}
   local ok = self:attempt(lane, flight, function()
     flight.queue = queue or lane:on("kernel").queue
@@ -256,6 +273,7 @@ function Pipeline:retire(lane)
   local download_error = not lane.lost and self:failure_among(flight.downloads)
   local err = work_error or flight.error or download_error
   if not err and not flight.withdrawn then
+    if not self.task.only_reads then self:send(lane) end -- The bus should not rest during the store.
     self:store(flight)
     return lane:dismiss(true)
   end

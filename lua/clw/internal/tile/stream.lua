@@ -162,29 +162,16 @@ function Stream:drop_all_originals()
   self.saved = {}
 end
 
----The rows that the next tile is likely to have, while tiles follow each other. Ask once for each tile.
----@private
----@param tile clw.internal.Tile
----@return clw.Memory?
-function Stream:upcoming(tile)
-  local follows, stop = tile.first == (self.prepared_to or 0), tile.offset + tile.count
-  self.prepared_to = tile.stop
-  return follows and self:cut(self.array, stop, math.min(stop + tile.count, self.shape[1])) or nil
-end
-
 ---Takes in bulk the faults of a mapped file's pages, each of which would take its own if it were first read and then
----written. Those of the next tile are taken meanwhile.
+---written. While tiles follow each other, those of the next are taken meanwhile.
 ---@param tile clw.internal.Tile
 function Stream:prepare_to_write(tile)
   if not self.array.path then return end
-  private.prepare_to_write(self:cut(self.array, tile.offset, tile.offset + tile.count), self:upcoming(tile))
-end
-
----Has a large file's next tile mapped by the time that it is copied.
----@param tile clw.internal.Tile One that has just been copied.
-function Stream:read_ahead(tile)
-  local upcoming = self.evicted and self:upcoming(tile)
-  if upcoming then private.prefault_soon(upcoming) end
+  local stop = tile.offset + tile.count
+  local upcoming = tile.first == (self.prepared_to or 0)
+    and self:cut(self.array, stop, math.min(stop + tile.count, self.shape[1])) or nil
+  self.prepared_to = tile.stop
+  private.prepare_to_write(self:cut(self.array, tile.offset, stop), upcoming)
 end
 
 ---Keeps resident memory flat over a large mapped file, by dropping the pages of rows that are done with.
