@@ -52,15 +52,6 @@ describe("large files #threads", function()
     assert.is_true(h.read_file(folder .. "a.bin") == "\0\0\0\0" .. bytes .. "\0\0\0\0")
   end)
 
-  it("take copies beside each other into a map that is too large to stay resident", function()
-    local path, array = folder .. "a.npy", numbers()
-    local map <close> = clw.open(path, "w", { dtype = "uint", shape = 4 * COUNT })
-    assert.equal(0, map[2 * COUNT])
-    for _, part in ipairs { 3, 1, 2, 4 } do map:slice((part - 1) * COUNT + 1, part * COUNT):write(array) end
-    assert.equal(PERIOD, map[4 * COUNT])
-    assert.is_true(h.read_file(path):sub(-4 * #bytes) == bytes:rep(4))
-  end)
-
   it("are changed in place by tiles, whose paging ends with the map #heavy", function()
     local increment = h.context():kernel "kernel void increment(global uint *x) { x[get_global_id(0)] += 1; }"
     local path = folder .. "a.bin"
@@ -91,6 +82,42 @@ describe("large files #threads", function()
       x:sum()
       assert.is_true(thousands * 1000 < #x / 10)
     ]], { args = { h.write_file(folder .. "a.bin", bytes), COUNT * (PERIOD + 1) // 2 } })
+  end)
+
+  ---Runs a script on a discrete card, with two maps `a` and `b` of files that take several large tiles.
+  local function on_two_maps(source)
+    for _, name in ipairs { "a.bin", "b.bin" } do h.write_file(folder .. name, bytes:rep(4)) end
+    require("spec.support.layer").run([[
+      layer.pose("discrete")
+      local ctx, total = clw.context(), 4 * tonumber(arg[2])
+      local function open(name) return clw.open(arg[1] .. name, "r+", { dtype = "uint" }) end
+      local a, b = open "a.bin", open "b.bin"
+    ]] .. source, { args = { folder, COUNT * (PERIOD + 1) // 2 } })
+  end
+
+  it("are staged for a discrete card while it works, also two at once and in place #layer", function()
+    on_two_maps [[
+      local x, y = ctx:stream(a), ctx:stream(b)
+      assert.equal(0, (x - y):max())
+      x[{}] = x + y
+      y[{ { 2, #b } }] = y[{ { 1, #b - 1 } }]
+      assert.same({ 2 * total, total - 10007 + 1 }, { ctx:stream(a):sum(), ctx:stream(b):sum() })]]
+    assert.is_true(h.read_file(folder .. "b.bin") == bytes:sub(1, 4) .. bytes:rep(4):sub(1, -5))
+  end)
+
+  it("survive a failed upload or a release while a tile is staged #layer", function()
+    on_two_maps [[
+      local x = ctx:stream(a)
+      assert.equal(total, x:sum())
+      for nth = 1, 4 do
+        layer.fail { call = "clEnqueueWriteBuffer", nth = nth, status = -5 }
+        local sum, err = clw.try(x.sum, x)
+        assert(select(2, layer.heal()) and (sum == total or err.call == "clEnqueueWriteBuffer"), err)
+        assert.equal(total, x:sum())
+      end
+      local _, err = clw.try(x.sum, x, { progress = function(done) return done > 0 and a:release() end })
+      assert(err:is("clw-released"), err)
+      assert.equal(total, ctx:stream(b):sum())]]
   end)
 
   it("are saved to tmpfs in parts, in any order", function()

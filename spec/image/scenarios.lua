@@ -22,7 +22,11 @@ local function images(_, ctx)
   end
 end
 
-scenarios.images = { needs = has_images, prepare = images }
+scenarios.images = {
+  only_user_of = "clEnqueueMapImage",
+  needs = function(device) return has_images(device) and device.host_unified_memory end,
+  prepare = images,
+}
 scenarios.images_on_a_discrete_device = { needs = has_images, prepare = images, pose = { "discrete" } }
 
 scenarios.images_over_buffers = {

@@ -1,6 +1,7 @@
-// A job is open from when it is posted until its poster has run out of pieces. A worker counts itself `busy` before it
-// looks whether one is open, and the poster closes it before it looks whether any is busy. So the job never changes
-// under a worker, and the monitor is only for sleeping. A chore changes only while it is IDLE.
+// A job is open from when it is posted until its poster has come to finish it and has run out of pieces. A worker
+// counts itself `busy` before it looks whether one is open, and the poster closes it before it looks whether any is
+// busy. So the job never changes under a worker, and the monitor is only for sleeping. In the same way a worker is
+// `busy` with a chore before it takes a seat.
 #include "base/copy_threads.h"
 
 #include <stdatomic.h>
@@ -11,7 +12,7 @@
 
 #include "base/os.h"
 
-enum { MOST_WORKERS = 15 };
+enum { MOST_WORKERS = 15, WORKERS_PER_PREFAULTER = 4 };
 #define SMALL_PIECE (128 * CLW_KIB)
 // Staged copies come in quick succession, and waking a thread takes about as long as one of them.
 #define LINGER_SECONDS 0.0005
@@ -21,18 +22,17 @@ typedef struct task {
   atomic_size_t next; // The piece that nobody has taken yet, counted from the origin.
 } task;
 
-enum { IDLE, POSTED, TAKEN };
-
 typedef struct chore {
   task task;
-  atomic_size_t stage;
+  bool posted;
+  atomic_size_t seats, busy;
 } chore;
 
 typedef struct copy {
   char *to;
   const char *from;
   clw_copy_kind kind;
-  clw_paging paging;
+  clw_piece_work prefault;
 } copy;
 
 typedef struct clw_copy_threads {
@@ -90,17 +90,18 @@ static void await_zero(clw_copy_threads *threads, const atomic_size_t *value) {
   clw_monitor_leave(threads->monitor);
 }
 
-static bool claim(chore *self, size_t stage) {
-  size_t posted = POSTED;
-  return self->stage == POSTED && atomic_compare_exchange_strong(&self->stage, &posted, stage);
+static bool take_seat(chore *self) {
+  size_t seats = self->seats;
+  while (seats && !atomic_compare_exchange_weak(&self->seats, &seats, seats - 1)) continue;
+  return seats > 0;
 }
 
 static void do_chores(clw_copy_threads *threads) {
   for (chore *each = threads->chores; each < threads->chores + CLW_CHORE_KINDS; each++) {
-    if (!claim(each, TAKEN)) continue;
-    take_pieces(&each->task);
-    each->stage = IDLE;
-    wake_all(threads);
+    if (!each->seats) continue;
+    each->busy++;
+    if (take_seat(each)) take_pieces(&each->task);
+    if (--each->busy == 0) wake_all(threads);
   }
 }
 
@@ -181,7 +182,8 @@ void clw_start_chore(clw_state *state, clw_chore kind, clw_bulk_job job) {
   clw_copy_threads *threads = threads_for(state, &job);
   if (!threads) return;
   set_task(&threads->chores[kind].task, job);
-  threads->chores[kind].stage = POSTED;
+  threads->chores[kind].posted = true;
+  threads->chores[kind].seats = 1 + (kind == CLW_CHORE_PREFAULT ? threads->worker_count / WORKERS_PER_PREFAULTER : 0);
   threads->job_number++;
   wake_all(threads);
   if (!threads->worker_count) clw_finish_chore(state, kind);
@@ -189,13 +191,14 @@ void clw_start_chore(clw_state *state, clw_chore kind, clw_bulk_job job) {
 
 void clw_finish_chore(clw_state *state, clw_chore kind) {
   clw_copy_threads *threads = state->copy_threads;
-  if (!threads || threads->chores[kind].stage == IDLE) return;
+  if (!threads || !threads->chores[kind].posted) return;
   chore *self = &threads->chores[kind];
   clw_bulk_job rest = self->task.job;
   rest.first = piece_start(&rest, atomic_exchange(&self->task.next, (rest.origin + rest.stop) / rest.piece + 1));
-  claim(self, IDLE);
+  self->posted = false;
+  self->seats = 0;
   clw_run_in_bulk(state, rest);
-  await_zero(threads, &self->stage);
+  await_zero(threads, &self->busy);
 }
 
 size_t clw_paging_piece(size_t size) {
@@ -225,28 +228,26 @@ static void copy_past_cache(char *to, const char *from, size_t size) {
 
 static void copy_piece(void *data, size_t offset, size_t size) {
   const copy *job = data;
-  clw_paging paging = job->paging;
-  if (paging.evict) paging.evict(job->to, offset, size); // A huge page that was mapped to be read would be split.
-  if (paging.prefault) paging.prefault(job->to, offset, size);
+  if (job->prefault) job->prefault(job->to, offset, size);
   if (job->kind == CLW_COPY_TO_PINNED) { // A staging slot is reused, and the bus reads it from the cache.
     memcpy(job->to + offset, job->from + offset, size);
   } else {
     copy_past_cache(job->to + offset, job->from + offset, size);
   }
-  if (paging.evict) paging.evict(job->to, offset, size);
 }
 
-void clw_copy_bytes(clw_state *state, void *to, const void *from, size_t size, clw_copy_kind kind, clw_paging paging) {
+void clw_copy_bytes(clw_state *state, void *to, const void *from, size_t size, clw_copy_kind kind,
+                    clw_piece_work prefault) {
   bool apart = (uintptr_t)to - (uintptr_t)from >= size && (uintptr_t)from - (uintptr_t)to >= size;
   if (size < CLW_BULK_FROM || !apart) {
     if (size) memmove(to, from, size);
     return;
   }
-  size_t piece = kind == CLW_COPY_PLAIN || paging.prefault ? clw_paging_piece(size) : SMALL_PIECE;
+  bool may_fault = kind == CLW_COPY_PLAIN || prefault;
   clw_run_in_bulk(state, (clw_bulk_job){.run = copy_piece,
-                                        .data = &(copy){to, from, kind, paging},
+                                        .data = &(copy){to, from, kind, prefault},
                                         .stop = size,
-                                        .piece = paging.evict ? CLW_HUGE_PAGE : piece,
+                                        .piece = may_fault ? clw_paging_piece(size) : SMALL_PIECE,
                                         .origin = (uintptr_t)to,
                                         .repeats = kind != CLW_COPY_PLAIN});
 }

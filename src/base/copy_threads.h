@@ -22,8 +22,8 @@ enum { CLW_BULK_FROM = 4 << 20 }; // A smaller job is one piece, on the calling 
 
 void clw_run_in_bulk(clw_state *state, clw_bulk_job job);
 
-// A chore is a job that one thread does while the caller goes on: work that the system would do for one thread at a
-// time anyway. Starting one finishes the last of its kind, with all threads. It must be finished before its data goes.
+// A chore is a job that a few threads do while the caller goes on: paging, which the system does largely under one
+// lock. Starting one finishes the last of its kind, with all threads. It must be finished before its data goes.
 typedef enum clw_chore { CLW_CHORE_PREFAULT, CLW_CHORE_EVICT, CLW_CHORE_KINDS } clw_chore;
 
 void clw_start_chore(clw_state *state, clw_chore kind, clw_bulk_job job);
@@ -34,13 +34,9 @@ size_t clw_paging_piece(size_t size);
 
 typedef enum clw_copy_kind { CLW_COPY_PLAIN, CLW_COPY_TO_PINNED, CLW_COPY_FROM_PINNED } clw_copy_kind;
 
-// What a large copy does to each piece of its destination, before and after writing it. Either may be NULL.
-typedef struct clw_paging {
-  clw_piece_work prefault, evict;
-} clw_paging;
-
-// Like memmove.
-void clw_copy_bytes(clw_state *state, void *to, const void *from, size_t size, clw_copy_kind kind, clw_paging paging);
+// Like memmove. `prefault`, unless NULL, is called with `to` for each piece of a large copy.
+void clw_copy_bytes(clw_state *state, void *to, const void *from, size_t size, clw_copy_kind kind,
+                    clw_piece_work prefault);
 
 // The other threads copy while the caller goes on. It must be finished before either memory goes or changes.
 void clw_start_copy_to_pinned(clw_state *state, void *to, const void *from, size_t size);

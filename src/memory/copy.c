@@ -22,11 +22,11 @@ clw_copy_plan clw_copy_row(const clw_copy_plan *plan, size_t number) {
 }
 
 static cl_int copy_on_host(const clw_copy_plan *plan, clw_copy_kind kind) {
-  clw_paging paging = clw_begin_bulk_write(plan->to.block, plan->extent[0]);
+  clw_piece_work prefault = clw_begin_bulk_write(plan->to.block, plan->to.offset, plan->extent[0]);
   for (size_t number = 0; number < plan->extent[1] * plan->extent[2]; number++) {
     clw_copy_plan row = clw_copy_row(plan, number);
     clw_copy_bytes(row.to.block->resource.counted.state, clw_place_address(&row.to), clw_place_address(&row.from),
-                   row.extent[0], kind, paging);
+                   row.extent[0], kind, prefault);
   }
   return CL_SUCCESS;
 }

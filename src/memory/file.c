@@ -137,32 +137,23 @@ static int private_map_file(lua_State *L) {
   return 1;
 }
 
-static clw_bulk_job paging_job(clw_piece_work run, const clw_view *view) {
-  return clw_paging_job(run, view->block->host + view->offset, clw_view_size(view));
-}
-
 // Needs no waiting: a command that is using the pages gets them back from the file.
 static int memory_evict(lua_State *L) {
   const clw_view *view = clw_peek_view(L, 1, NULL);
-  if (clw_is_mapped_file(view->block)) clw_run_in_bulk(clw_state_of(L), paging_job(clw_evict, view));
+  clw_evict_pages(view->block, view->offset, clw_view_size(view), true);
   return 0;
 }
 
 static int private_evict_soon(lua_State *L) {
   const clw_view *view = clw_check_view(L, 1, NULL);
-  if (clw_is_mapped_file(view->block)) clw_start_chore(clw_state_of(L), CLW_CHORE_EVICT, paging_job(clw_evict, view));
+  clw_evict_pages(view->block, view->offset, clw_view_size(view), false);
   return 0;
 }
 
 static int private_prepare_to_write(lua_State *L) {
-  const clw_view *view = clw_check_view(L, 1, NULL), *next = lua_toboolean(L, 2) ? clw_check_view(L, 2, NULL) : NULL;
-  luaL_argcheck(L, !next || next->block == view->block, 2, "not a part of the same memory");
-  clw_piece_work prefault = clw_begin_bulk_write(view->block, clw_view_size(view)).prefault;
-  if (!prefault) return 0;
-  clw_state *state = clw_state_of(L);
-  clw_finish_chore(state, CLW_CHORE_PREFAULT);
-  clw_run_in_bulk(state, paging_job(prefault, view)); // Quick, if that chore was for these pages.
-  if (next) clw_start_chore(state, CLW_CHORE_PREFAULT, paging_job(prefault, next));
+  const clw_view *view = clw_check_view(L, 1, NULL);
+  size_t size = clw_view_size(view), after = view->block->size - view->offset - size;
+  clw_prepare_to_write(view->block, view->offset, size, clw_min(check_offset(L, 2), after));
   return 0;
 }
 

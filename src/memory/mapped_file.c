@@ -13,7 +13,6 @@
 // A map costs the process little, but their number is limited and each keeps a replaced file on the disk.
 #define LEAST_MAP_WEIGHT (CLW_MIB / 8)
 #define MOST_MAP_WEIGHT (16 * CLW_MIB)
-#define MOST_KEPT_RESIDENT (32 * CLW_MIB)
 
 typedef struct file_root {
   clw_block block;
@@ -27,6 +26,7 @@ typedef struct file_map {
   void *pages;
   size_t mapped_size;
   bool in_memory, expects_bulk;
+  size_t prepared_from, prepared_to; // Probably writable without a fault.
   char path[];
 } file_map;
 
@@ -103,15 +103,49 @@ const char *clw_map_file(lua_State *L, FILE *file, const char *path, size_t offs
   return NULL;
 }
 
-// tmpfs need not know which pages are dirty, so there a read fault makes many of them writable at once. A disk's file
-// system goes through the records of a written page again when it is unmapped, under one lock for the whole file. That
-// takes a tenth of the time while they are still in the writer's cache.
-clw_paging clw_begin_bulk_write(clw_block *block, size_t size) {
-  if (size < CLW_BULK_FROM || block->type->destroy != destroy_map) return (clw_paging){0};
-  file_map *self = (file_map *)block;
-  if (self->in_memory) return (clw_paging){clw_prefault_reads, NULL};
+// tmpfs need not know which pages are dirty, so there a read fault makes many of them writable at once.
+static clw_piece_work prefault_for(file_map *self) {
+  if (self->in_memory) return clw_prefault_reads;
   // Only once, since the advice waits for all paging on other threads.
   if (!self->expects_bulk) clw_os_expect_bulk(self->pages, self->mapped_size);
   self->expects_bulk = true;
-  return (clw_paging){clw_prefault_writes, block->size > MOST_KEPT_RESIDENT ? clw_evict : NULL};
+  return clw_prefault_writes;
+}
+
+static file_map *map_for_bulk(clw_block *block, size_t size) {
+  return size >= CLW_BULK_FROM && block->type->destroy == destroy_map ? (file_map *)block : NULL;
+}
+
+static bool is_prepared(const file_map *self, size_t offset, size_t size) {
+  return self->prepared_from <= offset && offset + size <= self->prepared_to;
+}
+
+clw_piece_work clw_begin_bulk_write(clw_block *block, size_t offset, size_t size) {
+  file_map *self = map_for_bulk(block, size);
+  return self && !is_prepared(self, offset, size) ? prefault_for(self) : NULL;
+}
+
+void clw_prepare_to_write(clw_block *block, size_t offset, size_t size, size_t upcoming) {
+  file_map *self = map_for_bulk(block, size);
+  if (!self) return;
+  clw_state *state = block->resource.counted.state;
+  clw_finish_chore(state, CLW_CHORE_PREFAULT);
+  if (!is_prepared(self, offset, size)) {
+    clw_run_in_bulk(state, clw_paging_job(prefault_for(self), block->host + offset, size));
+    self->prepared_from = offset;
+  }
+  clw_start_chore(state, CLW_CHORE_PREFAULT, clw_paging_job(prefault_for(self), block->host + offset + size, upcoming));
+  self->prepared_to = offset + size + upcoming;
+}
+
+void clw_evict_pages(clw_block *block, size_t offset, size_t size, bool now) {
+  if (block->type->destroy != destroy_map) return;
+  file_map *self = (file_map *)block;
+  size_t end = offset + size;
+  self->prepared_from = clw_max(self->prepared_from, end);
+  // A huge page goes whole, and the rest of the last is about to be written.
+  if (!now && end < self->prepared_to) size -= clw_min(size, (uintptr_t)(block->host + end) % CLW_HUGE_PAGE);
+  clw_bulk_job job = clw_paging_job(clw_evict, block->host + offset, size);
+  if (now) clw_run_in_bulk(block->resource.counted.state, job);
+  else clw_start_chore(block->resource.counted.state, CLW_CHORE_EVICT, job);
 }

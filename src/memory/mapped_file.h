@@ -11,10 +11,14 @@
 const char *clw_map_file(lua_State *L, FILE *file, const char *path, size_t offset, size_t size, bool writable,
                          clw_block **block);
 
-// Readies a block to have `size` bytes written in one go. Returns what to do to their pages, which is nothing unless
-// they are many and it is a map of a file.
-clw_paging clw_begin_bulk_write(clw_block *block, size_t size);
+// Readies a block to have `size` bytes written in one go. Returns what takes their page faults, or NULL unless they
+// are many, in a map of a file, and not prepared.
+clw_piece_work clw_begin_bulk_write(clw_block *block, size_t offset, size_t size);
 
-static inline bool clw_is_mapped_file(const clw_block *block) { return block->path != NULL; }
+// Takes those faults now, and meanwhile those of the `upcoming` bytes after them.
+void clw_prepare_to_write(clw_block *block, size_t offset, size_t size, size_t upcoming);
+
+// Drops pages of a map of a file from the process, now or on another thread.
+void clw_evict_pages(clw_block *block, size_t offset, size_t size, bool now);
 
 #endif

@@ -45,7 +45,7 @@ static void copy_on_host(lua_State *L, staging *job, size_t piece, bool to_devic
       clw_host_access(L, job->host, job->host_offset + piece * PIECE, size, to_device ? CLW_READS : CLW_WRITES);
   clw_copy_bytes(clw_state_of(L), to_device ? slot : host, to_device ? host : slot, size,
                  to_device ? CLW_COPY_TO_PINNED : CLW_COPY_FROM_PINNED,
-                 to_device ? (clw_paging){0} : clw_begin_bulk_write(job->host, size));
+                 to_device ? NULL : clw_begin_bulk_write(job->host, job->host_offset + piece * PIECE, size));
 }
 
 static void stage(lua_State *L, staging *job, bool to_device) {

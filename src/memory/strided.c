@@ -49,7 +49,7 @@ static void copy_row(lua_State *L, const side *to, const side *from, size_t axis
     for (ptrdiff_t i = 0; i < count; i++)
       clw_cast_number(to->type, to->first + i * to_step, from->type, from->first + i * from_step);
   } else if (to_step == (ptrdiff_t)size && from_step == to_step) {
-    clw_copy_bytes(clw_state_of(L), to->first, from->first, (size_t)count * size, CLW_COPY_PLAIN, (clw_paging){0});
+    clw_copy_bytes(clw_state_of(L), to->first, from->first, (size_t)count * size, CLW_COPY_PLAIN, NULL);
   } else {
     switch (size) {
       case 1: move_each(to->first, to_step, from->first, from_step, count, 1); break;

@@ -362,7 +362,7 @@ function private.create_replacement(target, header, size, holder) end
 
 ---Takes in bulk the page faults that writing a large part of a mapped file would. Does nothing to other memory.
 ---@param memory clw.Memory
----@param upcoming? clw.Memory The part that will probably be next, whose faults are taken meanwhile.
+---@param upcoming integer The bytes after it that will probably be next, whose faults are taken meanwhile.
 function private.prepare_to_write(memory, upcoming) end
 
 ---Like `memory:evict()`, but on another thread.

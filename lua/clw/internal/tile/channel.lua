@@ -107,9 +107,7 @@ function Channel:load(flight)
   if not tile then return end
   local rows = not tile.places and stream:cut(stream.array, tile.offset, tile.offset + tile.count)
   self.route = rows and self:choose_route(rows) or "staged"
-  -- The copy into a file that is evicted takes its own faults.
-  local is_read_first = (stream.uploaded or stream.replaces_input) and not stream.evicted
-  if rows and stream.downloaded and (is_read_first or self.route == "shared") then stream:prepare_to_write(tile) end
+  if rows and stream.downloaded then stream:prepare_to_write(tile) end
   if rows and self.route == "shared" then
     self:release()
     self.window = self.lane.ctx:buffer(rows, self:buffer_options("use"))

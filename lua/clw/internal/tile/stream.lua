@@ -29,7 +29,6 @@ local FAULT_AROUND = 2 << 20
 ---@field writers clw.internal.Stream[] The streams through which one tile overwrites rows of this that another reads.
 ---@field start integer Its first byte, counted alike for all arrays that can overlap it.
 ---@field overlaps_earlier boolean Some of its memory is also that of a stream before it.
----@field evicted boolean It is a large mapped file, whose pages are dropped behind the tiles.
 ---@field bucket_rows integer About a tile's rows. Saved rows are filed in buckets this long, to be found at once.
 ---@field private prepared_to? integer Where the tile that was last prepared ends.
 ---@field private saved table<integer, clw.internal.SavedRows[]> Copies of overwritten rows that a tile still needs.
@@ -51,7 +50,6 @@ function Stream.new(array, name)
     start = private.root_offset(array),
     writers = {},
     overlaps_earlier = false,
-    evicted = array.path ~= nil and array.size > EVICT_ABOVE,
     bucket_rows = 1,
     saved = {},
   }, Stream)
@@ -168,10 +166,9 @@ end
 function Stream:prepare_to_write(tile)
   if not self.array.path then return end
   local stop = tile.offset + tile.count
-  local upcoming = tile.first == (self.prepared_to or 0)
-    and self:cut(self.array, stop, math.min(stop + tile.count, self.shape[1])) or nil
+  local upcoming = tile.first == (self.prepared_to or 0) and math.min(tile.count, self.shape[1] - stop) or 0
   self.prepared_to = tile.stop
-  private.prepare_to_write(self:cut(self.array, tile.offset, stop), upcoming)
+  private.prepare_to_write(self:cut(self.array, tile.offset, stop), upcoming * self.row_bytes)
 end
 
 ---Keeps resident memory flat over a large mapped file, by dropping the pages of rows that are done with.
@@ -179,7 +176,7 @@ end
 ---@param stop integer
 ---@param backwards? boolean The rows after these are done with, and not those before.
 function Stream:evict(first, stop, backwards)
-  if not self.evicted then return end
+  if not self.array.path or self.array.size <= EVICT_ABOVE then return end
   local around = FAULT_AROUND // self.row_bytes + 1
   if backwards then stop = math.min(stop + around, self.shape[1]) else first = math.max(first - around, 0) end
   private.evict_soon(self:cut(self.array, first, stop))
