@@ -81,6 +81,46 @@ describe("a card that others use #layer", function()
   end)
 end)
 
+-- Other spec files would run out of memory meanwhile, and soaking runs one at a time.
+describe("the real card", function()
+  local GiB = 1 << 30
+  local HOLDER = [[
+    local ctx, held = require("clw").context(), {}
+    ctx:buffer("uchar", 1):fill(1)
+    repeat
+      local size = math.min(ctx.device:memory().free - (2 << 30), ctx.device.max_mem_alloc_size)
+      held[#held + 1] = ctx:buffer("uchar", size):fill(1)
+      ctx:finish()
+    until size < ctx.device.max_mem_alloc_size
+    io.open(arg[1], "w"):close()
+    io.read()]]
+
+  h.soak_test("is shared with a process that holds all but 2 GiB", function()
+    h.needs(clw.device():memory().source == "NVML", "NVML")
+    local ctx, folder = h.context(), h.temp_dir()
+    h.exits(h.run { "mkfifo", folder .. "/ready" })
+    local words = { h.quote(h.lua), h.quote(h.write_file(folder .. "/holder.lua", HOLDER)), h.quote(folder .. "/ready") }
+    local _ <close> = assert(io.popen(("%s || : >%s"):format(table.concat(words, " "), words[3]), "w"))
+    h.read_file(folder .. "/ready")
+    local memory = clw.device():memory()
+    assert.is_true(memory.free <= 2 * GiB and memory.processes[1].size > memory.total // 2, tostring(memory))
+
+    local _, refusal = clw.limits.fits(ctx, "4GiB")
+    for _, err in ipairs { refusal, h.raises("clw-gpu-oom", function() ctx:buffer("uchar", 4 * GiB):fill(1) end) } do
+      h.contains(err, "is free", "other processes", "(pid " .. memory.processes[1].pid)
+    end
+
+    local pinned <close> = ctx:pinned("uchar", 3 * GiB):fill(2)
+    assert.equal(6 * GiB, ctx:stream(pinned):sum())
+    assert.equal(9 * GiB, ctx:stream(clw.array("uchar", 3 * GiB):fill(3)):sum())
+
+    local spilling, buffers = h.context { spill = true }, {}
+    for i = 1, 16 do buffers[i] = spilling:buffer("int", 64 * MiB):fill(i) end
+    for i = 1, 16 do assert.equal(i * 64 * MiB, buffers[i]:sum()) end
+    assert.is_true(spilling:memory().spilled >= 2 * GiB)
+  end)
+end)
+
 describe("a CPU device", function()
   before_each(function() h.needs(clw.device().type == "cpu", "a CPU device") end)
 

@@ -122,6 +122,19 @@ describe("spilling #layer", function()
       assert.is_true(layer.calls("clEnqueueWriteBuffer") <= 10 * 10, layer.calls("clEnqueueWriteBuffer"))]]
   end)
 
+  it("keeps the buffers that a loop changes, and moves those that it only reads", function()
+    run [[
+      local add = ctx:kernel "kernel void add(global int *y, global const int *x) { y[0] += x[0]; }"
+      local function round()
+        for i = 1, 16, 2 do add(1, all[i], all[i + 1]) end
+      end
+      for _ = 1, 10 do round() end
+      layer.reset_calls()
+      for _ = 1, 10 do round() end
+      assert.is_true(layer.calls("clEnqueueReadBuffer") <= 10 * 2, layer.calls("clEnqueueReadBuffer"))
+      assert.is_true(layer.calls("clEnqueueWriteBuffer") <= 10 * 10, layer.calls("clEnqueueWriteBuffer"))]]
+  end)
+
   it("copies nothing for a buffer that was never used", function()
     run [[
       for i = 1, 16 do all[i] = nil end

@@ -121,6 +121,17 @@ scenarios.rectangles = {
 
 scenarios.rectangles_row_by_row = { prepare = scenarios.rectangles.prepare, pose = { "no_rectangles" } }
 
+scenarios.pinning_by_extension = {
+  prepare = function(clw, ctx)
+    require("clw.core").private.force_quirks(ctx.device, "pinning_takes_card_memory")
+    return function()
+      local pinned <close> = ctx:pinned("int", { 1, 2 })
+      local buffer <close> = ctx:buffer(pinned)
+      expect(clw.array(buffer), 1, 2)
+    end
+  end,
+}
+
 scenarios.staged_copies = {
   copies_much = true,
   pose = { "discrete" },

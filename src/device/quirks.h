@@ -33,6 +33,7 @@ enum {
   X(UNSET_USER_EVENT_HANGS, CLW_NVIDIA)                                                                                \
   X(EARLY_HOST_READS, CLW_NVIDIA | CLW_POCL_REMOTE | CLW_RUSTICL | CLW_UNTESTED)                                       \
   X(SLOW_PAGEABLE_READS, CLW_NVIDIA)                                                                                   \
+  X(PINNING_TAKES_CARD_MEMORY, CLW_NVIDIA)                                                                             \
   X(REMOTE, CLW_POCL_REMOTE)                                                                                           \
   X(LAZY_ALLOCATION_ABORTS, CLW_POCL)                                                                                  \
   X(HOST_POINTERS_IN_PLACE, CLW_LOCAL_POCL | CLW_OCLGRIND | CLW_INTEL_CPU)                                             \

@@ -1,4 +1,6 @@
 // Host memory: ordinary, and page-locked by a driver.
+#include <string.h>
+
 #include "base/error.h"
 #include "base/os.h"
 #include "device/host_memory.h"
@@ -40,12 +42,26 @@ static bool reuse_pinned(void *holder) {
   return clw_pool_take(self->block.context, &self->storage, true);
 }
 
+// From cl_nv_create_buffer, which the standard headers lack.
+typedef cl_mem(CL_API_CALL *create_buffer_nv)(cl_context, cl_mem_flags, cl_bitfield, size_t, void *, cl_int *);
+enum { MEM_LOCATION_HOST_NV = 1 };
+
+static cl_mem create_on_host(const clw_context *context, const clw_storage *storage, cl_int *status) {
+  create_buffer_nv create = NULL;
+  if (clw_has_quirk(context->device, CLW_QUIRK_PINNING_TAKES_CARD_MEMORY)) {
+    void *address = clGetExtensionFunctionAddressForPlatform(context->device->platform, "clCreateBufferNV");
+    memcpy(&create, &address, sizeof create);
+  }
+  return create ? create(context->handle, CL_MEM_READ_WRITE, MEM_LOCATION_HOST_NV, storage->size, NULL, status)
+                : clCreateBuffer(context->handle, storage->flags, storage->size, NULL, status);
+}
+
 // Memory that the driver allocates on the host is locked, and mapping it once gives its address.
 static cl_int create_pinned(void *holder) {
   clw_storage *storage = &((pinned_block *)holder)->storage;
   const clw_context *context = ((clw_block *)holder)->context;
   cl_int status = CL_SUCCESS;
-  storage->memory = clCreateBuffer(context->handle, storage->flags, storage->size, NULL, &status);
+  storage->memory = create_on_host(context, storage, &status);
   if (status != CL_SUCCESS) return status;
   storage->pinned = clEnqueueMapBuffer(context->service, storage->memory, CL_TRUE, CL_MAP_READ | CL_MAP_WRITE, 0,
                                        storage->size, 0, NULL, NULL, &status);

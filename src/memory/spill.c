@@ -5,7 +5,7 @@
 // command's own uses are waited for. Both moves wait for their copy, and change the state only after it has succeeded,
 // so neither a failure nor Ctrl-C loses anything. A finalizer cannot use a buffer while it is copied.
 //
-// The copy is ordinary memory: on NVIDIA, pinned memory takes as much of the card.
+// The copy is ordinary memory: pinning it would take as long as twenty moves.
 #include "memory/spill.h"
 
 #include <math.h>
