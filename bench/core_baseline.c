@@ -90,7 +90,7 @@ static int launch(lua_State *L) {
 
 // launch_with_events(count, items, group): what the driver asks for a profiled event with each launch, as in clw.
 static int launch_with_events(lua_State *L) {
-  enum { DEPTH = 1024 };
+  enum { DEPTH = 256 };
   size_t count = check_size(L, 1), items = check_size(L, 2), group = check_size(L, 3), retired = 0;
   cl_event ring[DEPTH];
   set_arguments(L, 0);

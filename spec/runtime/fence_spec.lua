@@ -145,6 +145,54 @@ describe("a plain launch, where failures are sticky, #layer", function()
   end)
 end)
 
+describe("a plain launch in a long run, where failures are not sticky, #layer", function()
+  local function run_deep(source)
+    local quirks = "-sticky_failures,starts_unflushed,-waiting_thread_works,-event_queries_block"
+    run("for _ = 1, 40 do add(1, one, x) end\n" .. source, { env = { CLW_FORCE_QUIRKS = quirks } })
+  end
+
+  it("keeps its event, its order and its memory", function()
+    run_deep [[
+      assert.equal(40, events())
+      local other, z, a, b = ctx:queue(), ctx:buffer("int", { 0 }), 40, 0
+      for round = 1, 3000 do
+        add(1, one, x); add(1, x, y)
+        a, b = a + 1, b + a + 1
+        assert.is_true(events() <= 1024)
+        if round % 700 == 0 then
+          add({ 1, queue = other }, y, z)
+          assert.equal(b, z[1])
+          z:fill(0)
+        end
+      end
+      add:release(); one:release()
+      assert.same({ a, b, 0 }, { x[1], y[1], fences() })
+      ctx:finish()
+      assert.equal(0, events())]]
+  end)
+
+  it("is reported wherever in its batch it fails, and does not spoil a command that has its own event", function()
+    run_deep [[
+      ctx:finish()
+      local z = ctx:buffer("int", { 0 })
+      for nth = 1, 110 do
+        layer.fail_event { call = "clEnqueueNDRangeKernel", nth = nth }
+        for _ = 1, 55 do add(1, one, x); add(1, one, y) end
+        assert.equal(nth, add:launch(1, one, z):wait() and z[1])
+        h.raises("clw-event-failed", function() return (nth % 2 == 1 and x or y)[1] end)
+        h.raises("clw-event-failed", ctx.finish, ctx)
+        ctx:finish(); layer.heal()
+      end]]
+  end)
+
+  it("frees its memory for a script that only asks how much is used", function()
+    run_deep [[
+      local before = ctx:memory().used
+      do local temporary <close> = ctx:buffer("int", 1000); add(1, one, temporary) end
+      while ctx:memory().used > before do end]]
+  end)
+end)
+
 describe("the driver #layer", function()
   it("gets a flush after each command, unless it starts without one", function()
     run([[

@@ -211,6 +211,20 @@ scenarios.fences = {
   end,
 }
 
+scenarios.long_runs = {
+  prepare = function(_, ctx)
+    local scale = ctx:kernel(SCALE)
+    return function()
+      local x, y = ctx:buffer("int", { 1, 2 }), ctx:buffer("int", 2)
+      for _ = 1, 19 do
+        scale(2, -1, x, y)
+        scale(2, 1, y, x)
+      end
+      expect(x, -1, -2)
+    end
+  end,
+}
+
 scenarios.spilling = {
   context = { budget = 16, spill = true },
   prepare = function(_, ctx)

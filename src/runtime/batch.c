@@ -1,11 +1,29 @@
 #include "runtime/batch.h"
 
 // An event costs about as much as two launches.
-enum { LONGEST_BATCH = 256 };
+enum { LONGEST_EVENTLESS = 256 };
+// Where each launch has an event anyway, a batch only saves bookkeeping. A few launches keep their exact errors.
+enum { LONGEST_WITH_EVENTS = 64, SHALLOWEST_WITH_EVENTS = 32 };
 
-bool clw_batch_has_room(const clw_queue *queue) {
-  return clw_has_quirk(queue->device, CLW_QUIRK_STICKY_FAILURES) && !queue->out_of_order && !queue->exported &&
-         queue->batch_length + 1 < LONGEST_BATCH;
+static size_t longest_batch(const clw_queue *queue) {
+  if (queue->out_of_order || queue->exported) return 0;
+  if (clw_has_sticky_failures(queue)) return LONGEST_EVENTLESS;
+  bool pays =
+      queue->running_count >= SHALLOWEST_WITH_EVENTS && clw_has_quirk(queue->device, CLW_QUIRK_STARTS_UNFLUSHED);
+  return pays ? LONGEST_WITH_EVENTS : 0;
+}
+
+bool clw_batch_has_room(const clw_queue *queue) { return queue->batch_length + 1 < longest_batch(queue); }
+
+cl_int clw_submit_to_batch(clw_command *command, clw_submit submit, const void *arguments) {
+  clw_submission to = {.queue = command->queue->handle, .command = command};
+  if (clw_has_sticky_failures(command->queue)) return submit(arguments, &to);
+  if (!clw_stack_reserve(command->counted.state, &command->pieces)) return CL_OUT_OF_HOST_MEMORY;
+  cl_event event = NULL;
+  to.event = &event;
+  cl_int status = submit(arguments, &to);
+  if (status == CL_SUCCESS) command->pieces.items[command->pieces.count++] = event;
+  return status;
 }
 
 void clw_note_batched(clw_command *command) {
@@ -39,7 +57,7 @@ clw_command *clw_join_batch(const clw_request *request) {
   }
   clw_command *last = CLW_ITEM(queue->running.prev, clw_command, link);
   // After a refusal the usual way tries again, and explains.
-  if (request->submit(request->arguments, &(clw_submission){.queue = queue->handle, .command = last})) return NULL;
+  if (clw_submit_to_batch(last, request->submit, request->arguments)) return NULL;
   last->joined_count++;
   queue->batch_length++;
   queue->running_count++;

@@ -1,6 +1,6 @@
-// Plain launches that end together. Where a failure also fails every later command, such a launch asks for no event. A
-// queue's open batch is those that it has had since its last event; the next command with one, or a marker, is its
-// fence.
+// Plain launches that end together. A queue's open batch is those that it has had since its last command with an
+// `event`. Where a failure also fails every later command, they ask for no events, and the next command with one, or a
+// marker, is the batch's fence. Elsewhere their events are kept as `pieces`, and the last of those becomes the fence.
 #ifndef CLW_BATCH_H
 #define CLW_BATCH_H
 
@@ -8,6 +8,8 @@
 
 // Whether the next command of this queue, if it is `eventless`, may join the open batch rather than fence it.
 bool clw_batch_has_room(const clw_queue *queue);
+
+cl_int clw_submit_to_batch(clw_command *command, clw_submit submit, const void *arguments);
 
 // After the uses of a command without an event are recorded.
 void clw_note_batched(clw_command *command);

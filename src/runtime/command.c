@@ -157,13 +157,15 @@ cl_int clw_give_to_driver(clw_command *command, clw_submit submit, const void *a
   clw_queue *queue = command->queue;
   if (!queue || command->on_host) return submit(arguments, &(clw_submission){.command = command});
   const clw_stack *waits = &clw_scheduler_of(command)->events;
+  bool batched = command->eventless && !waits->count && clw_batch_has_room(queue);
   // The commands before it must not have to wait, to be seen to end, for whatever it waits for.
-  cl_int status = waits->count ? clw_queue_fence(queue) : CL_SUCCESS;
+  bool is_fence = !waits->count && clw_has_sticky_failures(queue);
+  cl_int status = batched || is_fence ? CL_SUCCESS : clw_queue_fence(queue);
   if (status != CL_SUCCESS) return status;
   cl_event event = NULL;
-  clw_submission to = {queue->handle, (cl_uint)waits->count, waits->count ? (cl_event *)waits->items : NULL,
-                       command->eventless && !waits->count && clw_batch_has_room(queue) ? NULL : &event, command};
-  status = submit(arguments, &to);
+  clw_submission to = {queue->handle, (cl_uint)waits->count, waits->count ? (cl_event *)waits->items : NULL, &event,
+                       command};
+  status = batched ? clw_submit_to_batch(command, submit, arguments) : submit(arguments, &to);
   if (status != CL_SUCCESS) return status;
   command->event = event;
   note_running(command, queue);

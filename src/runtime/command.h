@@ -49,7 +49,7 @@ struct clw_command {
   struct clw_context *context;
   struct clw_queue *queue; // NULL for user events, outside events, and work on host memory alone.
   cl_event event;          // Its own, or its fence's if it is the last of a batch; see batch.h.
-  clw_stack pieces;        // The events before that one, if it went to the driver as a chain.
+  clw_stack pieces;        // The events before that one: of a chain, or of its launches in a batch.
   const char *call;
   uint64_t serial, cause; // `cause` is set if it failed because another did.
   // The serial of the last command that listed this as a dependency; as one whose failure it shares; as one that must

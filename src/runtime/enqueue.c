@@ -14,6 +14,9 @@
 
 // A script that never waits is held back here, before the driver's queue eats the host.
 enum { MOST_IN_FLIGHT = 1024 };
+// On a CPU, brief commands run sooner from a short queue, which stays in the cache. Longer ones outlast this pause.
+enum { BRIEF_IN_FLIGHT = 256 };
+#define BRIEF_SECONDS 0.002
 
 clw_order clw_read_order(lua_State *L, int options, clw_context *context) {
   clw_order order = {0};
@@ -96,17 +99,27 @@ static void record_uses(const clw_request *request, clw_command *command) {
   }
 }
 
-static bool has_room(clw_scheduler *scheduler, void *data) {
+typedef struct backlog {
+  clw_queue *queue;
+  size_t most;
+} backlog;
+
+static bool has_shrunk(clw_scheduler *scheduler, void *data) {
   (void)scheduler;
-  clw_queue *queue = data;
-  if (queue->running_count <= MOST_IN_FLIGHT / 2) return true;
+  clw_queue *queue = ((backlog *)data)->queue;
+  size_t most = ((backlog *)data)->most;
+  if (queue->running_count <= most) return true;
   clw_link *link = queue->running.next;
   for (size_t left = queue->running_count; link->next != &queue->running; link = link->next) {
     left -= 1 + CLW_ITEM(link, clw_command, link)->joined_count;
-    if (left <= MOST_IN_FLIGHT / 2) break;
+    if (left <= most) break;
   }
   clw_watch(CLW_ITEM(link, clw_command, link));
   return false;
+}
+
+static void await_half(lua_State *L, clw_queue *queue, size_t count, double seconds) {
+  clw_wait_for(L, &(clw_wait){has_shrunk, &(backlog){queue, count / 2}, seconds, false});
 }
 
 static bool held_have_settled(clw_scheduler *scheduler, void *unused) {
@@ -119,7 +132,10 @@ static void hold_script_back(lua_State *L, clw_scheduler *scheduler, clw_queue *
   if (held >= MOST_IN_FLIGHT && held % MOST_IN_FLIGHT == 0) {
     clw_wait_for(L, &(clw_wait){held_have_settled, NULL, HUGE_VAL, false});
   }
-  if (queue && queue->running_count >= MOST_IN_FLIGHT) clw_wait_for(L, &(clw_wait){has_room, queue, HUGE_VAL, false});
+  if (!queue) return;
+  if (queue->running_count >= MOST_IN_FLIGHT) await_half(L, queue, MOST_IN_FLIGHT, HUGE_VAL);
+  else if (queue->running_count == BRIEF_IN_FLIGHT && clw_is_cpu(queue->device))
+    await_half(L, queue, BRIEF_IN_FLIGHT, BRIEF_SECONDS);
 }
 
 static void prepare(lua_State *L, const clw_request *request, const clw_scheduler *scheduler) {

@@ -18,11 +18,28 @@ static cl_int ask_event(const clw_command *command, cl_event event, cl_int *exec
   return CL_SUCCESS;
 }
 
+// Joins their statuses to `execution`, which is running while any is, and otherwise failed if any has.
+static cl_int ask_pieces(const clw_command *command, cl_int *execution) {
+  cl_int status = CL_SUCCESS;
+  for (size_t i = 0; status == CL_SUCCESS && *execution <= CL_COMPLETE && i < command->pieces.count; i++) {
+    cl_int own = CL_QUEUED;
+    status = ask_event(command, command->pieces.items[i], &own);
+    if (own > CL_COMPLETE || *execution == CL_COMPLETE) *execution = own;
+  }
+  return status;
+}
+
 cl_int clw_ask_driver(const clw_command *command, cl_int *execution) {
   if (clw_query_would_block(command)) return CL_SUCCESS;
   cl_int status = ask_event(command, command->event, execution);
-  for (size_t i = 0; status == CL_SUCCESS && *execution == CL_COMPLETE && i < command->pieces.count; i++)
-    status = ask_event(command, command->pieces.items[i], execution);
+  return status == CL_SUCCESS ? ask_pieces(command, execution) : status;
+}
+
+static cl_int ask_batch(const clw_command *first, const clw_command *fence, cl_int *execution) {
+  cl_int status = clw_ask_driver(fence, execution);
+  for (; first != fence && status == CL_SUCCESS && *execution <= CL_COMPLETE;
+       first = CLW_ITEM(first->link.next, clw_command, link))
+    status = ask_pieces(first, execution);
   return status;
 }
 
@@ -62,7 +79,7 @@ static void gather(harvest *found, clw_queue *queue) {
     clw_command *first = CLW_ITEM(link, clw_command, link), *fence = clw_fence_of(first);
     if (!fence) break;
     link = fence->link.next;
-    cl_int execution = CL_QUEUED, status = clw_ask_driver(fence, &execution);
+    cl_int execution = CL_QUEUED, status = ask_batch(first, fence, &execution);
     if (found->failed_query == CL_SUCCESS) found->failed_query = status;
     if (status != CL_SUCCESS || (execution > CL_COMPLETE && !queue->out_of_order)) break;
     if (execution > CL_COMPLETE) continue;

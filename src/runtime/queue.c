@@ -101,10 +101,11 @@ clw_queue *clw_service_queue(lua_State *L, const clw_context *context) {
 
 cl_int clw_queue_fence(clw_queue *queue) {
   if (queue->batch_length == 0) return CL_SUCCESS;
-  cl_event event = NULL;
-  cl_int status = clEnqueueMarkerWithWaitList(queue->handle, 0, NULL, &event);
+  clw_command *last = CLW_ITEM(queue->running.prev, clw_command, link);
+  cl_event event = last->pieces.count ? last->pieces.items[--last->pieces.count] : NULL;
+  cl_int status = event ? CL_SUCCESS : clEnqueueMarkerWithWaitList(queue->handle, 0, NULL, &event);
   if (status != CL_SUCCESS) return status;
-  CLW_ITEM(queue->running.prev, clw_command, link)->event = event;
+  last->event = event;
   queue->batch_length = 0;
   return CL_SUCCESS;
 }

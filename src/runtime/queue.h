@@ -35,6 +35,10 @@ void clw_push_outside_queue(lua_State *L, clw_context *context, cl_command_queue
 clw_queue *clw_default_queue(lua_State *L, const clw_context *context);
 clw_queue *clw_service_queue(lua_State *L, const clw_context *context);
 
+static inline bool clw_has_sticky_failures(const clw_queue *queue) {
+  return clw_has_quirk(queue->device, CLW_QUIRK_STICKY_FAILURES);
+}
+
 // Each costs nothing when there is nothing new. A fence gives the running commands an event, and a flush fences too.
 cl_int clw_queue_fence(clw_queue *queue);
 cl_int clw_queue_flush(clw_queue *queue);
