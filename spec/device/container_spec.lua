@@ -90,6 +90,25 @@ describe("a container's limit #rss", function()
       assert(io.popen("ls -A in_memory"):read("a") == "x.npy\n" and clw.load("in_memory/x.npy")[1] == 7)]]
   end)
 
+  it("stops a file of unknown size as it grows on tmpfs, but not on a disk", function()
+    in_container [[
+      local private, pixels = require("clw.core").private, clw.array("uchar", 4 << 20):reshape(2048, 2048)
+      local check = private.check_file_room
+      -- The room goes just before the write, as if the earlier ones had taken it.
+      function private.check_file_room(...)
+        leave(0)
+        pcall(private.check_host_room, 1 << 30, "")
+        local _ <close> = setmetatable({}, { __close = function() leave(900) end })
+        check(...)
+      end
+      for name, options in pairs { ["x.csv"] = {}, ["x.png"] = {}, ["x.npz"] = { compress = true } } do
+        local data = name == "x.npz" and { x = pixels } or pixels
+        h.contains(h.raises("clw-out-of-host-memory", clw.save, "in_memory/" .. name, data, options), "on a disk")
+        clw.save(name, data, options)
+      end
+      assert(io.popen("ls -A in_memory"):read("a") == "")]]
+  end)
+
   it("stops a build until the compiler has room", function()
     in_container([[
       local ctx, SOURCE = clw.context(), "kernel void set(global int *x) { *x = %d; }"

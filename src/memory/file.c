@@ -69,6 +69,16 @@ static int private_check_host_room(lua_State *L) {
   return 0;
 }
 
+static void need_room_in_file(lua_State *L, FILE *file, size_t size) {
+  if (!clw_os_is_in_memory(file)) return;
+  clw_need_host_room(L, size, "a file on tmpfs takes memory: use a folder on a disk, also for TMPDIR");
+}
+
+static int private_check_file_room(lua_State *L) {
+  need_room_in_file(L, check_file(L, 1), clw_check_count(L, 2, "the size", CLW_INVALID_SIZE));
+  return 0;
+}
+
 static int close_stream(lua_State *L) {
   const luaL_Stream *stream = luaL_checkudata(L, 1, LUA_FILEHANDLE);
   return luaL_fileresult(L, fclose(stream->f) == 0, NULL);
@@ -93,9 +103,7 @@ static int private_create_replacement(lua_State *L) {
   lua_pushstring(L, path);
   lua_setfield(L, HOLDER, "temporary");
   reason = clw_os_grow(stream->f, size);
-  if (!reason && clw_os_is_in_memory(stream->f)) {
-    clw_need_host_room(L, size, "a file on tmpfs takes memory: use a folder on a disk, also for TMPDIR");
-  }
+  if (!reason) need_room_in_file(L, stream->f, size);
   if (!reason) reason = clw_reserve_in_bulk(clw_state_of(L), stream->f, size);
   return push_outcome(L, reason ? reason : clw_os_write_at(stream->f, 0, header, header_size));
 }
@@ -222,6 +230,7 @@ void clw_open_files(lua_State *L) {
   static const luaL_Reg functions[] = {{"file_info", private_file_info},
                                        {"follow_links", private_follow_links},
                                        {"check_host_room", private_check_host_room},
+                                       {"check_file_room", private_check_file_room},
                                        {"create_replacement", private_create_replacement},
                                        {"read_file", private_read_file},
                                        {"write_file", private_write_file},

@@ -351,6 +351,11 @@ function private.follow_links(path) end
 ---@param hint string
 function private.check_host_room(size, hint) end
 
+---The same for bytes that are about to be added to a file, if that is on tmpfs.
+---@param file file*
+---@param size integer
+function private.check_file_room(file, size) end
+
 ---Makes a file of `size` reserved bytes beside `target`, and writes its header.
 ---@param target string
 ---@param header string

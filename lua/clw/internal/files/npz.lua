@@ -286,7 +286,9 @@ function npz.save(path, arrays, options)
   if members[1] then -- libzip writes no archive without members
     local feed <close> = setmetatable({ path = path, members = members }, Feed)
     replacement:check("written", zip.write(replacement.file, members, options.compress, function(index)
-      return feed:next_piece(index)
+      local bytes = feed:next_piece(index)
+      if bytes and options.compress then core.private.check_file_room(replacement.file, #bytes) end
+      return bytes
     end))
   end
   replacement:commit()

@@ -4,6 +4,7 @@ local disk = require "clw.internal.files.disk"
 local exif = require "clw.internal.files.picture.exif"
 local fail = require "clw.internal.files.fail"
 local optional = require "clw.internal.optional"
+local private = require("clw.core").private
 
 local compressed = {}
 
@@ -78,6 +79,7 @@ function compressed.save(path, canvas, options)
   end
   local replacement <close> = disk.replace(path, "", 0)
   local samples = canvas:draw()
+  private.check_file_room(replacement.file, samples.size)
   library.encode(replacement.file, function(reason) replacement:check("written", nil, reason) end, {
     address = samples.address,
     size = #samples * samples.element_size,

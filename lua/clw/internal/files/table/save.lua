@@ -93,6 +93,7 @@ return function(path, memory, options)
     if memory.path then from:evict() end
     for start, stop in pieces.each(#piece, PRINTED_AT_ONCE) do
       local cells = private.print_cells(piece:slice(start, stop), (first + start - 2) * lanes, style)
+      private.check_file_room(file, #cells)
       replacement:check("written", file:write(cells))
     end
   end
