@@ -18,6 +18,18 @@ describe("a stream", function()
 
   local function twice(x) return x * 2 end
 
+  it("is assigned rightly between an array and a buffer over it", function()
+    local COUNT, SHIFT = 3000, 700
+    local to, from, expected = { { SHIFT + 1, COUNT } }, { { 1, COUNT - SHIFT } }, h.sequence(COUNT)
+    table.move(expected, 1, COUNT - SHIFT, SHIFT + 1)
+    for _, into_buffer in ipairs { true, false } do
+      local host = clw.array("int", h.sequence(COUNT))
+      local over <close> = ctx:buffer(host, { host = "use" })
+      if into_buffer then over[to] = ctx:stream(host)[from] else ctx:stream(host)[to] = over[from] end
+      assert.same(expected, host:totable())
+    end
+  end)
+
   it("has the kind stream, as do its elementwise results and ranges, and they cost nothing until used", function()
     local results
     assert.equal(0, traffic(function()

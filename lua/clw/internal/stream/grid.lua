@@ -4,6 +4,7 @@
 -- memory for the least added traffic. That gives runs of rows for most trees, parts of a row where rows are long, and
 -- blocks for transposes and products. The planner picks one of them.
 local Window = require "clw.internal.stream.window"
+local private = require("clw.core").private
 local shapes = require "clw.internal.array.shapes"
 local tree = require "clw.internal.array.tree"
 local types = require "clw.internal.array.types"
@@ -177,6 +178,19 @@ function Grid:overwrites_input()
   for _, load in ipairs(output and not output.writer and self.loads or {}) do
     ---@cast output -nil
     if span_of(load, load.memory.array):overlaps(span_of(output.leaves[1], output.array)) then return true end
+  end
+  return false
+end
+
+---Whether the output and an input are a host array and a buffer over it. Tiles can protect neither from the other.
+---@return boolean
+function Grid:writes_shared_input()
+  local to, read = self.job.output, {}
+  if not to or to.writer then return false end
+  for at, load in ipairs(to.buffer and self.loads or {}) do read[at] = load.memory.array end
+  local root = private.locate(to.buffer or assert(to.array))
+  for _, memory in pairs(to.buffer and read or self:untiled()) do
+    if private.locate(memory) == root then return true end
   end
   return false
 end

@@ -167,7 +167,8 @@ function pass.run(work, job, visit)
   if work.wait then context.default_queue:marker({ wait = work.wait }):wait() end
   for _, source in ipairs(watched) do sources.check_current(work, source) end -- callbacks may have run by now
   local grid = Grid.new(work, job, loads, progress_of(work, watched))
-  if grid:overwrites_input() and not grid:protect_inputs(plan.first(grid, context).rows) then
+  if grid:writes_shared_input() or grid:overwrites_input() and not grid:protect_inputs(plan.first(grid, context).rows)
+  then
     -- The results would overwrite what a later box reads.
     return pass.through_temporary(work, assert(to), function(temporary)
       job.output = temporary

@@ -175,7 +175,8 @@ function Pipeline:send(lane)
   end)
 end
 
----Gives the next rows to a device and starts their upload. Unless that fails, they join `lane.loaded`.
+---Gives the next rows to a device and sets them on their way. Unless that fails, or the upload of the tile before does,
+---they join `lane.loaded`.
 ---@param lane clw.internal.Lane
 ---@param rows integer
 function Pipeline:load(lane, rows)

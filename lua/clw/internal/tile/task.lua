@@ -28,7 +28,7 @@ local LOOP_PERCENT = 25
 ---@field accumulates boolean Work on a tile has effects beyond its results, so it must never be repeated.
 ---@field share? integer The percentage of memory that tiles may take, if the work on them allocates too.
 ---@field only_reads? boolean It writes nothing to the host.
----@field stages_ahead? boolean The next tile may be staged during the work on this one, which writes to no input.
+---@field stages_ahead? boolean The next tile may be staged during the work on this one, which is not the script's.
 ---@field keeps_tiles? boolean Its tiles can no longer shrink.
 ---@field queue? clw.Queue That of a loop's body, if not the default one.
 ---@field sizes fun(self, rows: integer): integer[], integer The bytes of each stream's part, and of the work on a tile.
