@@ -185,10 +185,23 @@ describe("a plain launch in a long run, where failures are not sticky, #layer", 
       end]]
   end)
 
-  it("frees its memory for a script that only asks how much is used", function()
+  it("fails if its input was not made, although it joined the batch of others", function()
+    run_deep [[
+      local z = ctx:buffer("int", { 0 })
+      for _ = 1, 40 do add(1, one, z) end
+      layer.fail_event { call = "clEnqueueFillBuffer" }
+      y:fill(100)
+      add(1, y, x); add(1, one, z); add(1, y, z)
+      h.raises("clw-event-failed", z.read, z)]]
+  end)
+
+  it("is asked after by the first question of how much memory is used", function()
     run_deep [[
       local before = ctx:memory().used
       do local temporary <close> = ctx:buffer("int", 1000); add(1, one, temporary) end
+      layer.reset_calls()
+      ctx:memory()
+      assert.is_true(layer.calls("clGetEventInfo") > 0)
       while ctx:memory().used > before do end]]
   end)
 end)

@@ -106,11 +106,6 @@ const char *clw_os_create_beside(const char *target, char path[CLW_PATH_SIZE], F
   return reason(error);
 }
 
-uint64_t clw_os_file_size(FILE *file) {
-  struct stat status;
-  return fstat(fileno(file), &status) == 0 ? (uint64_t)status.st_size : 0;
-}
-
 bool clw_os_is_in_memory(FILE *file) {
   struct statfs system;
   return fstatfs(fileno(file), &system) == 0 && system.f_type == TMPFS_MAGIC;

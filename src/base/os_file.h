@@ -30,8 +30,6 @@ const char *clw_os_file_id(FILE *file, clw_file_id *id);
 // Makes an empty file beside `target`, with the permissions of `target` if that exists, and names it in `path`.
 const char *clw_os_create_beside(const char *target, char path[CLW_PATH_SIZE], FILE **file);
 
-uint64_t clw_os_file_size(FILE *file); // 0 if unknown.
-
 // Whether it is on tmpfs, where there is no disk to wait for and reserving room is most of the work of writing.
 bool clw_os_is_in_memory(FILE *file);
 

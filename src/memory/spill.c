@@ -117,7 +117,8 @@ static uint64_t next_use(const residence *self) { return self->used_at + self->p
 
 // For how long its room would be free, over the copies that it costs: one back, and one out if it has changed.
 static double worth_of_leaving(const residence *self, uint64_t now) {
-  return ((double)next_use(self) - (double)now + 1) / (self->changed ? 2 : 1);
+  double time = (double)next_use(self) - (double)now + 1;
+  return self->changed && time > 0 ? time / 2 : time;
 }
 
 // The one unused for longest, unless it is part of a loop. It would then be needed next, and each buffer of the loop

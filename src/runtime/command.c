@@ -157,7 +157,7 @@ cl_int clw_give_to_driver(clw_command *command, clw_submit submit, const void *a
   clw_queue *queue = command->queue;
   if (!queue || command->on_host) return submit(arguments, &(clw_submission){.command = command});
   const clw_stack *waits = &clw_scheduler_of(command)->events;
-  bool batched = command->eventless && !waits->count && clw_batch_has_room(queue);
+  bool batched = command->eventless && command->phase != CLW_HELD && !waits->count && clw_batch_has_room(queue);
   // The commands before it must not have to wait, to be seen to end, for whatever it waits for.
   bool is_fence = !waits->count && clw_has_sticky_failures(queue);
   cl_int status = batched || is_fence ? CL_SUCCESS : clw_queue_fence(queue);

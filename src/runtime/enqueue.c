@@ -134,8 +134,9 @@ static void hold_script_back(lua_State *L, clw_scheduler *scheduler, clw_queue *
   }
   if (!queue) return;
   if (queue->running_count >= MOST_IN_FLIGHT) await_half(L, queue, MOST_IN_FLIGHT, HUGE_VAL);
-  else if (queue->running_count == BRIEF_IN_FLIGHT && clw_is_cpu(queue->device))
-    await_half(L, queue, BRIEF_IN_FLIGHT, BRIEF_SECONDS);
+  bool was_long = queue->is_long;
+  queue->is_long = queue->running_count >= BRIEF_IN_FLIGHT;
+  if (queue->is_long && !was_long && clw_is_cpu(queue->device)) await_half(L, queue, BRIEF_IN_FLIGHT, BRIEF_SECONDS);
 }
 
 static void prepare(lua_State *L, const clw_request *request, const clw_scheduler *scheduler) {

@@ -1,6 +1,6 @@
 // Learning from the driver which commands have ended.
 //
-// A batch ends when its fence does, and with its status.
+// A batch ends when all of its events have, and fails if any has.
 //
 // A poll first gathers what has ended and then ends it, oldest first if anything has failed, so that a failure is known
 // before the commands that took its output are judged.
@@ -75,6 +75,7 @@ static void gather_batch(harvest *found, clw_command *first, clw_command *fence,
 
 static void gather(harvest *found, clw_queue *queue) {
   const clw_command *complete = NULL;
+  if (!clw_has_sticky_failures(queue)) clw_queue_fence(queue); // There it asks nothing of the driver.
   for (clw_link *link = queue->running.next; link != &queue->running;) {
     clw_command *first = CLW_ITEM(link, clw_command, link), *fence = clw_fence_of(first);
     if (!fence) break;
@@ -103,6 +104,29 @@ static cl_int inherit_failure(clw_command *command) {
   return CL_SUCCESS;
 }
 
+static clw_command *next_in_batch(const clw_command *command, const clw_link *ended) {
+  for (clw_link *link = command->link.next; !command->event && link != ended; link = link->next) {
+    if (CLW_ITEM(link, clw_command, link)->counted.batch == command->counted.batch)
+      return CLW_ITEM(link, clw_command, link);
+  }
+  return NULL;
+}
+
+// A launch that joined a batch has no uses of its own, so it may have taken what any command of the batch read to
+// what any wrote. `first` and the rest of its batch are in `ended`.
+static void inherit_failure_together(clw_command *first, const clw_link *ended) {
+  clw_command *heir = NULL;
+  bool joined = false;
+  for (clw_command *command = first; command; command = next_in_batch(command, ended)) {
+    joined |= command->joined_count > 0;
+    if (!heir && inherit_failure(command) != CL_SUCCESS) heir = command;
+  }
+  for (clw_command *command = first; joined && heir && command; command = next_in_batch(command, ended)) {
+    command->status = CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST;
+    command->cause = heir->cause;
+  }
+}
+
 static uint64_t serial_of(clw_link *link) { return CLW_ITEM(link, clw_command, link)->serial; }
 
 static cl_int poll_running(clw_scheduler *scheduler) {
@@ -123,6 +147,8 @@ static cl_int poll_running(clw_scheduler *scheduler) {
   if (doubtful) clw_list_sort(&found.ended, serial_of);
   CLW_EACH(link, &found.ended) {
     clw_command *command = CLW_ITEM(link, clw_command, link);
+    bool opens_batch = command->counted.batch == command->serial;
+    if (doubtful && opens_batch && !command->status) inherit_failure_together(command, &found.ended);
     clw_command_end(command, command->status || !doubtful ? command->status : inherit_failure(command));
   }
   scheduler->busy_after_poll = scheduler->busy_count;

@@ -18,6 +18,7 @@ typedef struct clw_queue {
 
   clw_link running, held;
   size_t running_count, held_count; // The first includes launches that joined a batch.
+  bool is_long;                     // When it was last given a command.
   uint64_t batch;                   // Names the open batch.
   size_t batch_length;              // Of the open batch; 0 if there is none.
   clw_command *held_barrier;        // The newest.
