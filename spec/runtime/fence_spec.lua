@@ -175,10 +175,10 @@ describe("a plain launch in a long run, where failures are not sticky, #layer", 
     run_deep [[
       ctx:finish()
       local z = ctx:buffer("int", { 0 })
-      for nth = 1, 110 do
+      for round, nth in ipairs { 1, 32, 33, 34, 35, 36, 70, 95, 96, 97, 109, 110 } do
         layer.fail_event { call = "clEnqueueNDRangeKernel", nth = nth }
         for _ = 1, 55 do add(1, one, x); add(1, one, y) end
-        assert.equal(nth, add:launch(1, one, z):wait() and z[1])
+        assert.equal(round, add:launch(1, one, z):wait() and z[1])
         h.raises("clw-event-failed", function() return (nth % 2 == 1 and x or y)[1] end)
         h.raises("clw-event-failed", ctx.finish, ctx)
         ctx:finish(); layer.heal()

@@ -158,6 +158,12 @@ static int private_evict_soon(lua_State *L) {
   return 0;
 }
 
+static int private_prepare_to_read(lua_State *L) {
+  const clw_view *view = clw_check_view(L, 1, NULL);
+  clw_prepare_to_read(view->block, view->offset, clw_view_size(view));
+  return 0;
+}
+
 static int private_prepare_to_write(lua_State *L) {
   const clw_view *view = clw_check_view(L, 1, NULL);
   size_t size = clw_view_size(view), after = view->block->size - view->offset - size;
@@ -237,6 +243,7 @@ void clw_open_files(lua_State *L) {
                                        {"sync_file", private_sync_file},
                                        {"hold_size_signal", private_hold_size_signal},
                                        {"map_file", private_map_file},
+                                       {"prepare_to_read", private_prepare_to_read},
                                        {"prepare_to_write", private_prepare_to_write},
                                        {"evict_soon", private_evict_soon},
                                        {"swap_bytes", private_swap_bytes},

@@ -138,6 +138,14 @@ void clw_prepare_to_write(clw_block *block, size_t offset, size_t size, size_t u
   self->prepared_to = offset + size + upcoming;
 }
 
+void clw_prepare_to_read(clw_block *block, size_t offset, size_t size) {
+  const file_map *self = map_for_bulk(block, size);
+  // Writing a huge page that is mapped for reading splits it.
+  if (!self || self->prepared_from < self->prepared_to) return;
+  clw_bulk_job job = clw_paging_job(clw_prefault_reads, block->host + offset, size);
+  clw_start_chore(block->resource.counted.state, CLW_CHORE_PREFAULT, job);
+}
+
 void clw_evict_pages(clw_block *block, size_t offset, size_t size, bool now) {
   if (block->type->destroy != destroy_map) return;
   file_map *self = (file_map *)block;
@@ -146,6 +154,10 @@ void clw_evict_pages(clw_block *block, size_t offset, size_t size, bool now) {
   // A huge page goes whole, and the rest of the last is about to be written.
   if (!now && end < self->prepared_to) size -= clw_min(size, (uintptr_t)(block->host + end) % CLW_HUGE_PAGE);
   clw_bulk_job job = clw_paging_job(clw_evict, block->host + offset, size);
-  if (now) clw_run_in_bulk(block->resource.counted.state, job);
-  else clw_start_chore(block->resource.counted.state, CLW_CHORE_EVICT, job);
+  if (now) {
+    clw_run_in_bulk(block->resource.counted.state, job);
+    return;
+  }
+  job.piece = CLW_GIB; // Each piece interrupts every processor, and the others are copying.
+  clw_start_chore(block->resource.counted.state, CLW_CHORE_EVICT, job);
 }

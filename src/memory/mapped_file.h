@@ -18,6 +18,9 @@ clw_piece_work clw_begin_bulk_write(clw_block *block, size_t offset, size_t size
 // Takes those faults now, and meanwhile those of the `upcoming` bytes after them.
 void clw_prepare_to_write(clw_block *block, size_t offset, size_t size, size_t upcoming);
 
+// Takes on other threads the faults of reading those bytes.
+void clw_prepare_to_read(clw_block *block, size_t offset, size_t size);
+
 // Drops pages of a map of a file from the process, now or on another thread.
 void clw_evict_pages(clw_block *block, size_t offset, size_t size, bool now);
 

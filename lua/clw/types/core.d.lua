@@ -370,6 +370,10 @@ function private.create_replacement(target, header, size, holder) end
 ---@param upcoming integer The bytes after it that will probably be next, whose faults are taken meanwhile.
 function private.prepare_to_write(memory, upcoming) end
 
+---Takes on other threads the page faults that reading a large part of a mapped file would.
+---@param memory clw.Memory
+function private.prepare_to_read(memory) end
+
 ---Like `memory:evict()`, but on another thread.
 ---@param memory clw.Memory
 function private.evict_soon(memory) end

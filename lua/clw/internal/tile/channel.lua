@@ -107,7 +107,11 @@ function Channel:load(flight)
   if not tile then return end
   local rows = not tile.places and stream:cut(stream.array, tile.offset, tile.offset + tile.count)
   self.route = rows and self:choose_route(rows) or "staged"
-  if rows and stream.downloaded then stream:prepare_to_write(tile) end
+  if rows and stream.downloaded then
+    stream:prepare_to_write(tile)
+  elseif rows and not self.lane.shares_memory then
+    stream:read_ahead(tile)
+  end
   if rows and self.route == "shared" then
     self:release()
     self.window = self.lane.ctx:buffer(rows, self:buffer_options("use"))

@@ -160,15 +160,31 @@ function Stream:drop_all_originals()
   self.saved = {}
 end
 
+---How many rows after a tile the next is likely to have: none, unless tiles follow each other. Ask once for each.
+---@private
+---@param tile clw.internal.Tile
+---@return integer
+function Stream:upcoming_rows(tile)
+  local follows = tile.first == (self.prepared_to or 0)
+  self.prepared_to = tile.stop
+  return follows and math.min(tile.count, self.shape[1] - tile.offset - tile.count) or 0
+end
+
 ---Takes in bulk the faults of a mapped file's pages, each of which would take its own if it were first read and then
----written. While tiles follow each other, those of the next are taken meanwhile.
+---written. Those of the next tile are taken meanwhile.
 ---@param tile clw.internal.Tile
 function Stream:prepare_to_write(tile)
   if not self.array.path then return end
+  local rows = self:cut(self.array, tile.offset, tile.offset + tile.count)
+  private.prepare_to_write(rows, self:upcoming_rows(tile) * self.row_bytes)
+end
+
+---Has a mapped file's next tile paged in while this one is copied.
+---@param tile clw.internal.Tile
+function Stream:read_ahead(tile)
+  if not self.array.path then return end
   local stop = tile.offset + tile.count
-  local upcoming = tile.first == (self.prepared_to or 0) and math.min(tile.count, self.shape[1] - stop) or 0
-  self.prepared_to = tile.stop
-  private.prepare_to_write(self:cut(self.array, tile.offset, stop), upcoming * self.row_bytes)
+  private.prepare_to_read(self:cut(self.array, stop, stop + self:upcoming_rows(tile)))
 end
 
 ---Keeps resident memory flat over a large mapped file, by dropping the pages of rows that are done with.
