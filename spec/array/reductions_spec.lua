@@ -173,6 +173,12 @@ describe("reductions along axes", function()
     end
   end)
 
+  it("find the only element along an axis of one", function()
+    local x = ctx:buffer("float", { { 2, 0 / 0, -3 } })
+    assert.same({ 1, 1, 1 }, x:argmax({ axis = 1 }):totable())
+    assert.same({ 1, 1, 1 }, x:argmin({ axis = 1, keepdims = true, skip_nan = true }):totable())
+  end)
+
   it("convert to the option dtype first", function()
     local x = ctx:buffer("float", { 100.9, 100.9 })
     assert.equal(-56, x:sum { dtype = "char" })

@@ -128,7 +128,9 @@ local function to_memory(call, x, how)
       write = function(to, terms) streaming.reduce(call, how, terms, reduced, to) end })
   end
   local out = call:output(how.dtype, extents)
-  if node.shape.count > 0 then
+  if length == 1 and #out > 0 and reducers.INDEXED[how.op] then
+    out:fill(1, call:command())
+  elseif node.shape.count > 0 then
     reduction.store(call, how, node, reduced, out)
   elseif #out > 0 then
     out:fill(how.empty, call:command())
