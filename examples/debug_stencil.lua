@@ -29,7 +29,7 @@ local function find(option, source, is_buggy)
   local relax = ctx:kernel(source, { defines = { TILE = 8 } })
   local grid, out = ctx:buffer("float", 32 * 32, { label = "grid" }), ctx:buffer("float", 32 * 32)
   local _, fault = clw.try(function() relax:launch({ 32, 32, group = { 8, 8 } }, grid, out, 32):wait() end)
-  assert((fault ~= nil) == is_buggy, fault)
+  assert((fault ~= nil) == is_buggy, fault or "the bug was not found")
   print(fault or "no fault")
 end
 

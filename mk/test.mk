@@ -47,6 +47,7 @@ INTEL = $(TOOLS)/intel
 RUSTICL = $(TOOLS)/rusticl
 
 test-oclgrind: DRIVER = oclgrind
+test-pocl7: DRIVER = pocl7
 test-intel: DRIVER = intel
 test-rusticl: DRIVER = rusticl
 

@@ -5,7 +5,10 @@ local record = require "clw.internal.sanitize.record"
 
 local sanitizing = {}
 
-function sanitizing.is_possible() return (pcall(private.load_oclgrind)) end
+function sanitizing.is_possible()
+  require("clw").devices() -- As in a script, the driver's own compiler is loaded first.
+  return (pcall(private.load_oclgrind))
+end
 
 function sanitizing.needs_oclgrind() h.needs(sanitizing.is_possible(), "Oclgrind beside it") end
 

@@ -17,6 +17,16 @@
 
 #define OCLGRIND "liboclgrind-rt-icd.so"
 
+// PoCL 7 exports its Clang to the whole process, and Oclgrind crashes if it calls that in place of its own. Deep binding
+// is kept for that case, since it also passes over a host's own malloc, and ASan and TSan end the process for it.
+static int binding_flags(void) {
+#ifdef RTLD_DEEPBIND
+  bool exports_clang = dlsym(RTLD_DEFAULT, "_ZN5clang10ASTContextD1Ev") != NULL;
+  if (exports_clang && !dlsym(RTLD_DEFAULT, "__sanitizer_print_stack_trace")) return RTLD_DEEPBIND;
+#endif
+  return 0;
+}
+
 // It stays loaded, so that every fork has it.
 static clIcdGetPlatformIDsKHR_fn load_oclgrind(lua_State *L) {
   static const char *const places[] = {"/usr/lib/oclgrind/" OCLGRIND, "/usr/lib64/oclgrind/" OCLGRIND, OCLGRIND};
@@ -24,9 +34,10 @@ static clIcdGetPlatformIDsKHR_fn load_oclgrind(lua_State *L) {
   cl_uint platform_count = 0;
   clw_platform_ids(L, &platform_count);
   const char *chosen = clw_environment("CLW_OCLGRIND");
+  int flags = RTLD_NOW | RTLD_LOCAL | RTLD_NODELETE | binding_flags();
   void *library = NULL;
   for (size_t i = 0; !library && i < (chosen ? 1 : CLW_COUNT(places)); i++)
-    library = dlopen(chosen ? chosen : places[i], RTLD_NOW | RTLD_LOCAL | RTLD_NODELETE);
+    library = dlopen(chosen ? chosen : places[i], flags);
   void *symbol = library ? dlsym(library, "clIcdGetPlatformIDsKHR") : NULL;
   if (!symbol) {
     clw_fail(L, CLW_UNSUPPORTED,
