@@ -17,8 +17,8 @@
 
 #define OCLGRIND "liboclgrind-rt-icd.so"
 
-// PoCL 7 exports its Clang to the whole process, and Oclgrind crashes if it calls that in place of its own. Deep binding
-// is kept for that case, since it also passes over a host's own malloc, and ASan and TSan end the process for it.
+// PoCL 7 exports its Clang to the whole process, and Oclgrind crashes if it calls that in place of its own. Only then
+// is Oclgrind bound deeply: that also passes over a host's own malloc, and ASan and TSan end the process for it.
 static int binding_flags(void) {
 #ifdef RTLD_DEEPBIND
   bool exports_clang = dlsym(RTLD_DEFAULT, "_ZN5clang10ASTContextD1Ev") != NULL;
