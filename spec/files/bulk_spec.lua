@@ -144,13 +144,17 @@ describe("large files #threads", function()
     ]]
   end)
 
-  it("hold their room on tmpfs from the start", function()
+  it("hold their room on tmpfs from the start, and a save that finds none leaves the old file", function()
     on_small_tmpfs [[
       local clw, Writer = require "clw", require "clw.internal.files.writer"
       local array, path = clw.load(arg[2], { dtype = "uint" }), arg[1] .. "a.bin"
+      io.open(path, "w"):write("old"):close()
       local writer <close> = Writer.new(path, "uint", array.shape)
-      local _, err = clw.try(clw.save, arg[1] .. "rival.bin", array)
-      assert(err:is("clw-io") and err.message:find("No space left"), err)
+      for _, target in ipairs { arg[1] .. "rival.bin", path } do
+        local _, err = clw.try(clw.save, target, array)
+        assert(err:is("clw-io") and err.message:find("No space left"), err)
+      end
+      assert(io.open(path):read("a") == "old")
       writer:write(1, array)
       writer:commit()
       assert(io.open(path):read("a") == array:tobytes() and io.popen("ls -A " .. arg[1]):read("a") == "a.bin\n")

@@ -164,7 +164,8 @@ for name in sys.argv[3:]:
           h.raises("clw-unsupported", clw.load, path)
         end
       end
-      assert.is_true(count > 130) -- NumPy 2 has 137, and NumPy 1 more.
+      local version = h.python("import numpy; print(numpy.__version__)").stdout
+      assert.is_true(count > (version:find("^1%.") and 150 or 130)) -- NumPy 2 dropped aliases, and has 137.
       local short = clw.load(with_header("{'descr': 'u1, <i2', 'fortran_order': False, 'shape': (1,)}", "\1\2\0"))
       assert.same({ f0 = 1, f1 = 2 }, plain(short[1]))
     end)
